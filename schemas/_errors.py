@@ -1,0 +1,39 @@
+"""Errors that users see. Each message names a cause and a remedy, and never holds a payload."""
+
+from pydantic import ValidationError
+
+
+class TracemaskError(Exception):
+    """Base of every error that tracemask raises on purpose."""
+
+    exit_status = 2
+
+
+class BadInput(TracemaskError):
+    """A file, name or argument cannot be used."""
+
+
+class Refused(TracemaskError):
+    """The policy forbids the action."""
+
+    exit_status = 3
+
+
+class Damaged(BadInput):
+    """Something stored fails its integrity check."""
+
+
+def problems(error: ValidationError) -> str:
+    """Pydantic's findings without the offending values, which its own message quotes."""
+    return "; ".join(
+        f"{'.'.join(map(str, item['loc'])) or 'top level'}: {item['msg'].removeprefix('Value error, ')}"
+        for item in error.errors(include_input=False)
+    )
+
+
+def check_format(what: str, found: object, supported: int) -> None:
+    """Refuse a format version that this release does not know."""
+    if type(found) is not int or found < 1:
+        raise BadInput(f"{what} has no valid format version. It is damaged or not from tracemask; use a good copy.")
+    if found > supported:
+        raise BadInput(f"{what} has format version {found}; this release reads up to {supported}. Upgrade tracemask.")

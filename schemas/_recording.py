@@ -1,0 +1,109 @@
+"""A whole run as one reader may see it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ._steps import File, RunSkeleton, Step
+from ._values import Value
+
+ROOT_ALIAS = "/tracemask-run"
+"""Stands for the run's random folder in prompts and in twins."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Code:
+    """Which code a run executed. Paths are relative to the folder that it was started from."""
+
+    file: str
+    module: str | None = None
+    function: str | None = None
+    """The `@agent` function. None for a script."""
+    import_roots: list[str] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
+    """SHA-256 by path."""
+    commit: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Twin:
+    """What is known about a twin's making."""
+
+    clearance: str
+    disclosed: list[str] = field(default_factory=list)
+    searched: bool = False
+    """False for a first draw that has not been executed."""
+    verdict: str | None = None
+    kept: list[str] = field(default_factory=list)
+    """The steps that were seen to fail on this twin as they did in the run."""
+    shapes: list[str] = field(default_factory=list)
+    """For a failure that was lost, the shape of what the failing step read."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Recording:
+    run: RunSkeleton
+    view: Literal["real", "twin", "skeleton"]
+    steps: list[Step] = field(default_factory=list, repr=False)
+    """In the order they started."""
+    files: list[File] = field(default_factory=list, repr=False)
+    code: Code | None = field(default=None, repr=False)
+    root: str | None = field(default=None, repr=False)
+    """The folder that held `workspace/` and `outputs/`, as it appears in the run's values."""
+    meta: dict[str, Value] = field(default_factory=dict, repr=False)
+    twin: Twin | None = field(default=None, repr=False)
+    notice: str | None = None
+    """Why the reader gets less than the run, and what to do about it."""
+
+    @property
+    def masked(self) -> bool:
+        return self.view != "real"
+
+    @property
+    def mounts(self) -> list[File]:
+        return [file for file in self.files if file.role == "mount"]
+
+    @property
+    def artifacts(self) -> list[File]:
+        return [file for file in self.files if file.role == "artifact"]
+
+    def children(self) -> dict[str | None, list[Step]]:
+        """Steps by parent. A step whose parent is missing counts as top level."""
+        known = {step.step_id for step in self.steps}
+        children: dict[str | None, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            children[step.parent_id if step.parent_id in known else None].append(step)
+        return children
+
+    def tree(self) -> Iterator[tuple[int, Step]]:
+        """Every step with its depth, parents first. Foreign traces can hold cycles, which are cut."""
+        children, seen = self.children(), set()
+        for start in [*children[None], *self.steps]:
+            stack = [(0, start)]
+            while stack:
+                depth, step = stack.pop()
+                if step.step_id not in seen:
+                    seen.add(step.step_id)
+                    yield depth, step
+                    stack.extend((depth + 1, child) for child in reversed(children[step.step_id]))
+
+    def failures(self) -> list[Step]:
+        """The steps where something went wrong: not those that passed an error on, nor attempts that were retried."""
+        children = self.children()
+        retried = set()
+        for siblings in children.values():
+            waiting: list[Step] = []
+            for step in siblings:
+                earlier = next((s for s in waiting if (s.attempt or 0) + 1 == step.attempt), None)
+                if earlier:
+                    waiting.remove(earlier)
+                    retried.add(earlier.step_id)
+                if step.attempt and step.status == "error":
+                    waiting.append(step)
+
+        def passed_on(step: Step) -> bool:
+            failed = [c for c in children[step.step_id] if c.status == "error" and c.step_id not in retried]
+            return any(c.error_type == step.error_type or c.kind == "model" for c in failed)
+
+        return [s for s in self.steps if s.status == "error" and s.step_id not in retried and not passed_on(s)]
