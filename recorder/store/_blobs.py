@@ -1,0 +1,67 @@
+"""Whole files, sealed as a stream: a JSON header line with the wrapped key, then length-prefixed segments."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ...schemas._errors import Damaged
+from ._sealing import DataKey
+from ._store import Store, new_id
+
+SEGMENT = 1 << 20
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        while chunk := file.read(SEGMENT):
+            yield chunk
+
+
+def write_sealed(store: Store, name: str, tier: str, chunks: Iterable[bytes], *, replace: bool, **header: Any) -> None:
+    """Seal a file to a tier. The extra header fields are skeleton."""
+    secret = os.urandom(32)
+    tier_key, wrapped = store.keyring.wrap(tier, secret, name)
+    key = DataKey(secret, name)
+
+    def segments() -> Iterator[bytes]:
+        yield json.dumps({"tier": tier, "tier_key": tier_key, "wrapped": wrapped.hex(), **header}).encode() + b"\n"
+        pieces = (chunk[at : at + SEGMENT] for chunk in chunks for at in range(0, len(chunk), SEGMENT))
+        seq = 0
+        while True:
+            # An empty segment marks the end, so that a cut-off file does not pass for a whole one.
+            piece = next(pieces, b"")
+            sealed = key.seal(seq, piece)
+            yield len(sealed).to_bytes(4) + sealed
+            if not piece:
+                return
+            seq += 1
+
+    store.folder.write(name, segments(), replace=replace)
+
+
+def blob_id(store: Store, tier: str, sha256: str) -> str:
+    """Equal content in one tier gets one id, which tells nothing to someone without the tier's hash key."""
+    keyed = store.keyring.keyed_hash(tier, sha256)
+    return keyed[:32] if keyed else new_id()
+
+
+def put_blob(store: Store, blob: str, tier: str, chunks: Iterable[bytes]) -> None:
+    if not store.folder.exists(f"blobs/{blob}"):
+        write_sealed(store, f"blobs/{blob}", tier, chunks, replace=False)
+
+
+def read_header(file: BinaryIO, name: str) -> dict[str, Any]:
+    try:
+        header: dict[str, Any] = json.loads(file.readline(4096))
+        return header | {"tier": str(header["tier"]), "wrapped": bytes.fromhex(header["wrapped"])}
+    except (ValueError, KeyError, TypeError):
+        raise Damaged(f"{name} in the store is damaged. Restore it from a backup.") from None
+
+
+def read_segments(file: BinaryIO, key: DataKey) -> Iterator[bytes]:
+    seq = 0
+    while piece := key.open(seq, file.read(min(int.from_bytes(file.read(4)), 2 * SEGMENT))):
+        yield piece
+        seq += 1

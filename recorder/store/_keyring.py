@@ -1,0 +1,144 @@
+"""One holder's keys and the policy, in a folder outside the store."""
+
+import hmac
+import json
+import os
+import tomllib
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from pydantic import ValidationError
+
+from ...schemas._errors import BadInput, Damaged, Refused, check_format, problems
+from ...schemas._policy import POLICY_FORMAT, Policy
+from ...schemas._tiers import Tiers
+from ._folder import write_file
+
+KEYRING_FORMAT = 1
+KEYS_FILE = "keys.json"
+POLICY_FILE = "policy.toml"
+_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+
+
+@dataclass(repr=False)
+class TierKeys:
+    """All in hex. `pairs` is oldest first, and the last one seals new payloads."""
+
+    name: str
+    hash_key: str | None
+    pairs: list[dict[str, str]] = field(default_factory=list)
+    """Each has `id` and `public`, and `private` if the holder is cleared for this tier."""
+
+
+def new_pair() -> dict[str, str]:
+    private = X25519PrivateKey.generate()
+    public = private.public_key().public_bytes_raw()
+    return {"id": sha256(public).hexdigest()[:12], "public": public.hex(), "private": private.private_bytes_raw().hex()}
+
+
+def read_policy(path: Path) -> Policy:
+    try:
+        data = tomllib.loads(path.read_text("utf-8-sig"))
+        check_format(f"The policy {path}", data.get("version", 1), POLICY_FORMAT)
+        return Policy.model_validate(data)
+    except OSError as error:
+        raise BadInput(f"The policy {path} cannot be read ({error.strerror}). Restore it from a backup.") from None
+    except ValidationError as error:
+        raise BadInput(f"The policy {path} is not valid: {problems(error)}. Correct it.") from None
+    except ValueError as error:
+        raise BadInput(f"The policy {path} is not valid TOML: {error}. Correct it.") from None
+
+
+class Keyring:
+    def __init__(self, folder: Path, data: dict[str, Any], policy: Policy) -> None:
+        self.folder = folder
+        self.policy = policy
+        self.keyring_id: str = data["keyring_id"]
+        """Shared by every keyring issued from the same first one."""
+        self.holder: str | None = data.get("holder")
+        self.common_key = bytes.fromhex(data["common_key"])
+        """Held by every keyring. It derives ids and signs the audit trail."""
+        self.keys = {tier["name"]: TierKeys(**tier) for tier in data["tiers"]}
+        # The order comes from the keys, so that editing the policy cannot make a tier look lower.
+        self.tiers = Tiers(tuple(self.keys))
+        readable = [name for name, keys in self.keys.items() if any("private" in pair for pair in keys.pairs)]
+        self.clearance = readable[-1] if readable else None
+
+    @classmethod
+    def load(cls, folder: Path) -> "Keyring":
+        path = folder / KEYS_FILE
+        try:
+            data = json.loads(path.read_bytes())
+            check_format(f"The keyring {folder}", data.get("version"), KEYRING_FORMAT)
+            keyring = cls(folder, data, read_policy(folder / POLICY_FILE))
+        except OSError as error:
+            raise BadInput(
+                f"There is no usable keyring in {folder} ({error.strerror}). Set TRACEMASK_KEYS to its folder "
+                "or restore it from a backup. For a new store, run `tracemask init`."
+            ) from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise Damaged(f"{path} is damaged. Restore it from a backup.") from None
+        if keyring.policy.tiers != keyring.tiers.names or not set(keyring.policy.tier) <= set(keyring.keys):
+            raise BadInput(
+                f"The tiers in {folder / POLICY_FILE} are not those of its keys. "
+                f"Name only these, in this order: {', '.join(keyring.tiers.names)}."
+            )
+        return keyring
+
+    @classmethod
+    def create(cls, folder: Path, keyring_id: str, policy: Policy | None = None) -> "Keyring":
+        """Make the first keyring, cleared for the top tier. A policy already in the folder is kept."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        text = f"version = {POLICY_FORMAT}\n# Lowest first.\ntiers = {json.dumps((policy or Policy()).tiers)}\n"
+        write_file(folder / POLICY_FILE, text.encode(), replace=False, mode=0o600)
+        data = {
+            "version": KEYRING_FORMAT,
+            "keyring_id": keyring_id,
+            "common_key": os.urandom(32).hex(),
+            "tiers": [
+                {"name": name, "hash_key": os.urandom(32).hex(), "pairs": [new_pair()]}
+                for name in read_policy(folder / POLICY_FILE).tiers
+            ],
+        }
+        write_file(folder / KEYS_FILE, json.dumps(data, indent=1).encode(), replace=False, mode=0o600)
+        return cls.load(folder)
+
+    def wrap(self, tier: str, secret: bytes, context: str) -> tuple[str, bytes]:
+        """Seal to a tier's public key. Returns that key's id too."""
+        pair = self.keys[tier].pairs[-1]
+        public = X25519PublicKey.from_public_bytes(bytes.fromhex(pair["public"]))
+        return pair["id"], _SUITE.encrypt(secret, public, info=_info(tier, context))
+
+    def unwrap(self, tier: str, tier_key: str, wrapped: bytes, context: str) -> bytes:
+        """For the reader and for key upkeep only."""
+        pairs = self.keys[tier].pairs if tier in self.keys else []
+        private = next((pair.get("private") for pair in pairs if pair["id"] == tier_key), None)
+        if private is None:
+            raise Refused(f"This keyring lacks the {tier} key {tier_key}. Ask its issuer for a current {tier} keyring.")
+        try:
+            key = X25519PrivateKey.from_private_bytes(bytes.fromhex(private))
+            return _SUITE.decrypt(wrapped, key, info=_info(tier, context))
+        except (InvalidTag, ValueError):
+            raise Damaged(f"The wrapped key of {context} has been altered. Restore the store from a backup.") from None
+
+    def keyed_hash(self, tier: str, plain_sha256: str) -> str | None:
+        """A hash as the skeleton may show it. None if this keyring lacks the tier's hash key."""
+        if tier == self.tiers.lowest:
+            return plain_sha256
+        key = self.keys[tier].hash_key
+        return hmac.digest(bytes.fromhex(key), plain_sha256.encode(), "sha256").hex() if key else None
+
+    def derive_id(self, purpose: str, foreign: str, length: int = 32) -> str:
+        """Our own id for someone else's, the same on every machine with these keys."""
+        text = f"id\0{purpose}\0{foreign}".encode("utf-8", "surrogatepass")
+        return hmac.digest(self.common_key, text, "sha256").hex()[:length]
+
+
+def _info(tier: str, context: str) -> bytes:
+    # Binding the tier and the subject stops a wrapped key from being relabelled or moved to another run.
+    return f"tracemask/1\0{tier}\0{context}".encode()

@@ -1,0 +1,134 @@
+"""Finds or makes a store and its keyring."""
+
+import getpass
+import json
+import logging
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from ...schemas._errors import BadInput, Damaged, check_format
+from ...schemas._policy import Policy
+from ...schemas._tiers import Tiers
+from ._folder import Folder
+from ._keyring import KEYS_FILE, Keyring
+
+STORE_FORMAT = 1
+STORE_FILE = "store.json"
+Location = str | os.PathLike[str] | None
+
+log = logging.getLogger("tracemask")
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def new_id(length: int = 32) -> str:
+    return os.urandom(length // 2).hex()
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Folder
+    keyring: Keyring
+
+    @property
+    def tiers(self) -> Tiers:
+        return self.keyring.tiers
+
+    @property
+    def policy(self) -> Policy:
+        return self.keyring.policy
+
+    @property
+    def who(self) -> str:
+        """The name that the audit trail gives this process."""
+        try:
+            return self.keyring.holder or getpass.getuser()
+        except (OSError, KeyError):
+            return f"uid {os.getuid()}"
+
+
+def store_folder(location: Location = None) -> Folder:
+    return Folder(Path(location or os.environ.get("TRACEMASK_STORE") or ".tracemask").expanduser().absolute())
+
+
+def _named_keys(keys: Location) -> Path | None:
+    named = keys or os.environ.get("TRACEMASK_KEYS")
+    return Path(named).expanduser().absolute() if named else None
+
+
+def _default_keys(keyring_id: str) -> Path:
+    return platformdirs.user_config_path("tracemask") / "keys" / keyring_id
+
+
+def open_store(location: Location = None, keys: Location = None, *, create: bool = False) -> Store:
+    """Open a store. With `create`, a missing one is made, and so is its keyring unless a folder is named for it."""
+    folder, named = store_folder(location), _named_keys(keys)
+    if not folder.exists(STORE_FILE):
+        if not create:
+            raise BadInput(
+                f"There is no store at {folder}. Set TRACEMASK_STORE to one, or record a run: try `tracemask demo`."
+            )
+        if named:
+            _claim(folder, Keyring.load(named))
+        elif made := make_store(folder, None):
+            log.warning(
+                "tracemask: new store at %s. Its keys are in %s: back them up, as nothing can be read without them.",
+                folder,
+                made.folder,
+            )
+    try:
+        data = json.loads(folder.read(STORE_FILE))
+        check_format(f"The store {folder}", data.get("version"), STORE_FORMAT)
+        keyring_id = bytes.fromhex(data["keyring_id"]).hex()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Damaged(f"{STORE_FILE} in {folder} is damaged. Restore it from a backup.") from None
+    keyring = Keyring.load(named or _default_keys(keyring_id))
+    if keyring.keyring_id != keyring_id:
+        raise BadInput(f"The keyring {keyring.folder} belongs to another store than {folder}. Correct TRACEMASK_KEYS.")
+    return Store(folder, keyring)
+
+
+def make_store(folder: Folder, keys: Path | None, policy: Policy | None = None) -> Keyring | None:
+    """Make a store, and a keyring unless `keys` holds one. None if another process made the store first."""
+    _check_unused(folder)
+    if keys and keys.resolve().is_relative_to(folder.root.resolve()):
+        raise BadInput(
+            "The keyring would lie inside the store, where anyone with the store has it. Choose another folder."
+        )
+    if keys and (keys / KEYS_FILE).exists():
+        keyring = Keyring.load(keys)
+    else:
+        keyring_id = new_id(16)
+        keyring = Keyring.create(keys or _default_keys(keyring_id), keyring_id, policy)
+    claimed = False
+    try:
+        claimed = _claim(folder, keyring)
+    finally:
+        if not claimed and not keys:
+            shutil.rmtree(keyring.folder, ignore_errors=True)
+    return keyring if claimed else None
+
+
+def init_store(location: Location = None, keys: Location = None, policy: Policy | None = None) -> tuple[Store, bool]:
+    """The store, and whether this call made it."""
+    folder = store_folder(location)
+    made = not folder.exists(STORE_FILE) and make_store(folder, _named_keys(keys), policy) is not None
+    return open_store(location, keys), made
+
+
+def _check_unused(folder: Folder) -> None:
+    if (folder.names("catalog") or folder.names("journal")) and not folder.exists(STORE_FILE):
+        raise Damaged(f"{folder} holds runs but no {STORE_FILE}. Restore that file from a backup.")
+
+
+def _claim(folder: Folder, keyring: Keyring) -> bool:
+    _check_unused(folder)
+    data = {"version": STORE_FORMAT, "keyring_id": keyring.keyring_id}
+    return folder.write(STORE_FILE, json.dumps(data).encode(), replace=False)
