@@ -1,0 +1,111 @@
+"""Writes a live run to its journal. A fault here warns and marks the run incomplete, and never stops the agent."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Callable
+
+from ..schemas._errors import TracemaskError
+from ..schemas._values import Opaque
+from .store._journal import Journal, Row, Rows, frame
+from .store._store import Store, log
+from .store._writer import RunWriter, commit_keys, journal_name
+
+CLIENT_MODULES = ("openai", "anthropic")
+"""Replay makes these clients anew, so leaving one out of the record loses nothing."""
+
+_logs: "weakref.WeakSet[RunLog]" = weakref.WeakSet()
+
+
+class RunLog:
+    """Thread-safe. With no store it writes nothing."""
+
+    def __init__(self, store: Store | None, run_id: str, tier: str) -> None:
+        self.store, self.run_id, self.tier = store, run_id, tier
+        self.incomplete = False
+        self._marked = False
+        self._warned: set[str] = set()
+        self._lock = threading.RLock()
+        self._journal: Journal | None = None
+        self._writer: RunWriter | None = None
+        _logs.add(self)
+
+    def write(self, add: Callable[[RunWriter], None] | None = None, audit: list[Row] | None = None) -> None:
+        """Let `add` use the writer, and append the result as one frame before returning."""
+        if self.store is None:
+            return
+        with self._lock:
+            writer = None
+            try:
+                writer, journal = self._open(self.store)
+                if add:
+                    add(writer)
+                if writer.lost:
+                    self._note_lost(writer.lost)
+                if self.incomplete and not self._marked:
+                    writer.run(incomplete=True)
+                rows: Rows = writer.take()
+                journal.append(frame([*rows, *(("audit", row) for row in audit)] if audit else rows))
+                self._marked = self.incomplete
+            except BaseException as error:
+                if writer:
+                    writer.write_failed()
+                if not isinstance(error, Exception):
+                    raise
+                self.fault(error)
+
+    def _open(self, store: Store) -> tuple[RunWriter, Journal]:
+        if self._journal is None:
+            self._journal = Journal(store.folder.root / journal_name())
+        if self._writer is None or self._writer.tier != self.tier:
+            writer = RunWriter(store, self.run_id, self.tier)
+            commit_keys(store, [writer.key_row])
+            writer.run()
+            self._writer = writer
+        return self._writer, self._journal
+
+    def _note_lost(self, lost: list[Opaque]) -> None:
+        for value in lost:
+            if value.module.split(".")[0] not in CLIENT_MODULES:
+                self.warn(f"a value of type {value.name} cannot be stored; use a dataclass, a model or plain data")
+        lost.clear()
+
+    def fault(self, error: Exception) -> None:
+        self.warn(f"part of it could not be recorded ({cause_of(error)})")
+
+    def warn(self, cause: str) -> None:
+        self.incomplete = True
+        if cause not in self._warned:
+            self._warned.add(cause)
+            log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
+
+    def close(self) -> None:
+        """A later write opens a new journal."""
+        with self._lock, contextlib.suppress(OSError):
+            journal, self._journal = self._journal, None
+            if journal:
+                journal.close()
+
+    def _after_fork(self) -> None:
+        # Sharing the parent's key would repeat its nonces.
+        self._lock = threading.RLock()
+        self._writer = None
+        self.close()
+
+
+def cause_of(error: Exception) -> str:
+    """An exception without its message, which can quote a payload."""
+    if isinstance(error, TracemaskError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    return type(error).__name__
+
+
+def _after_fork() -> None:
+    for run_log in list(_logs):
+        run_log._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)

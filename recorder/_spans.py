@@ -1,0 +1,73 @@
+"""Shows steps on the user's tracer provider, as GenAI spans that carry the skeleton and nothing else."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span, Tracer
+
+_OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
+_NAMES = {"agent": "gen_ai.agent.name", "model": "gen_ai.request.model", "tool": "gen_ai.tool.name"}
+_ATTRIBUTES = {
+    "run_id": "tracemask.run_id",
+    "step_id": "tracemask.step_id",
+    "provider": "gen_ai.provider.name",
+    "model": "gen_ai.response.model",
+    "input_tokens": "gen_ai.usage.input_tokens",
+    "output_tokens": "gen_ai.usage.output_tokens",
+    "cached_tokens": "gen_ai.usage.cache_read.input_tokens",
+    "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
+    "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
+    "response_id": "gen_ai.response.id",
+    "request_id": "tracemask.request_id",
+    "prompt_hash": "tracemask.prompt_hash",
+    "cost_usd": "tracemask.cost_usd",
+    "exit_code": "process.exit.code",
+    "error_type": "error.type",
+}
+SCOPE = "tracemask"
+
+
+def users_tracer() -> "Tracer | None":
+    """None without a provider, when a span would go nowhere."""
+    if "opentelemetry.trace" not in sys.modules:
+        return None
+    from opentelemetry import trace
+
+    provider = trace.get_tracer_provider()
+    unset = isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider)
+    return None if unset else provider.get_tracer(SCOPE)
+
+
+def span_attributes(row: dict[str, Any]) -> dict[str, Any]:
+    """The attributes for the skeleton fields in a step's row."""
+    attributes = {_ATTRIBUTES[key]: value for key, value in row.items() if key in _ATTRIBUTES and value is not None}
+    if (kind := row.get("kind")) in _OPERATIONS:
+        attributes["gen_ai.operation.name"] = _OPERATIONS[kind]
+        attributes[_NAMES[kind]] = row["name"]
+    return attributes
+
+
+def span_name(kind: str, name: str) -> str:
+    return f"{_OPERATIONS.get(kind, kind)} {name}"
+
+
+def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span | None") -> "Span":
+    from opentelemetry import trace
+
+    return tracer.start_span(
+        span_name(row["kind"], row["name"]),
+        context=trace.set_span_in_context(parent) if parent else None,
+        attributes=span_attributes(row) | {"tracemask.tier": tier},
+        record_exception=False,
+        set_status_on_exception=False,
+    )
+
+
+def end_span(span: "Span", row: dict[str, Any]) -> None:
+    from opentelemetry.trace import StatusCode
+
+    span.set_attributes(span_attributes(row))
+    if row["status"] == "error":
+        span.set_status(StatusCode.ERROR)
+    span.end()

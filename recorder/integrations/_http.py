@@ -1,0 +1,174 @@
+"""Captures the `openai` and `anthropic` clients where they call httpx, which sees every attempt and every byte."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from types import ModuleType
+from typing import Any
+
+import wrapt
+
+from ...schemas._steps import Step
+from .._seam import current
+from ._exchange import Exchange, answer_for, api_at
+from ._wire import Api, parsed, part_of
+
+
+class _Attempt:
+    """One request, and the copy of its reply."""
+
+    def __init__(self, httpx: Any, request: Any, exchange: Exchange, api: Api | None, stream: bool) -> None:
+        self.httpx, self.request, self.exchange, self.api, self.stream = httpx, request, exchange, api, stream
+        self.call = exchange.call
+        self.pieces: list[bytes] = []
+
+    @classmethod
+    def begin(cls, httpx: Any, request: Any) -> "_Attempt | None":
+        scope = current()
+        if scope is None:
+            return None
+        body = None
+        if "json" in request.headers.get("content-type", ""):
+            with contextlib.suppress(httpx.RequestNotRead):
+                body = parsed(request.content)
+        api = api_at(request.url.path, body) if request.method == "POST" else None
+        if api is None and not request.headers.get("user-agent", "").split("/")[0].endswith(("OpenAI", "Anthropic")):
+            return None
+        exchange = Exchange(scope, api, request.url.path, dict(request.headers.items()), body)
+        return cls(httpx, request, exchange, api, part_of(body, "stream") is True)
+
+    def answered(self, step: Step) -> Any:
+        raised = step.error is not None and step.error.module is not None
+        if raised and not (self.stream and "protocol" in step.meta):
+            self.call.handler.result(step)
+        answer = answer_for(step, self.api, self.stream)
+        content = _stream_class(self.httpx, _Answered)(answer.body, self.call.handler.result if raised else None, step)
+        return self.httpx.Response(answer.status, headers=answer.headers, stream=content, request=self.request)
+
+    def watch(self, response: Any) -> None:
+        self.response = response
+        if response.is_closed:
+            self.exchange.finish(response.status_code, dict(response.headers.items()), response.content)
+        else:
+            response.stream = _stream_class(self.httpx, _Copying)(response.stream, self)
+            # A stream that the agent drops without closing is stored, as partial, when the run ends.
+            self.call.handler.at_end.append(self.end)
+
+    def end(self, interrupted: BaseException | None = None) -> None:
+        if self.call.ended:
+            return
+        with contextlib.suppress(ValueError):
+            self.call.handler.at_end.remove(self.end)
+        raw = self.httpx.Response(200, headers=self.response.headers, content=iter(self.pieces))
+        decoded: list[bytes] = []
+        with contextlib.suppress(self.httpx.DecodingError):
+            decoded.extend(raw.iter_bytes())
+        headers = dict(self.response.headers.items())
+        self.exchange.finish(self.response.status_code, headers, b"".join(decoded), interrupted)
+
+
+class _Copying:
+    def __init__(self, stream: Any, attempt: _Attempt) -> None:
+        self._stream, self._attempt = stream, attempt
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[list[bytes]]:
+        try:
+            yield self._attempt.pieces
+        except BaseException as error:
+            self._attempt.end(None if isinstance(error, GeneratorExit) else error)
+            raise
+        self._attempt.end()
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._reading() as pieces:
+            for piece in self._stream:
+                pieces.append(piece)
+                yield piece
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with self._reading() as pieces:
+            async for piece in self._stream:
+                pieces.append(piece)
+                yield piece
+
+    def close(self) -> None:
+        self._attempt.end()
+        self._stream.close()
+
+    async def aclose(self) -> None:
+        self._attempt.end()
+        await self._stream.aclose()
+
+
+class _Answered:
+    """A recorded body, and then the error that cut it off, if one did."""
+
+    def __init__(self, body: bytes, fail: Any, step: Step) -> None:
+        self._body, self._fail, self._step = body, fail, step
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._body
+        if self._fail:
+            self._fail(self._step)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self:
+            yield piece
+
+
+_classes: dict[tuple[Any, type], type] = {}
+
+
+def _stream_class(httpx: Any, ours: type) -> Any:
+    """httpx and httpx2 each insist on their own base classes."""
+    if (httpx, ours) not in _classes:
+        _classes[httpx, ours] = type(ours.__name__, (ours, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+    return _classes[httpx, ours]
+
+
+def install(httpx: ModuleType) -> None:
+    def send(original: Any, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        attempt = _Attempt.begin(httpx, args[0] if args else kwargs["request"])
+        if attempt is None:
+            return original(*args, **kwargs)
+        if attempt.call.answer is not None:
+            response = attempt.answered(attempt.call.take_answer())
+        else:
+            with _sending(attempt):
+                response = original(*args, **{**kwargs, "stream": True})
+            attempt.watch(response)
+        if not kwargs.get("stream"):
+            with contextlib.closing(response):
+                response.read()
+        return response
+
+    async def send_async(original: Any, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        attempt = _Attempt.begin(httpx, args[0] if args else kwargs["request"])
+        if attempt is None:
+            return await original(*args, **kwargs)
+        if attempt.call.answer is not None:
+            response = attempt.answered(await attempt.call.take_answer_async())
+        else:
+            with _sending(attempt):
+                response = await original(*args, **{**kwargs, "stream": True})
+            attempt.watch(response)
+        if not kwargs.get("stream"):
+            async with contextlib.aclosing(response):
+                await response.aread()
+        return response
+
+    wrapt.wrap_function_wrapper(httpx.Client, "send", send)
+    wrapt.wrap_function_wrapper(httpx.AsyncClient, "send", send_async)
+
+
+@contextlib.contextmanager
+def _sending(attempt: _Attempt) -> Iterator[None]:
+    try:
+        with attempt.call.inside():
+            yield
+    except BaseException as error:
+        attempt.call.fail(error)
+        raise
