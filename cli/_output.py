@@ -1,0 +1,74 @@
+"""Prints to a terminal. Users' text stays text: no markup is read in it, and no control character passes."""
+
+import contextlib
+import datetime as dt
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
+from rich.table import Table
+from rich.text import Text
+
+from ..schemas._values import Value, jsonable
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xa0\u200b\u202a-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Output to a pipe is not wrapped at 80 columns, so that `grep` sees whole values."""
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if terminal else 200)
+
+
+def safe(text: str) -> str:
+    """Control and invisible characters as escapes. Line ends and tabs stay."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str, style: str = "", *, stderr: bool = False) -> None:
+    console(stderr=stderr).print(Text(safe(text), style), soft_wrap=True)
+
+
+def print_json(value: Value) -> None:
+    print(json.dumps(jsonable(value), indent=2))
+
+
+def brief(value: Value, width: int | None) -> str:
+    """A value on one line of at most `width` characters; whole if that is None."""
+    text = value if isinstance(value, str) else json.dumps(jsonable(value), ensure_ascii=False)
+    if width is None:
+        return safe(text)
+    line = safe(re.sub(r"\s*\n\s*", " ", text[: width * 4]))
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_time(microseconds: int | None) -> str:
+    return "" if microseconds is None else f"{dt.datetime.fromtimestamp(microseconds / 1e6):%Y-%m-%d %H:%M:%S}"
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, right: Sequence[str] = ()) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in columns:
+        table.add_column(Text(safe(name)), justify="right" if name in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(cell if isinstance(cell, Text) else Text("" if cell is None else safe(str(cell))) for cell in row)
+        )
+    console().print(table)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Progress]:
+    """Progress bars on a terminal's standard error, gone when the work is done."""
+    columns = [SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()]
+    with Progress(*columns, console=console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+        yield bars

@@ -1,0 +1,4 @@
+"""One module for each command or family of commands. Private.
+
+They import the library inside their functions, so that starting one command does not load what the others need.
+"""

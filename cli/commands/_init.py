@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._output import say
+
+
+@command("Start")
+def init(
+    tiers: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="Your own tiers, lowest first. They cannot be reordered later.")
+    ] = None,
+) -> None:
+    """Make a store and its keyring."""
+    from pydantic import ValidationError
+
+    from ...recorder.store._store import init_store
+    from ...schemas._errors import BadInput, problems
+    from ...schemas._policy import Policy
+
+    try:
+        policy = Policy(tiers=tuple(tiers.split(","))) if tiers is not None else None
+    except ValidationError as error:
+        raise BadInput(f"--{problems(error)}.") from None
+    store, made = init_store(policy=policy)
+    if policy and policy.tiers != store.tiers.names:
+        raise BadInput(f"The keyring {store.keyring.folder} already has other tiers. Use a new store and keyring.")
+    say(f"{'Made a' if made else 'There is already a'} store at {store.folder}.")
+    say(f"Tiers: {' < '.join(store.tiers.names)}")
+    say(f"Its keys and policy are in {store.keyring.folder}. Back them up: nothing can be read without them.")

@@ -1,0 +1,41 @@
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._options import ManifestOption
+from .._output import say
+
+
+@command("Record", context_settings={"allow_interspersed_args": False})
+def record(
+    script: Annotated[Path, typer.Argument(metavar="SCRIPT", help="A Python file. It needs no change.")],
+    args: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", help="Passed to the script.")] = None,
+    manifest: ManifestOption = None,
+    tier: Annotated[str | None, typer.Option(help="The run's least tier. With no label at all, the top one.")] = None,
+) -> None:
+    """Run a Python script and record it as one run. The exit status is the script's."""
+    from ...recorder._runs import Labels
+    from ...recorder._script import run_script
+    from ...schemas._errors import TracemaskError
+
+    started: list[str] = []
+    try:
+        run_script(script, args or [], Labels(manifest, tier), started.append)
+    except TracemaskError:
+        raise
+    except Exception as error:
+        if not started:
+            raise
+        # The script's own failure, shown as Python would show it.
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_globals.get("__name__") != "__main__":
+            trace = trace.tb_next
+        traceback.print_exception(type(error), error, trace)
+        sys.exit(1)
+    finally:
+        if started:
+            say(f"Recorded run {started[0][:8]}. See it with `tracemask show {started[0][:8]}`.", "dim", stderr=True)

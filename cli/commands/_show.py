@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._options import As, Json, RunArgument
+from .._output import console, print_json
+
+
+@command("Read")
+def show(
+    run: RunArgument,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten values.")] = False,
+    as_: As = None,
+    json: Json = False,
+) -> None:
+    """Show a run's steps as a tree. Below the run's tier, show its twin."""
+    from ...replay._display import recording_json
+    from ...replay._reader import Reader
+    from .._tree import heading, run_tree
+
+    recording = Reader.open(clearance=as_).read(run)
+    if json:
+        print_json(recording_json(recording))
+        return
+    terminal = console()
+    terminal.print(heading(recording), "", run_tree(recording, None if full else terminal.width))

@@ -1,0 +1,103 @@
+"""Finds runs and their skeletons. It needs no key, so it tells every reader the same."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..recorder.store._journal import Row
+from ..recorder.store._snapshot import Snapshot, merged_runs
+from ..schemas._errors import BadInput
+from ..schemas._recording import Recording
+from ..schemas._steps import FILE_FIELDS, RUN_FIELDS, STEP_FIELDS, File, RunSkeleton, Step
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """All that are given must hold. Times are microseconds."""
+
+    failed: bool = False
+    agent: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    tier: str | None = None
+    session_id: str | None = None
+    since: int | None = None
+    until: int | None = None
+    request_id: str | None = None
+    """A request or response id."""
+    prompt_hashes: tuple[str, ...] | None = None
+    """As the skeleton holds them."""
+    run_ids: tuple[str, ...] | None = None
+
+
+def where(filters: Filters) -> tuple[str, list[Any]]:
+    """A condition on the `runs` view, and its parameters."""
+    step = "run_id IN (SELECT run_id FROM stored_steps WHERE {})".format
+    failing = " AND status = 'error'" if filters.failed else ""
+    conditions = [
+        ("name = ?", filters.agent),
+        ("tier = ?", filters.tier),
+        ("session_id = ?", filters.session_id),
+        ("epoch_us(started_at) >= ?", filters.since),
+        ("epoch_us(started_at) < ?", filters.until),
+        ("list_contains(?::VARCHAR[], run_id)", filters.run_ids),
+        (step(f"kind = 'tool' AND name = ?{failing}"), filters.tool),
+        (step("kind = 'model' AND ? IN (model, name)"), filters.model),
+        (step("? IN (request_id, response_id)"), filters.request_id),
+        (step("list_contains(?::VARCHAR[], prompt_hash)"), filters.prompt_hashes),
+    ]
+    given = [
+        (sql, list(value) if isinstance(value, tuple) else value) for sql, value in conditions if value is not None
+    ]
+    clauses = [sql for sql, _ in given] + ["failed_steps > 0"] * filters.failed
+    return " AND ".join(clauses) or "true", [value for _, value in given]
+
+
+def _run(row: Row) -> RunSkeleton:
+    return RunSkeleton(**{name: row[name] for name in RUN_FIELDS})
+
+
+def list_runs(snapshot: Snapshot, filters: Filters, limit: int | None, offset: int) -> list[RunSkeleton]:
+    """Newest first."""
+    condition, parameters = where(filters)
+    page = f"LIMIT {int(limit)} " if limit is not None else ""
+    sql = f"FROM runs WHERE {condition} ORDER BY started_at DESC, run_id {page}OFFSET {int(offset)}"
+    return [_run(row) for row in snapshot.rows(sql, parameters)]
+
+
+def count_runs(snapshot: Snapshot, filters: Filters) -> int:
+    condition, parameters = where(filters)
+    return int(snapshot.rows(f"SELECT count(*) AS n FROM runs WHERE {condition}", parameters)[0]["n"])
+
+
+def find_run(snapshot: Snapshot, reference: str) -> RunSkeleton:
+    """The run for an id, a unique prefix or `last`."""
+    prefix = reference.strip().lower()
+    if prefix == "last":
+        found = list_runs(snapshot, Filters(), 1, 0)
+        if not found:
+            raise BadInput("The store has no runs yet. Record or import one, or try `tracemask demo`.")
+        return found[0]
+    rows = []
+    if re.fullmatch(r"[0-9a-f]{1,32}", prefix):
+        source = "(FROM stored_runs WHERE run_id BETWEEN ? AND ?)"
+        rows = snapshot.rows(f"{merged_runs(source, snapshot.store.tiers)} LIMIT 2", [prefix, prefix.ljust(32, "f")])
+    if not rows:
+        raise BadInput(f"No run has an id that starts with {reference!r}. List them with `tracemask runs`.")
+    if len(rows) > 1:
+        raise BadInput(f"Several runs have an id that starts with {reference!r}. Give more of the id.")
+    return _run(rows[0])
+
+
+def skeletons(snapshot: Snapshot, runs: list[RunSkeleton]) -> list[Recording]:
+    ids = [run.run_id for run in runs]
+    steps, files = snapshot.of_runs("steps", ids), snapshot.of_runs("files", ids)
+    return [_skeleton(run, steps[run.run_id], files[run.run_id]) for run in runs]
+
+
+def _skeleton(run: RunSkeleton, step_rows: list[Row], file_rows: list[Row]) -> Recording:
+    step_rows.sort(key=lambda row: (row["started_at"] or 0, row["seq"] or 0))
+    file_rows.sort(key=lambda row: row["added_at"] or 0)
+    steps = {row["step_id"]: Step(**{k: row[k] for k in STEP_FIELDS if row[k] is not None}) for row in step_rows}
+    files = [File(**{name: row[name] for name in FILE_FIELDS}) for row in file_rows]
+    return Recording(run=run, view="skeleton", steps=list(steps.values()), files=files)

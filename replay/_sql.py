@@ -1,0 +1,75 @@
+"""Runs a user's SQL over the skeletons and the payloads that they are cleared for. It cannot touch a file."""
+
+import json
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from ..recorder.store._snapshot import Snapshot, connect, merged_runs
+from ..schemas._errors import BadInput, Refused
+from ..schemas._tables import TABLES
+from ..schemas._values import Value, jsonable
+from ._reader import Reader
+
+_FILES = "SELECT run_id, {} tier, retention, owner, size, content_hash, added_at FROM stored_files WHERE role = '{}'"
+_VIEWS = {
+    "steps": "SELECT *, input_tokens + output_tokens AS total_tokens FROM stored_steps",
+    "mounts": _FILES.format("name,", "mount"),
+    "artifacts": _FILES.format("file_id,", "artifact"),
+    "audit": "SELECT * EXCLUDE (detail) FROM stored_audit",
+}
+_PAYLOADS = pa.schema(
+    [(name, pa.large_string()) for name in ("run_id", "step_id", "kind", "name", "input", "output", "error")]
+)
+
+
+def run_sql(reader: Reader, query: str) -> pa.Table:
+    reader.audit("query", detail={"query": query})
+    payloads = _payloads(reader) if "payloads" in query.lower() else _PAYLOADS.empty_table()
+    try:
+        return reader.query(lambda snapshot: _execute(snapshot, query, payloads))
+    except duckdb.PermissionException:
+        reader.audit("query", decision="refused")
+        raise Refused("SQL cannot read or write files here. Query runs, steps, mounts, audit or payloads.") from None
+    except duckdb.Error as error:
+        # Only errors found before any row is read are quoted; the others can hold a payload's text.
+        early = isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException)
+        cause = str(error).strip() if early or not len(payloads) else type(error).__name__
+        raise BadInput(
+            f"The query failed: {cause}\nThe views are runs, steps, mounts, artifacts, audit and payloads."
+        ) from None
+
+
+def _execute(snapshot: Snapshot, query: str, payloads: pa.Table) -> pa.Table:
+    with connect() as connection:
+        for table in ("runs", "steps", "files", "audit"):
+            parts = ds.dataset(snapshot.paths(table), schema=TABLES[table], format="parquet")
+            connection.register(f"stored_{table}", ds.dataset([parts, ds.dataset(snapshot.unfolded_table(table))]))
+        connection.register("payloads", payloads)
+        for name, sql in (_VIEWS | {"runs": merged_runs("stored_runs", snapshot.store.tiers)}).items():
+            connection.execute(f"CREATE VIEW {name} AS {sql}")
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        if not connection.extract_statements(query):
+            raise BadInput("The query is empty. Try: SELECT * FROM runs")
+        result = connection.sql(query)
+        return pa.table({}) if result is None else result.to_arrow_table()
+
+
+def _payloads(reader: Reader) -> pa.Table:
+    rows: list[dict[str, Any]] = []
+    for recording in reader.cleared(reader.runs(), "sql"):
+        for step in recording.steps:
+            row = {"run_id": recording.run.run_id, "step_id": step.step_id, "kind": step.kind, "name": step.name}
+            error = step.error and _encodable(step.error.message)
+            rows.append(row | {"input": _json(step.input), "output": _json(step.output), "error": error})
+    return pa.Table.from_pylist(rows, schema=_PAYLOADS)
+
+
+def _json(value: Value) -> str | None:
+    return None if value is None else _encodable(json.dumps(jsonable(value), ensure_ascii=False))
+
+
+def _encodable(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()

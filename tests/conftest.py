@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from support.project import Project
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+# No dependency may phone home or look for credentials.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    OPENAI_API_KEY="sk-test-0123456789-not-a-real-key",
+    ANTHROPIC_API_KEY="sk-ant-test-0123456789-not-a-real-key",
+    OPENSANDBOX_DISABLE_METRICS="1",
+    LANGSMITH_TRACING="false",
+    STREAMLIT_BROWSER_GATHER_USAGE_STATS="false",
+    DO_NOT_TRACK="1",
+)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty folder to work in, with its own home, temporary folder, store and keyring."""
+    return Project(tmp_path, monkeypatch)

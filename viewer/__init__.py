@@ -1,0 +1,1 @@
+"""The Streamlit viewer. Private: start it with `tracemask view`."""
