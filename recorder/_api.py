@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from ..schemas._errors import BadInput
-from ..schemas._manifest import Manifest
+from ..schemas._manifest import Manifest, Mount
 from ..schemas._outcomes import as_text, returned_failure
 from ..schemas._steps import RETURNED_ERROR, Failure
+from . import _gates
 from ._code import Entry
 from ._runs import Labels, agent_step
 from ._seam import Call, Handler, current
@@ -72,6 +73,11 @@ def tool(
     """
 
     def decorate(function: F) -> F:
+        if hasattr(function, "on_invoke_tool"):
+            # An Agents SDK tool. Its integration records the calls, and reads these options.
+            own_name = name or getattr(function, "name", None)
+            setattr(function, TOOL_MARK, {"name": own_name, "rerun": rerun, "tier": tier, "failed": failed})
+            return function
         step_name = name or _name_of(function, "tool")
         named = argument_namer(function)
 
@@ -155,7 +161,7 @@ def record(
         name: The run's name, which every reader of the store can see.
         manifest: A `Manifest` or its path.
         tier: The run's least tier. A run with no label at all gets the top tier.
-        session: Names a conversation that this run belongs to.
+        session: Names a conversation. The run inherits the tier and retention of the earlier runs in it.
     """
     with agent_step(name, None, Labels(_manifest(manifest, None), tier, session)) as call, call.inside():
         yield Run(call.handler)
@@ -169,6 +175,37 @@ def workspace() -> Path:
 def outputs() -> Path:
     """The folder for the current run's artifacts."""
     return current_handler("outputs()").folder("outputs")
+
+
+def mount(what: Mount | ManifestLike, /) -> Path:
+    """Add inputs to the current run through the mount gate. They can raise its tier and shorten its retention.
+
+    Returns the path of a `Mount` in the workspace, or for a manifest the workspace itself.
+    """
+    handler = current_handler("mount()")
+    if isinstance(what, Mount):
+        return _gates.mount_one(handler, what)
+    handler.mount(what if isinstance(what, Manifest) else Path(what))
+    return handler.folder("workspace")
+
+
+def export(*files: str | os.PathLike[str], to: str | os.PathLike[str]) -> list[str]:
+    """Send files of the current run through the export gate: all of them or none. Returns where they went.
+
+    A refusal raises `Refused` and removes the run's workspace. A replay sends nothing.
+
+    Args:
+        files: Paths in `outputs()` or `workspace()`, or relative to them.
+        to: A destination that the policy names. Any other folder accepts only the lowest tier.
+    """
+    if not files:
+        raise BadInput("export() needs at least one file. Name a file in outputs().")
+    return _gates.export_live(current_handler("export()"), files, to)
+
+
+def join_session(name: str) -> None:
+    """Continue a conversation: the current run inherits the tier and retention of the earlier runs in it."""
+    _gates.join_session(current_handler("join_session()"), name)
 
 
 def current_handler(needed_by: str) -> Handler:

@@ -1,79 +1,86 @@
-"""Stores the files of a live run: its mounts, its code, and what its tools change."""
+"""Stores the files of a live run: its mounts, its code, what its tools change, and its artifacts."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..schemas._steps import File, rounded_size
+from ..schemas._errors import Refused
+from ..schemas._steps import File
 from ..schemas._values import pack
 from ._code import Entry, describe_code
-from ._mounts import Admitted, copy_in
+from ._inheritance import mark_artifact
+from ._mounts import Fetched, new_file
 from ._runlog import RunLog
-from ._workspace import Listing, Workspace
-from .store._audit import entry as audit_entry
-from .store._blobs import blob_id, file_chunks, put_blob
-from .store._store import new_id, now
+from ._workspace import Listing, Workspace, version
+from .store._blobs import file_chunks, put_blob
+from .store._store import new_id
+
+Content = Callable[[], Iterable[bytes]]
+
+
+class _ChangedMeanwhile(OSError):
+    pass
 
 
 class RunFiles:
-    def __init__(self, log: RunLog, entry: Entry | None) -> None:
+    def __init__(self, log: RunLog, entry: Entry | None, workspace: Workspace | None = None) -> None:
         self._log, self._entry = log, entry
         self.base = entry.base if entry else None
         self.resources: list[Path] = []
-        self.workspace: Workspace | None = None
+        self.workspace = workspace
+        self.mounts: dict[str, File] = {}
+        self.artifacts: dict[str, File] = {}
+        """Both by path under the root."""
+        self.torn_down = False
+        self._as_mounted: Listing = {}
+        self._root_noted = False
+        self._making = threading.Lock()
         self._sources: dict[str, str] | None = None
 
     def root(self) -> Path:
         """Made on first use, as many runs have no files."""
-        if self.workspace is None:
-            self.workspace = Workspace()
-            root = str(self.workspace.root)
-            self._log.write(lambda writer: writer.run({"root": root}))
+        if self.torn_down:
+            raise Refused("This run's workspace was removed when an export was refused. Start a new run.")
+        with self._making:
+            self.workspace = self.workspace or Workspace()
+            if not self._root_noted:
+                self._root_noted, root = True, str(self.workspace.root)
+                self._log.write(lambda writer: writer.run({"root": root}))
         return self.workspace.root
 
-    def add(self, content: Callable[[], Iterable[bytes]] | None, sha256: str | None, size: int, **fields: Any) -> File:
+    def add(self, content: Content | None, sha256: str | None, size: int, **fields: Any) -> File:
         """Record a file, and store its content unless its tier already holds the same."""
-        file = File(file_id=new_id(16), added_at=now(), sha256=sha256, **{"tier": self._log.tier, **fields})
-        store = self._log.store
-        if store is None:
-            return file
-        if sha256:
-            file.size, file.meta["size"] = rounded_size(size), size
-            file.content_hash = store.keyring.keyed_hash(file.tier, sha256)
-            file.blob = blob_id(store, file.tier, sha256)
-        entries = []
-        if file.role == "mount":
-            entries.append(audit_entry(store, "mount", run_id=self._log.run_id, subject=file.name, tier=file.tier))
+        return self.store(new_file(self._log.store, self._log.tier, sha256, size, **fields), content)
+
+    def store(self, file: File, content: Content | None) -> File:
         # The row goes first, so that a purge never sees the content as unused.
-        self._log.write(lambda writer: writer.file(file), entries)
+        self._log.write(lambda writer: writer.file(file))
         try:
-            if file.blob and content:
-                put_blob(store, file.blob, file.tier, content())
+            if self._log.store and file.blob and content:
+                put_blob(self._log.store, file.blob, file.tier, content())
         except OSError as error:
             self._log.fault(error)
         return file
 
-    def mount(self, mount: Admitted) -> None:
-        path = f"workspace/{mount.name}"
-        target = self.root() / path
-        sha256, size = copy_in(mount, target)
-        meta = {}
-        if self._entry and not self._entry.function and self.base and mount.source.is_relative_to(self.base):
+    def mount(self, fetched: Fetched) -> None:
+        file, path = fetched.file(self._log.store), f"workspace/{fetched.mount.name}"
+        source = fetched.mount.source.whole_file
+        source = source and Path(os.path.abspath(source))
+        if self._entry and not self._entry.function and self.base and source and source.is_relative_to(self.base):
             # An unchanged script opens its input where it always has, so replay must put it there too.
-            meta["beside_code"] = [mount.source.relative_to(self.base).as_posix()]
-        labels = {"name": mount.name, "tier": mount.tier, "retention": mount.retention, "owner": mount.owner}
-        self.add(
-            lambda: file_chunks(target),
-            sha256,
-            size,
-            role="mount",
-            path=path,
-            source=str(mount.source),
-            meta=meta,
-            **labels,
-        )
+            file.meta["beside_code"] = [source.relative_to(self.base).as_posix()]
+        self.mounts[path] = self.store(file, lambda: file_chunks(fetched.copy))
+        target = self.root() / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Dated back, so that a write within the same tick of the clock still shows as a change.
+        earlier = fetched.copy.stat().st_mtime - 2
+        os.utime(fetched.copy, (earlier, earlier))
+        fetched.copy.rename(target)
+        self._as_mounted[path] = version(target.stat())
 
     def note_code(self) -> None:
         """Called at the start, and at the end for modules imported on the way."""
@@ -95,15 +102,64 @@ class RunFiles:
         after = self.listing()
         for path in sorted(before.keys() - after.keys()):
             self.add(None, None, 0, role="change", path=path, step_id=step_id)
-        for path in sorted(path for path in after if after[path] != before.get(path)):
-            self.add_from_workspace(path, role="change", step_id=step_id)
+        for path in sorted(after):
+            if after[path] not in (before.get(path), self._as_mounted.get(path)):
+                self.add_from_workspace(path, role="change", step_id=step_id)
 
     def add_from_workspace(self, path: str, **fields: Any) -> File | None:
-        target = self.root() / path
+        found = self.measure(path)
+        return found and self.add(self.content(path, found[0]), *found, path=path, **fields)
+
+    def measure(self, path: str) -> tuple[str, int] | None:
+        """A workspace file's SHA-256 and size."""
         try:
-            with open(target, "rb") as file:
-                sha256, size = hashlib.file_digest(file, "sha256").hexdigest(), file.tell()
+            with open(self.root() / path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()
         except OSError as error:
             self._log.fault(error)
             return None
-        return self.add(lambda: file_chunks(target), sha256, size, path=path, **fields)
+
+    def content(self, path: str, sha256: str) -> Content:
+        """Streams a workspace file, and fails at the end if it is no longer what was hashed."""
+
+        def chunks() -> Iterator[bytes]:
+            digest = hashlib.sha256()
+            for chunk in file_chunks(self.root() / path):
+                digest.update(chunk)
+                yield chunk
+            if digest.hexdigest() != sha256:
+                raise _ChangedMeanwhile(None, "the file changed while it was being read")
+
+        return chunks
+
+    def note_artifacts(self, retention: str | None) -> None:
+        """Record all that the run has written or changed."""
+        for path, found in sorted(self.listing().items()):
+            if found != self._as_mounted.get(path) and (measured := self.measure(path)):
+                mount = self.mounts.get(path)
+                if mount is None or mount.sha256 != measured[0]:
+                    self.artifact(path, *measured, retention)
+
+    def artifact(self, path: str, sha256: str, size: int, retention: str | None) -> File:
+        file = self.artifacts.get(path)
+        if file and (file.sha256, file.tier, file.retention) == (sha256, self._log.tier, retention):
+            return file
+        file = self.add(self.content(path, sha256), sha256, size, role="artifact", path=path, retention=retention)
+        self.artifacts[path] = file
+        # An empty file or a copy of a mount must not raise the label of every file like it.
+        novel = size and all(mount.sha256 != sha256 for mount in self.mounts.values())
+        try:
+            if self._log.store and file.content_hash and novel:
+                mark_artifact(self._log.store, file.content_hash)
+        except OSError as error:
+            self._log.fault(error)
+        return file
+
+    def aside(self) -> Path:
+        """A new path in the private folder that is neither in the workspace nor among the outputs."""
+        return self.root() / new_id(16)
+
+    def tear_down(self) -> None:
+        self.torn_down = True
+        if self.workspace:
+            self.workspace.remove()

@@ -1,27 +1,32 @@
 """The handler that records."""
 
 import itertools
+import mmap
 import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..schemas._errors import Refused
+from ..schemas._errors import TracemaskError
 from ..schemas._manifest import Manifest
 from ..schemas._recording import ROOT_ALIAS
-from ..schemas._retention import retention_seconds
+from ..schemas._retention import retention_seconds, retention_text
 from ..schemas._steps import Failure
 from ..schemas._tiers import Tiers
 from ..schemas._values import Value, replace_text
 from ._code import Entry, resource_paths
 from ._failures import describe
 from ._files import RunFiles
-from ._mounts import Admitted, admit, load_manifest
+from ._inheritance import mark_session, session_labels
+from ._manifests import Problem, Review
+from ._mounts import Fetched, admit, fetch, obstacle, stop_at_problems
 from ._runlog import RunLog, cause_of
 from ._seam import Call, Handler
 from ._spans import end_span, start_span, users_tracer
-from ._workspace import Listing
-from .store._audit import audit
+from ._workspace import Listing, Workspace
+from .store._audit import append
 from .store._audit import entry as audit_entry
+from .store._journal import Row
 from .store._store import Store, log, new_id, now, open_store
 from .store._upkeep import compact_if_due
 
@@ -59,63 +64,166 @@ class Recorder(Handler):
         self._running: set[Call] = set()
         self._tracer = users_tracer()
         self.retention: int | None = None
+        """In seconds."""
+        self._retention_declared = False
+        self._sessions: list[str] = []
+        self._has_session_id = False
+        self.kept: dict[str, Path] = {}
+        """Copies of the state that this run kept, by token."""
+        self._labelling = threading.RLock()
+        # One flag a tier, shared with forked workers: what a tool returns there comes back to this process.
+        self._risen = mmap.mmap(-1, len(self.tiers.names))
 
-        loaded, folder, mounts = self._gate(manifest)
-        labels = [self.tiers.parse(label) for label in (tier, loaded.tier) if label is not None]
-        self.tier = self.tiers.highest([*labels, *(mount.tier for mount in mounts)])
-        self.log = RunLog(self.store, self.run_id, self.tier)
-        self.files = RunFiles(self.log, entry)
-        if self.files.base:
-            self.files.resources = resource_paths(loaded.code, folder, self.files.base)
-        skeleton = {"name": name, "origin": "recorded", "started_at": self._started}
-        if self.store:
-            skeleton["recorded_by"] = self.store.who
-            skeleton["session_id"] = self.store.keyring.derive_id("session", session) if session else None
-        self.log.write(lambda writer: writer.run({"meta": {"session": session}} if session else None, **skeleton))
+        review, fetched, workspace = self._gate_at_start(manifest)
         try:
-            self._stage(mounts)
+            labels = [self.tiers.parse(tier) if tier is not None else None, review.tier]
+            self.tier = self.tiers.highest([*labels, *(item.mount.tier for item in fetched)])
+            self.log = RunLog(self.store, self.run_id, self.tier)
+            self.files = RunFiles(self.log, entry, workspace)
+            if self.files.base:
+                self.files.resources = resource_paths(review.code, review.folder, self.files.base)
+        except BaseException:
+            if workspace:
+                workspace.remove()
+            raise
+        who = self.store.who if self.store else None
+        self.log.write(
+            lambda writer: writer.run(name=name, origin="recorded", started_at=self._started, recorded_by=who)
+        )
+        try:
+            started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
+            self._stage(fetched, [started] if started else [])
+            if session:
+                self.join(session)
             self.files.note_code()
         except BaseException:
             self.close("error")
             raise
 
-    def _gate(self, given: Manifest | Path | None) -> tuple[Manifest, Path, list[Admitted]]:
-        manifest, folder = load_manifest(Manifest() if given is None else given)
+    def _gate_at_start(self, given: Manifest | Path | None) -> tuple[Review, list[Fetched], Workspace | None]:
+        """A refusal here leaves an audit entry and no run."""
+        review = Review(None, Path()) if given is None else admit(self.store, given, None)
+        if not review.mounts:
+            return review, [], None
+        workspace = Workspace()
         try:
-            return manifest, folder, admit(self.tiers, manifest, folder)
-        except Refused:
-            if self.store:
-                audit(self.store, "mount", decision="refused", run_id=self.run_id)
+            fetched = [fetch(self.store, review, mount, workspace.root) for mount in review.mounts]
+            stop_at_problems(self.store, review, None)
+        except BaseException:
+            workspace.remove()
             raise
+        return review, [item for item in fetched if item], workspace
 
-    def _stage(self, mounts: list[Admitted]) -> None:
-        periods = [retention_seconds(mount.retention) for mount in mounts]
-        if periods and (self.retention is None or min(periods) < self.retention):
-            self.retention = min(periods)
-            self._expire_after(self.retention)
-        for mount in mounts:
-            self.files.mount(mount)
-        self._apply_policy_retention()
+    def mount(self, manifest: Manifest | Path, content: bytes | None = None) -> None:
+        review = admit(self.store, manifest, self.run_id, content)
+        fetched = [item for mount in review.mounts if (item := fetch(self.store, review, mount, self.files.root()))]
+        try:
+            with self._labelling:
+                new = [item for item in fetched if not self._already_mounted(item)]
+                for mount in (item.mount for item in new):
+                    if cause := obstacle(self.files.root() / "workspace", mount.name):
+                        review.problems.append(Problem(cause, "Give it another name.", mount.name, mount.line, True))
+                stop_at_problems(self.store, review, self.run_id)
+                for tier in filter(None, [review.tier, *(item.mount.tier for item in fetched)]):
+                    self.raise_tier(tier, "a late mount")
+                for item in fetched:
+                    self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
+                self._stage(new, [])
+        finally:
+            for item in fetched:
+                item.copy.unlink(missing_ok=True)
 
-    def _apply_policy_retention(self) -> None:
-        if self.retention is None and self.store and (period := self.store.policy.rules(self.tier).retention):
-            self._expire_after(retention_seconds(period))
+    def _already_mounted(self, item: Fetched) -> bool:
+        """As when a nested agent with a manifest is called twice."""
+        file = self.files.mounts.get(f"workspace/{item.mount.name}")
+        return file is not None and file.sha256 == item.sha256 and self.tiers.covers(file.tier, item.mount.tier)
 
-    def _expire_after(self, seconds: int) -> None:
-        self.log.write(lambda writer: writer.run(expires_at=self._started + seconds * 1_000_000))
+    def _stage(self, fetched: list[Fetched], entries: list[Row]) -> None:
+        self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
+        if self.store:
+            self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
+        for item in fetched:
+            self.files.mount(item)
 
-    def mount(self, manifest: Manifest | Path) -> None:
-        loaded, _, mounts = self._gate(manifest)
-        for tier in filter(None, [loaded.tier, *(mount.tier for mount in mounts)]):
-            self.raise_tier(tier, "a late mount")
-        self._stage(mounts)
+    def audit(self, entries: list[Row]) -> None:
+        """Like the rest of the record, these must not stop the agent if they cannot be written."""
+        try:
+            if self.store and entries:
+                append(self.store, entries, recording=True)
+        except TracemaskError as error:
+            self.log.fault(error)
+
+    @property
+    def expires_at(self) -> int | None:
+        return None if self.retention is None else self._started + self.retention * 1_000_000
+
+    @property
+    def retention_label(self) -> str | None:
+        return None if self.retention is None else retention_text(self.retention)
 
     def raise_tier(self, tier: str, cause: str) -> None:
-        tier = self.tiers.highest([self.tier, self.tiers.parse(tier)]) if self.store else self.tier
-        if self.store and tier != self.tier:
-            self.tier = self.log.tier = tier
-            self.log.write(None, [audit_entry(self.store, "rise", run_id=self.run_id, subject=cause, tier=tier)])
-            self._apply_policy_retention()
+        if self.store and not self.tiers.covers(self.tier, self.tiers.parse(tier)):
+            self.inherit(self.tiers.parse(tier), None, cause)
+
+    def inherit(self, tier: str | None, retention: int | None, cause: str) -> None:
+        """Take on a label from something that the run now depends on. The tier only rises; retention only shortens."""
+        with self._labelling:
+            before = self.tier, self.retention
+            if self.store and tier and not self.tiers.covers(self.tier, tier):
+                self.tier = self.log.tier = tier
+                self._risen[self.tiers.rank(tier)] = 1
+                self.log.write()
+                self.audit([audit_entry(self.store, "rise", run_id=self.run_id, subject=cause, tier=tier)])
+            self._retention_declared |= retention is not None
+            if not self._retention_declared and self.store and (period := self.store.policy.rules(self.tier).retention):
+                retention = retention_seconds(period)
+            if retention is not None and (self.retention is None or retention < self.retention):
+                self.retention = retention
+                self.log.write(lambda writer: writer.run(expires_at=self.expires_at))
+            if (self.tier, self.retention) != before:
+                self._mark_sessions(self._sessions)
+
+    def catch_up(self) -> None:
+        """Follow a rise that happened in a forked process."""
+        rank = self._risen.rfind(b"\1", 0)
+        if rank >= 0 and self.tiers.names[rank] != self.tier:
+            self.inherit(self.tiers.names[rank], None, "a forked process")
+
+    def join(self, name: str, kind: str = "session") -> bool:
+        """Inherit from the earlier runs in a session, and pass this run's labels on. True if there were any."""
+        if self.store is None:
+            return False
+        session_id = self.store.keyring.derive_id(kind, name)
+        with self._labelling:
+            try:
+                tier, retention = session_labels(self.store, session_id)
+            except OSError as error:
+                self.log.warn(f"the label of its {kind} is unknown ({cause_of(error)}), so it gets the top tier")
+                tier, retention = self.tiers.top, None
+            self.inherit(tier, retention, f"{kind} {session_id}")
+            if session_id not in self._sessions:
+                self._sessions.append(session_id)
+                self._mark_sessions([session_id])
+                if kind == "session" and not self._has_session_id:
+                    self._has_session_id = True
+                    self.log.write(lambda writer: writer.run({"meta": {"session": name}}, session_id=session_id))
+                self.audit([audit_entry(self.store, "join", run_id=self.run_id, subject=session_id, tier=self.tier)])
+        return tier is not None
+
+    def _mark_sessions(self, sessions: list[str]) -> None:
+        try:
+            for session_id in sessions if self.store else ():
+                assert self.store is not None
+                mark_session(self.store, session_id, self.tier, self.retention)
+        except OSError as error:
+            self.log.fault(error)
+
+    def halt(self) -> None:
+        """After a refused export: seal what the run has made, and leave nothing of it readable on disk."""
+        try:
+            self.files.note_artifacts(self.retention_label)
+        finally:
+            self.files.tear_down()
 
     def folder(self, name: str) -> Path:
         root = self.files.root()
@@ -126,6 +234,7 @@ class Recorder(Handler):
         return describe(error, self.files.base)
 
     def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+        self.catch_up()
         call.step_id = new_id(16)
         parent = call.parent
         row = {"step_id": call.step_id, "parent_id": parent and parent.step_id, "seq": next(self._order)}
@@ -139,7 +248,8 @@ class Recorder(Handler):
         span = None
         if self._tracer:
             span = start_span(self._tracer, row, self.tier, parent.state.span if parent else None)
-        skipped_in_replay = call.kind == "tool" and not skeleton.get("rerun")
+        writes_files = call.kind == "tool" or (call.kind == "sandbox" and call.name in ("stop", "collect"))
+        skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _Open(span, self.files.listing() if skipped_in_replay else None)
 
     def end(
@@ -148,13 +258,14 @@ class Recorder(Handler):
         state: _Open = call.state
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
+        self.catch_up()
         row = {"step_id": call.step_id, "status": "error" if error else "ok", "ended_at": now(), **skeleton}
         payload = {"output": output}
         if error:
             row["error_type"], payload["error"] = error.type, error.stored()
         if meta:
             payload["meta"] = meta
-        if state.before is not None and self.files.workspace and self.active:
+        if state.before is not None and self.files.workspace and self.active and not self.files.torn_down:
             self.files.note_changes(state.before, call.step_id)
         self.log.write(lambda writer: writer.step_part(row, payload, model=call.kind == "model"))
         if state.span:
@@ -168,7 +279,10 @@ class Recorder(Handler):
         if os.getpid() != self._pid:
             return
         try:
+            self.catch_up()
             self.files.note_code()
+            self.files.note_artifacts(self.retention_label)
+            status = "error" if self.files.torn_down else status
             self.log.write(lambda writer: writer.run(status=status, ended_at=now()))
         finally:
             self.active = False

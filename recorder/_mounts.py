@@ -1,78 +1,135 @@
-"""The mount gate: nothing is read until every mount is labelled."""
+"""The mount gate: nothing is read until every mount is labelled, and nothing is mounted unless all of them pass."""
 
+import contextlib
 import hashlib
-import tomllib
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from pydantic import ValidationError
+from ..schemas._errors import BadInput, Refused
+from ..schemas._manifest import Manifest
+from ..schemas._policy import Policy
+from ..schemas._steps import File, rounded_size
+from ._inheritance import exported_tier, known_artifacts
+from ._manifests import Admitted, Problem, Review, review_manifest
+from ._sources import SourceError
+from .store._audit import append, entry
+from .store._blobs import blob_id
+from .store._journal import Row
+from .store._store import Store, log, new_id, now
 
-from ..schemas._errors import BadInput, Refused, check_format, problems
-from ..schemas._manifest import MANIFEST_FORMAT, Manifest, Mount
-from ..schemas._retention import retention_seconds
-from ..schemas._tiers import Tiers
-from .store._blobs import file_chunks
-
-
-@dataclass(frozen=True)
-class Admitted:
-    """A mount that passed the gate."""
-
-    name: str
-    source: Path
-    tier: str
-    retention: str
-    owner: str
+_AUDITED_PROBLEMS = 100
 
 
-def load_manifest(given: Manifest | Path) -> tuple[Manifest, Path]:
-    """The manifest, and the folder that its sources are relative to."""
-    if isinstance(given, Manifest):
-        return given, Path.cwd()
+@dataclass(repr=False)
+class Fetched:
+    """A mount whose bytes have been read and accepted."""
+
+    mount: Admitted
+    copy: Path
+    sha256: str
+    size: int
+    made_as: list[str] = field(default_factory=list)
+    """Its keyed hashes as an artifact of earlier runs."""
+
+    def file(self, store: Store | None) -> File:
+        mount = self.mount
+        labels = {"name": mount.name, "retention": mount.retention, "owner": mount.owner}
+        file = new_file(store, mount.tier, self.sha256, self.size, role="mount", **labels)
+        file.path, file.source = f"workspace/{mount.name}", mount.source.location
+        file.source_hash = source_hash(store, mount.tier, file.source) if store else None
+        if mount.source.facts:
+            file.meta["read"] = mount.source.facts
+        return file
+
+    def entries(self, store: Store, run_id: str) -> list[Row]:
+        return [
+            entry(store, "mount", run_id=run_id, subject=self.mount.name, tier=self.mount.tier),
+            *(entry(store, "derive", run_id=run_id, subject=keyed, tier=self.mount.tier) for keyed in self.made_as),
+        ]
+
+
+def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fields: object) -> File:
+    file = File(file_id=new_id(16), added_at=now(), tier=tier, sha256=sha256, **fields)  # type: ignore[arg-type]
+    if store and sha256:
+        file.size, file.meta["size"] = rounded_size(size), size
+        file.content_hash = store.keyring.keyed_hash(tier, sha256)
+        file.blob = blob_id(store, tier, sha256)
+    return file
+
+
+def source_hash(store: Store, tier: str, location: str) -> str | None:
+    plain = hashlib.sha256(f"source\0{location}".encode("utf-8", "surrogatepass")).hexdigest()
+    return store.keyring.keyed_hash(tier, plain)
+
+
+def admit(store: Store | None, given: Manifest | Path, run_id: str | None, content: bytes | None = None) -> Review:
+    """The manifest, if all its labels are in order."""
     try:
-        data = tomllib.loads(given.read_text("utf-8-sig"))
-        check_format(f"The manifest {given}", data.get("version", 1), MANIFEST_FORMAT)
-        return Manifest.model_validate(data), given.absolute().parent
-    except OSError as error:
-        raise BadInput(f"The manifest {given} cannot be read ({error.strerror}). Check its path.") from None
-    except ValidationError as error:
-        raise BadInput(f"The manifest {given} is not valid: {problems(error)}. Correct it.") from None
-    except ValueError as error:
-        raise BadInput(f"The manifest {given} is not valid TOML: {error}. Correct it.") from None
+        review = review_manifest(given, store.policy if store else Policy(), content)
+    except BadInput:
+        audit_refusals(store, run_id, ["the manifest cannot be read"])
+        raise
+    stop_at_problems(store, review, run_id)
+    return review
 
 
-def admit(tiers: Tiers, manifest: Manifest, folder: Path) -> list[Admitted]:
-    return [_admit(tiers, mount, folder, number) for number, mount in enumerate(manifest.mounts, 1)]
+def stop_at_problems(store: Store | None, review: Review, run_id: str | None) -> None:
+    if review.problems:
+        audit_refusals(store, run_id, [problem.subject for problem in review.problems[:_AUDITED_PROBLEMS]])
+        raise review.error()
 
 
-def _admit(tiers: Tiers, mount: Mount, folder: Path, number: int) -> Admitted:
-    given = {key: (getattr(mount, key) or "").strip() for key in ("source", "tier", "retention", "owner")}
-    if missing := [key for key, value in given.items() if not value]:
-        raise Refused(f"Mount {mount.name or number} has no {' or '.join(missing)}. Add that to the manifest.")
-    source = folder / given["source"]
-    name = PurePosixPath(mount.name or source.name)
-    if name.is_absolute() or ".." in name.parts or not name.parts:
-        raise Refused(f"The name of mount {number} leads out of the workspace. Use a relative path without `..`.")
-    if source.is_dir():
-        raise Refused(f"Mount {name} is a directory. List and label each of its files.")
-    if not source.is_file():
-        raise BadInput(f"The source of mount {name} does not exist. Give its path relative to the manifest.")
+def audit_refusals(store: Store | None, run_id: str | None, subjects: list[str], action: str = "mount") -> None:
     try:
-        retention_seconds(given["retention"])
-    except ValueError as error:
-        raise BadInput(f"The retention of mount {name} is not valid: {error}.") from None
-    return Admitted(str(name), source, tiers.parse(given["tier"]), given["retention"], given["owner"])
+        if store:
+            append(store, [entry(store, action, decision="refused", run_id=run_id, subject=s) for s in subjects])
+    except Refused as error:
+        # The refusal stands, and its own cause is the one to report.
+        log.warning("tracemask: %s", error)
 
 
-def copy_in(mount: Admitted, target: Path) -> tuple[str, int]:
-    """Copy a mount into the workspace. Returns the SHA-256 and size of the very bytes copied."""
-    digest = hashlib.sha256()
+def fetch(store: Store | None, review: Review, mount: Admitted, folder: Path) -> Fetched | None:
+    """Copy a mount into a private folder, hashing the very bytes copied. None if that adds a problem to the review."""
+    digest, copy = hashlib.sha256(), folder / new_id(16)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with open(target, "wb") as file:
-            for chunk in file_chunks(mount.source):
+        with open(copy, "xb") as file:
+            for chunk in mount.source.chunks():
                 digest.update(chunk)
                 file.write(chunk)
-            return digest.hexdigest(), file.tell()
+            fetched = Fetched(mount, copy, digest.hexdigest(), file.tell())
+        _check_content(store, fetched)
+        return fetched
+    except SourceError as error:
+        review.problems.append(Problem(error.cause, error.remedy, mount.name, mount.line, error.refused))
     except OSError as error:
-        raise BadInput(f"Mount {mount.name} cannot be copied ({error.strerror}). Check its source.") from None
+        remedy = "Free some space in the temporary folder, or set TMPDIR."
+        review.problems.append(Problem(f"it cannot be copied ({error.strerror})", remedy, mount.name, mount.line))
+    with contextlib.suppress(OSError):
+        copy.unlink()
+    return None
+
+
+def _check_content(store: Store | None, fetched: Fetched) -> None:
+    mount = fetched.mount
+    if mount.sha256 and mount.sha256 != fetched.sha256:
+        remedy = "The source has changed: restore it, or update the manifest."
+        raise SourceError("its SHA-256 is not the expected one", remedy, refused=True)
+    if store:
+        known = known_artifacts(store, fetched.sha256)
+        beside = exported_tier(Path(mount.source.location)) if mount.source.path else None
+        least = store.tiers.highest([mount.tier, beside, *known])
+        if least != mount.tier:
+            cause = f"it is labelled {mount.tier}, but is a {least} artifact of an earlier run"
+            raise SourceError(cause, f"Label it {least}.", refused=True)
+        fetched.made_as = list(known.values())
+
+
+def obstacle(workspace: Path, name: str) -> str | None:
+    """What in a workspace that the run has already used stands in a new mount's way."""
+    target = workspace / name
+    if os.path.realpath(target) != str(target):
+        return "the name passes through a link"
+    if target.exists() or any(parent.is_file() for parent in target.parents):
+        return "the workspace already has other content under this name"
+    return None

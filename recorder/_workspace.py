@@ -1,37 +1,131 @@
-"""The private folder that holds a run's mounts and outputs."""
+"""The private folder that holds a run's mounts and outputs.
 
+Three things remove it: the run's end; a watcher that outlives a killed process; and, should the watcher die too,
+the next process that makes a workspace.
+"""
+
+import contextlib
+import fcntl
+import glob
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
-Listing = dict[str, tuple[int, int, int]]
+Listing = dict[str, tuple[int, ...]]
+
+_PREFIX = "tracemask-run-"
+# It waits for the end of a pipe that only this process holds. The shell exits at once, so the agent has no new child.
+_WATCHER = 'exec 3<&0; (trap "" HUP INT TERM; read -r _ <&3; chmod -R u+rwX -- "$1"*; rm -rf -- "$1"*) &'
+
+_watching = threading.Lock()
+_watched: dict[str, tuple[str, int]] = {}
+"""By temporary folder: how this process's workspaces there begin, and its end of the watcher's pipe."""
 
 
 class Workspace:
     def __init__(self) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="tracemask-")).resolve()
+        with _watching:
+            folder, prefix = os.path.split(_watched_prefix(os.path.realpath(tempfile.gettempdir())))
+            self.root = Path(tempfile.mkdtemp(prefix=prefix, dir=folder))
+        # The lock shows that the owner is alive. It is taken first, as a sweep passes over a folder with no workspace.
+        self._lock = os.open(self.root, os.O_RDONLY)
+        with contextlib.suppress(OSError):
+            fcntl.flock(self._lock, fcntl.LOCK_SH)
         for name in ("workspace", "outputs"):
             (self.root / name).mkdir(mode=0o700)
 
     def listing(self) -> Listing:
-        """Each regular file's change time, size and inode, by its path under the root. Links are not followed."""
+        """Each regular file's `version`, by its path under the root. Links are not followed."""
         found: Listing = {}
-        folders = ["workspace", "outputs"]
+        folders = [name for name in ("workspace", "outputs") if not os.path.islink(f"{self.root}/{name}")]
         while folders:
             folder = folders.pop()
-            try:
-                with os.scandir(f"{self.root}/{folder}") as entries:
-                    for entry in entries:
-                        status = entry.stat(follow_symlinks=False)
-                        if stat.S_ISDIR(status.st_mode):
-                            folders.append(f"{folder}/{entry.name}")
-                        elif stat.S_ISREG(status.st_mode):
-                            found[f"{folder}/{entry.name}"] = (status.st_ctime_ns, status.st_size, status.st_ino)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
+            with (
+                contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+                os.scandir(f"{self.root}/{folder}") as entries,
+            ):
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{folder}/{entry.name}")
+                    elif entry.is_file(follow_symlinks=False):
+                        with contextlib.suppress(FileNotFoundError):
+                            found[f"{folder}/{entry.name}"] = version(entry.stat(follow_symlinks=False))
         return found
 
     def remove(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
+        _remove(self.root)
+        lock, self._lock = self._lock, -1
+        if lock >= 0:
+            os.close(lock)
+
+
+def version(status: os.stat_result) -> tuple[int, ...]:
+    """Changes when a file's content may have."""
+    return status.st_ctime_ns, status.st_size, status.st_ino, status.st_mtime_ns
+
+
+def sweep() -> int:
+    """Remove this user's workspaces whose process is gone. Returns how many."""
+    removed = 0
+    for root in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            lock = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                if os.fstat(lock).st_uid == os.getuid() and os.listdir(lock):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove(root)
+                    removed += 1
+            finally:
+                os.close(lock)
+    return removed
+
+
+def _remove(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    if root.exists():
+        # A tool has left a folder that is read-only.
+        with contextlib.suppress(OSError):
+            root.chmod(stat.S_IRWXU)
+            for parent, folders, _ in os.walk(root):
+                for path in (os.path.join(parent, name) for name in folders):
+                    if not os.path.islink(path):
+                        os.chmod(path, stat.S_IRWXU)
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _watched_prefix(folder: str) -> str:
+    if folder not in _watched:
+        for other, (prefix, pipe) in list(_watched.items()):
+            if not glob.glob(f"{glob.escape(prefix)}*"):
+                os.close(pipe)
+                del _watched[other]
+        sweep()
+        prefix = os.path.join(folder, f"{_PREFIX}{os.urandom(6).hex()}-")
+        theirs, ours = os.pipe()
+        with contextlib.suppress(OSError):  # With no shell, the next sweep does it.
+            subprocess.run(
+                ["/bin/sh", "-c", _WATCHER, "tracemask-watcher", prefix],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={"PATH": os.defpath},
+                start_new_session=True,
+            )
+        os.close(theirs)
+        _watched[folder] = prefix, ours
+    return _watched[folder][0]
+
+
+def _after_fork() -> None:
+    # The child keeps the parent's pipes open, as it may still use the parent's workspace, and gets its own watcher.
+    global _watching
+    _watching = threading.Lock()
+    _watched.clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,5 +1,7 @@
 """A run's declared inputs. Blank fields are accepted here so that the mount gate can refuse and audit them."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict, Field
 
 MANIFEST_FORMAT = 1
@@ -11,10 +13,16 @@ class Mount(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     name: str | None = Field(default=None, description="Its path in the workspace. By default, the source's file name.")
-    source: str | None = Field(default=None, repr=False, description="Where the file is, relative to the manifest.")
+    source: str | None = Field(
+        default=None, repr=False, description="A file's path, relative to the manifest, or s3://bucket/key."
+    )
     tier: str | None = Field(default=None, description="Its classification.")
     retention: str | None = Field(default=None, description="How long a run that used it stays readable, such as 30d.")
     owner: str | None = Field(default=None, description="The person who answers for it.")
+    revision: str | None = Field(default=None, description="Take the file from this git commit, tag or branch.")
+    offset: int = Field(default=0, ge=0, lt=2**62, description="Leave out this many bytes at the start.")
+    length: int | None = Field(default=None, ge=1, lt=2**62, description="Take exactly this many bytes.")
+    sha256: str | None = Field(default=None, repr=False, description="The SHA-256 that the mounted bytes must have.")
 
 
 class Manifest(BaseModel):
@@ -30,3 +38,16 @@ class Manifest(BaseModel):
         description="Files other than Python modules that are part of the code, such as prompt templates. "
         "Replay may read them, whoever the reader is.",
     )
+
+
+def json_schema() -> dict[str, Any]:
+    """The schema for editors and other validators. Unlike the model, it requires what the gate requires."""
+    schema = Manifest.model_json_schema()
+    mount = schema["$defs"]["Mount"]
+    mount["required"] = ["source", "tier", "retention", "owner"]
+    for name in mount["required"]:
+        description = mount["properties"][name]["description"]
+        mount["properties"][name] = {"type": "string", "pattern": r"\S", "description": description}
+    schema["properties"]["version"]["const"] = MANIFEST_FORMAT
+    schema["properties"]["$schema"] = {"type": "string", "description": "For editors. It is ignored."}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,9 +1,9 @@
 """The rules that a keyring carries."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ._access import Access
 from ._retention import retention_seconds
@@ -30,12 +30,41 @@ class TierRules(Section):
         return text
 
 
+class Destination(Section):
+    """A place that exports may go to."""
+
+    tier: str = Field(description="The highest tier that it accepts.")
+    folder: str | None = Field(default=None, description="An absolute path.")
+    s3: str | None = Field(default=None, description="s3://bucket or s3://bucket/prefix.")
+    otlp: str | None = Field(default=None, description="The URL of an OTLP/HTTP endpoint.")
+
+    @field_validator("tier")
+    @classmethod
+    def _tidy(cls, name: str) -> str:
+        return tidy_tier(name)
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if [self.folder, self.s3, self.otlp].count(None) != 2:
+            raise ValueError("give exactly one of folder, s3 and otlp")
+        # A relative folder would be another place from each working folder.
+        if self.folder is not None and not self.folder.startswith(("/", "~/")):
+            raise ValueError("write the folder as an absolute path")
+        if self.s3 is not None and not re.match(r"s3://[^/]", self.s3):
+            raise ValueError("write s3 as s3://bucket/prefix")
+        if self.otlp is not None and not re.match(r"https?://[^/]", self.otlp):
+            raise ValueError("write otlp as an http:// or https:// URL")
+        return self
+
+
 class Policy(Section):
     """The content of a keyring's policy.toml."""
 
     version: int = POLICY_FORMAT
     tiers: tuple[str, ...] = Field(default=DEFAULT_TIERS, description="Lowest first.")
     tier: dict[str, TierRules] = Field(default_factory=dict)
+    people: tuple[str, ...] = Field(default=(), description="Who may own a mount. By default, any named person.")
+    destinations: dict[str, Destination] = Field(default_factory=dict)
     viewer: Access = Field(default_factory=Access)
 
     @field_validator("tiers")
@@ -50,6 +79,15 @@ class Policy(Section):
     @classmethod
     def _tidy_rules(cls, rules: dict[str, TierRules]) -> dict[str, TierRules]:
         return {tidy_tier(name): rule for name, rule in rules.items()}
+
+    @model_validator(mode="after")
+    def _known_tiers(self) -> Self:
+        for name, destination in self.destinations.items():
+            if not re.fullmatch(r"\w[\w -]{0,59}", name):
+                raise ValueError("name each destination with letters, digits, spaces and hyphens")
+            if destination.tier not in self.tiers:
+                raise ValueError(f"the tier of destination {name} must be one of {', '.join(self.tiers)}")
+        return self
 
     def rules(self, tier: str) -> TierRules:
         return self.tier.get(tier) or TierRules()

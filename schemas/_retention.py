@@ -19,3 +19,8 @@ def retention_seconds(text: str) -> int:
     if not 0 < seconds <= _LONGEST:
         raise ValueError("write a period such as 30d, 12h, P30D or 30 days")
     return seconds
+
+
+def retention_text(seconds: int) -> str:
+    unit = next(unit for unit in "dhs" if seconds % _UNITS[unit] == 0)
+    return f"{seconds // _UNITS[unit]}{unit}"

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 from ...schemas._errors import Refused
 from ...schemas._values import pack
@@ -17,7 +17,7 @@ def entry(
     store: Store,
     action: str,
     *,
-    decision: Literal["allowed", "refused"] = "allowed",
+    decision: str = "allowed",
     who: str | None = None,
     run_id: str | None = None,
     subject: str | None = None,
@@ -34,7 +34,7 @@ def entry(
     return {"entry_id": hmac.digest(store.keyring.common_key, pack(row), "sha256").hex()[:32], **row}
 
 
-def append(store: Store, entries: Iterable[Row]) -> None:
+def append(store: Store, entries: Iterable[Row], *, recording: bool = False) -> None:
     """An action that cannot be audited does not happen."""
     try:
         commit(store, [[("audit", row) for row in entries]])

@@ -1,0 +1,117 @@
+"""Writes an export's files so that none is ever seen in part.
+
+Every file is written in full where nobody can see it. Then they appear, last first, so a label is there before its
+file. An error takes back those that have appeared.
+"""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO
+
+from ..schemas._errors import BadInput, Refused
+from ._sources import s3_cause, s3_client, split_s3
+
+Pieces = Sequence[tuple[str, Iterable[bytes]]]
+
+
+def deliver_to_folder(folder: Path, pieces: Pieces) -> None:
+    targets = [folder / name for name, _ in pieces]
+    if any(os.path.realpath(target.parent) != str(target.parent) for target in targets):
+        raise Refused("Nothing was exported. A link at the destination leads elsewhere: remove it.")
+    try:
+        with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as undo:
+            near = next(path for path in (folder, *folder.parents) if path.exists())
+            drafts = [_draft(near, chunks, cleanup) for _, chunks in pieces]
+            for target, draft in reversed(list(zip(targets, drafts, strict=True))):
+                for parent in reversed([path for path in target.parents if not path.exists()]):
+                    parent.mkdir(exist_ok=True)
+                    undo.callback(_quietly, os.rmdir, parent)
+                _publish(draft, target, cleanup, undo)
+            undo.pop_all()
+    except OSError as error:
+        raise BadInput(f"Nothing was exported: {folder} cannot be written ({error.strerror}). Check it.") from None
+
+
+def _quietly(action: object, *paths: Path) -> None:
+    assert callable(action)
+    with contextlib.suppress(OSError):
+        action(*paths)
+
+
+def _hidden(folder: Path) -> Path:
+    return folder / f".tracemask-{os.urandom(8).hex()}.tmp"
+
+
+def _draft(folder: Path, chunks: Iterable[bytes], cleanup: contextlib.ExitStack) -> int | Path:
+    """A file with no name, which a kill leaves no trace of. Where the file system has none, a hidden private one."""
+    draft: int | Path
+    try:
+        os.stat("/proc/self/fd")
+        draft = descriptor = os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o660)
+        cleanup.callback(os.close, descriptor)
+    except (OSError, AttributeError):
+        draft = _hidden(folder)
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o660)
+        cleanup.callback(_quietly, os.unlink, draft)
+    with open(descriptor, "wb", closefd=isinstance(draft, Path)) as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(descriptor)
+    return draft
+
+
+def _publish(draft: int | Path, target: Path, cleanup: contextlib.ExitStack, undo: contextlib.ExitStack) -> None:
+    if target.is_file() or target.is_symlink():
+        earlier = _hidden(target.parent)
+        os.rename(target, earlier)
+        cleanup.callback(_quietly, os.unlink, earlier)
+        undo.callback(_quietly, os.replace, earlier, target)
+    if isinstance(draft, Path):
+        os.rename(draft, target)
+    else:
+        # With a folder's descriptor, Python follows the link in /proc to the file itself.
+        descriptors = os.open("/proc/self/fd", os.O_RDONLY)
+        try:
+            os.link(str(draft), target, src_dir_fd=descriptors)
+        finally:
+            os.close(descriptors)
+    undo.callback(_quietly, os.unlink, target)
+
+
+def deliver_to_s3(url: str, pieces: Pieces) -> None:
+    """Each object is one PUT, which S3 shows whole or not at all and which leaves no parts behind."""
+    client, (bucket, prefix) = s3_client(), split_s3(url)
+    with contextlib.ExitStack() as cleanup:
+        drafts: list[tuple[str, IO[bytes]]] = []
+        for name, chunks in pieces:
+            draft = cleanup.enter_context(tempfile.TemporaryFile())
+            draft.writelines(chunks)
+            draft.seek(0)
+            drafts.append((f"{prefix}/{name}".lstrip("/"), draft))
+        new: list[str] = []
+        try:
+            for key, body in reversed(drafts):
+                try:
+                    client.put_object(Bucket=bucket, Key=key, Body=body, IfNoneMatch="*")
+                    new.append(key)
+                except Exception as error:
+                    if s3_cause(error) != "PreconditionFailed":
+                        raise
+                    # An earlier export's object. It is replaced, and not deleted if this export fails.
+                    body.seek(0)
+                    client.put_object(Bucket=bucket, Key=key, Body=body)
+        except BaseException as error:
+            left = len(new)
+            with contextlib.suppress(Exception):
+                for key in reversed(new):
+                    client.delete_object(Bucket=bucket, Key=key)
+                    left -= 1
+            if not isinstance(error, Exception):
+                raise
+            outcome = f"The export failed, and {left} whole objects remain" if left else "Nothing was exported"
+            raise BadInput(
+                f"{outcome}: {url} cannot be written ({s3_cause(error)}). Check the bucket and the AWS credentials."
+            ) from None

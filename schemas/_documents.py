@@ -1,0 +1,170 @@
+"""Reads manifests and policies as people save them, and knows the line of each field."""
+
+import codecs
+import json
+import re
+import tomllib
+from dataclasses import dataclass, field
+from typing import Any
+
+LARGEST_DOCUMENT = 16 << 20
+Place = tuple[str | int, ...]
+
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+_TOML_TOKEN = re.compile(
+    r"""(?P<header>^[ \t]*\[\[?[ \t]*[\w"'][\w"'. -]*\]\]?[ \t]*(?=\#|$))
+    | (?P<key>(?<![\w-])[\w-]+|"[\w -]+"|'[\w -]+')[ \t]*=
+    | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''.*?''' | "(?:\\.|[^"\\\n])*" | '[^'\n]*' | \#[^\n]* | [][{}]""",
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+
+
+class Unreadable(ValueError):
+    """The message gives the cause and the line."""
+
+
+@dataclass
+class Document:
+    data: dict[str, Any] = field(repr=False)
+    lines: dict[Place, int]
+
+    def line(self, place: Place) -> int | None:
+        """The line of a field, or of the nearest thing that holds it."""
+        return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, unless a byte-order mark or the zeros beside an ASCII first character say otherwise."""
+    marked = next((name for mark, name in _MARKS if start.startswith(mark)), None)
+    if marked is None and start[:2].count(0) == 1:
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return marked or "utf-8"
+
+
+def decode(raw: bytes) -> str:
+    if len(raw) > LARGEST_DOCUMENT:
+        raise Unreadable(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
+    encoding = encoding_of(raw)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        # A guessed code page could turn a path or an owner into another one.
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"line {line} is not {encoding.upper()} text; save the file as UTF-8") from None
+    text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    # Text pasted from a web page is often indented with no-break spaces.
+    return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+
+
+def parse(raw: bytes, suffix: str) -> Document:
+    """TOML, YAML or JSON: by the file's suffix, or else by its look."""
+    text = decode(raw)
+    kind = {".toml": "TOML", ".yaml": "YAML", ".yml": "YAML", ".json": "JSON"}.get(suffix.lower()) or _kind_of(text)
+    try:
+        data, lines = {"TOML": _toml, "YAML": _yaml, "JSON": _json}[kind](text)
+    except RecursionError:
+        raise Unreadable("it is nested too deeply") from None
+    except ValueError as error:
+        raise Unreadable(f"it is not valid {kind}: {error}") from None
+    if not isinstance(data, dict):
+        raise Unreadable("its top level must be a table of named fields")
+    return Document(data, lines)
+
+
+def _kind_of(text: str) -> str:
+    if text.lstrip().startswith("{"):
+        return "JSON"
+    return "YAML" if re.search(r"(?m)^(tier|mounts|version) *:", text) else "TOML"
+
+
+def _toml(text: str) -> tuple[Any, dict[Place, int]]:
+    data = tomllib.loads(text)
+    lines: dict[Place, int] = {}
+    counts: dict[Place, int] = {}
+    table: Place = ()
+    key: Place = ()
+    inside: list[tuple[str, Place]] = []
+    line, counted = 1, 0
+
+    def next_item(array: Place) -> Place:
+        counts[array] = counts.get(array, -1) + 1
+        return (*array, counts[array])
+
+    for token in _TOML_TOKEN.finditer(text):
+        line, counted = line + text.count("\n", counted, token.start()), token.start()
+        if token["header"] and not inside:
+            table = tuple(part.strip(" \t\"'") for part in token[0].strip(" \t[]").split("."))
+            key = table = next_item(table) if "[[" in token[0] else table
+        elif token["key"]:
+            key = (*(inside[-1][1] if inside else table), token["key"].strip("\"'"))
+        elif token[0] in ("[", "{"):
+            key = next_item(inside[-1][1]) if inside and inside[-1][0] == "[" else key
+            inside.append((token[0], key))
+        elif token[0] in ("]", "}"):
+            del inside[-1:]
+        lines.setdefault(key, line)
+    return data, lines
+
+
+def _json(text: str) -> tuple[Any, dict[Place, int]]:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f"the field {key[:40]!r} is given twice")
+            found[key] = value
+        return found
+
+    data = json.loads(text, object_pairs_hook=once_each)
+    try:
+        return data, _yaml(text.replace("\t", " "))[1]
+    except ValueError:
+        return data, {}
+
+
+def _yaml(text: str) -> tuple[Any, dict[Place, int]]:
+    """Every scalar stays text, so that a revision of digits or an owner named `No` keeps its spelling."""
+    import yaml
+
+    lines: dict[Place, int] = {}
+    built: dict[int, Any] = {}
+
+    def build(node: yaml.Node, place: Place) -> Any:
+        lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.ScalarNode):
+            return None if node.tag.endswith(":null") else node.value
+        # An alias is built once, however often it is used.
+        if id(node) not in built:
+            items = isinstance(node, yaml.SequenceNode)
+            built[id(node)] = (
+                [build(item, (*place, n)) for n, item in enumerate(node.value)] if items else mapping(node, place)
+            )
+        return built[id(node)]
+
+    def mapping(node: yaml.Node, place: Place) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in found:
+                raise ValueError(f"the field on line {key.start_mark.line + 1} is given twice or has no plain name")
+            lines[(*place, key.value)] = key.start_mark.line + 1
+            found[key.value] = build(value, (*place, key.value))
+        merged = found.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict) or len(defaults) > 100:
+                raise ValueError(f"the merge on line {lines[(*place, '<<')]} must name a short table")
+            found = defaults | found
+        return found
+
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        where = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise ValueError(f"{error.problem}{where}") from None
+    except yaml.YAMLError:
+        raise ValueError("it holds a control character") from None
+    return {} if root is None else build(root, ()), lines
