@@ -58,6 +58,9 @@ def step_title(step: Step, number: int | None = None) -> Text:
         (f"{number} " if number else "", "dim"),
         f"{safe(step.kind)} ",
         (safe(step.name) if step.name != step.kind else "", "bold"),
+        f" {brief(own, 60)}"
+        if (own := step.meta.get("span_name") or step.meta.get("name")) not in (None, step.name)
+        else "",
         (f"  FAILED {safe(step.error_type or '')}" if step.status == "error" else "", "bold red"),
         (safe("  " + " · ".join(filter(None, facts))).rstrip(), "dim"),
     )

@@ -1,11 +1,12 @@
 """Records a Python script that knows nothing of tracemask."""
 
 import os
-import runpy
 import sys
 import threading
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
 from ..schemas._errors import BadInput
 from ._code import Entry
@@ -25,8 +26,15 @@ def run_script(script: Path, args: list[str], labels: Labels, started: Callable[
             started(call.handler.run_id)
         cover_process(call.scope)
         earlier = set(threading.enumerate())
-        runpy.run_path(str(entry.file), run_name="__main__")
+        _run_as_main(entry.file)
         # Python would wait for these before it exits. Idle pool workers only stop then, so they are passed over.
         for thread in set(threading.enumerate()) - earlier:
             if not thread.daemon and not thread.name.startswith("ThreadPoolExecutor"):
                 thread.join()
+
+
+def _run_as_main(file: Path) -> None:
+    # Not runpy: it takes the module away again, while the script's threads and classes still need it.
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = str(file)
+    exec(SourceFileLoader("__main__", str(file)).source_to_code(file.read_bytes(), str(file)), vars(module))

@@ -32,8 +32,24 @@ def argument_namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], d
     return named
 
 
+def with_arguments(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], changed: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A call's arguments with some replaced, by the names that `argument_namer` gives them."""
+    signature = inspect.signature(function)
+    bound = signature.bind_partial(*args, **kwargs)
+    named = {name for name, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
+    bound.arguments.update({name: value for name, value in changed.items() if name in named})
+    return bound.args, bound.kwargs | {name: value for name, value in changed.items() if name not in named}
+
+
 def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> Any:
     """A generator's output is the list of what it yielded."""
+
+    def start(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if call.changed:
+            args, kwargs = with_arguments(function, args, kwargs, call.changed)
+        return function(*args, **kwargs)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         step = opening(args, kwargs)
@@ -43,7 +59,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
             if call.answer is not None:
                 return call.result()
             with call.inside():
-                result = function(*args, **kwargs)
+                result = start(call, args, kwargs)
             closing(call, result)
             return result
 
@@ -55,7 +71,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
             if call.answer is not None:
                 return await call.result_async()
             with call.inside():
-                result = await function(*args, **kwargs)
+                result = await start(call, args, kwargs)
             closing(call, result)
             return result
 
@@ -69,7 +85,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 call.handler.result(call.answer)
                 return None
             items: list[Any] = []
-            source, sent = function(*args, **kwargs), None
+            source, sent = start(call, args, kwargs), None
             try:
                 while True:
                     with call.inside():
@@ -97,7 +113,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 call.handler.result(call.answer)
                 return
             items: list[Any] = []
-            source = function(*args, **kwargs)
+            source = start(call, args, kwargs)
             try:
                 while True:
                     with call.inside():

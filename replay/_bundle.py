@@ -85,10 +85,11 @@ def _recording(data: dict[str, Any]) -> Recording:
 
 
 def write_bundle(twin: Recording, target: IO[bytes]) -> None:
-    assert twin.twin is not None
-    head = {"kind": _KIND, "version": BUNDLE_FORMAT, "run_id": twin.run.run_id, "tier": twin.twin.clearance}
+    """`twin` may also be a run of the lowest tier, which needs no mocks."""
+    about = twin.twin or Twin(clearance=twin.run.tier)
+    head = {"kind": _KIND, "version": BUNDLE_FORMAT, "run_id": twin.run.run_id, "tier": about.clearance}
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("bundle.json", json.dumps(head | {"disclosed": twin.twin.disclosed}, indent=1))
+        archive.writestr("bundle.json", json.dumps(head | {"disclosed": about.disclosed}, indent=1))
         archive.writestr("twin.msgpack", pack_recording(twin))
         for number, file in enumerate(twin.files):
             if file.chunks:
@@ -129,7 +130,9 @@ def read_bundle(source: Path | IO[bytes], name: str) -> Recording:
 
 @functools.cache
 def _shapes() -> TypeAdapter[Any]:
-    return TypeAdapter(tuple[RunSkeleton, Code | None, Twin, list[StepSkeleton], list[FileSkeleton], list[str | None]])
+    return TypeAdapter(
+        tuple[RunSkeleton, Code | None, Twin | None, list[StepSkeleton], list[FileSkeleton], list[str | None]]
+    )
 
 
 def _check(data: dict[str, Any]) -> None:
@@ -137,7 +140,7 @@ def _check(data: dict[str, Any]) -> None:
     skeletons = [[pair[0] for pair in data[key]] for key in ("steps", "files")]
     texts = [data["root"], *(payload["path"] for _, payload in data["files"])]
     _shapes().validate_python((data["run"], data["code"], data["twin"], *skeletons, texts))
-    if data["view"] != "twin":
+    if data["view"] != ("twin" if data["twin"] else "real"):
         raise ValueError
 
 

@@ -18,13 +18,18 @@ class StagedCode:
     files: dict[str, bytes]
     """By recorded path."""
     changed: list[str]
-    """The recorded files that differ now, and new ones that they import."""
+    """The recorded files that differ now."""
     libraries: dict[str, bytes] = field(default_factory=dict)
     """Modules from folders on the import path that are neither the code's nor the interpreter's."""
 
     @property
     def python(self) -> list[bytes]:
         return [data for name, data in self.files.items() if name.endswith(".py")]
+
+    def as_recorded(self) -> "StagedCode":
+        """Without modules that the run never loaded, which no hash vouches for."""
+        files = {name: data for name, data in self.files.items() if name in self.code.sources}
+        return StagedCode(self.code, files, self.changed, self.libraries)
 
 
 def safe_path(name: str) -> PurePosixPath:

@@ -37,6 +37,8 @@ class Twin:
     verdict: str | None = None
     kept: list[str] = field(default_factory=list)
     """The steps that were seen to fail on this twin as they did in the run."""
+    rerun: list[str] = field(default_factory=list)
+    """The tools that the search executed although they are not marked `rerun`."""
     shapes: list[str] = field(default_factory=list)
     """For a failure that was lost, the shape of what the failing step read."""
 

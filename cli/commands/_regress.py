@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._options import RunArgument
+from .._output import console, say
+from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+
+
+@command("Replay")
+def regress(
+    run: RunArgument,
+    as_: Annotated[
+        str | None, typer.Option("--as", metavar="TIER", help="Who may read the test. By default, the lowest tier.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where to write it.")] = Path("tests"),
+    code: Code = Path(),
+    rerun: Rerun = None,
+    budget: Budget = BUDGET,
+    timeout: Timeout = TIMEOUT,
+    memory: Memory = MEMORY,
+) -> None:
+    """Turn a failed run into a pytest test and its bundle. The test fails until the bug is fixed."""
+    from ...recorder.store._store import open_store
+    from ...replay._reader import Reader
+    from ...replay._sharing import write_regression_test
+    from .._verdicts import twin_lines
+
+    store = open_store()
+    # A holder of a lower keyring can only use the twin that was made for them.
+    holder = Reader(store)
+    reader = Reader(store, as_ or (store.tiers.lowest if holder.holds_key(holder.find(run)) else None))
+    with searching(code, rerun, budget=budget, timeout=timeout, memory=memory) as options:
+        test, bundle, recording = write_regression_test(reader, run, output, options)
+    say(f"Wrote {test} and {bundle}.")
+    if recording.twin:
+        say(f"The bundle's values are mocks, for {recording.twin.clearance} readers.")
+        console().print(*twin_lines(recording.twin), sep="\n")
+    say(f"Run it with: pytest {test}")

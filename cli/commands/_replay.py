@@ -1,0 +1,90 @@
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._cluster import Cluster
+from .._options import AgentFilter, As, Failed, Json, Limit, ModelFilter, TierFilter, ToolFilter
+from .._output import console, print_json
+from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+
+_WHAT_IF = "Change one step"
+
+
+@command("Replay")
+def replay(
+    run: Annotated[str | None, typer.Argument(metavar="RUN|BUNDLE", help="A run, or a bundle's file.")] = None,
+    as_: As = None,
+    code: Code = Path(),
+    rerun: Rerun = None,
+    tools: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE", help="Execute an imported run's tool calls with this module's functions."),
+    ] = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Stop in the frame that fails.")] = False,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="STEP", help="The step's number in `show`.", rich_help_panel=_WHAT_IF),
+    ] = None,
+    input: Annotated[
+        str | None, typer.Option(metavar="NAME=VALUE", help="Replace one of its arguments.", rich_help_panel=_WHAT_IF)
+    ] = None,
+    result: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="Replace its result, as JSON or text.", rich_help_panel=_WHAT_IF)
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Replay every run that the filters leave, and print a table.")
+    ] = False,
+    failed: Failed = False,
+    agent: AgentFilter = None,
+    tool: ToolFilter = None,
+    model: ModelFilter = None,
+    tier: TierFilter = None,
+    limit: Limit = None,
+    cluster: Cluster = None,
+    budget: Budget = BUDGET,
+    timeout: Timeout = TIMEOUT,
+    memory: Memory = MEMORY,
+    json: Json = False,
+) -> None:
+    """Execute the agent's code again against a run; on its twin if the clearance is below the run's tier."""
+    from ...replay._batches import each_run
+    from ...replay._bundle import read_bundle
+    from ...replay._changes import change_of, find_step
+    from ...replay._listing import Filters
+    from ...replay._reader import Reader
+    from ...replay._replays import audited_replay, recording_to_replay, replay
+    from ...schemas._errors import BadInput
+    from .._verdicts import print_outcomes, replay_json, replay_view
+
+    changing = input is not None or result is not None
+    filtered = failed or any(value is not None for value in (agent, tool, model, tier, limit, cluster))
+    if every == (run is not None) or (filtered and not every):
+        raise BadInput("Give one run or bundle, or --all with any filters.")
+    if (changing and start is None) or (input is not None and result is not None):
+        raise BadInput("To change a step, give --from STEP and one of --input and --result.")
+    if (every and (pdb or start)) or (pdb and json):
+        raise BadInput("--pdb and --from work on one run, and --pdb prints no JSON. Leave one of the options out.")
+    with searching(code, rerun, shown=not every, tools=tools, budget=budget, timeout=timeout, memory=memory) as options:
+        is_bundle = run is not None and (Path(run).is_file() or "." in run or "/" in run)
+        reader = None if is_bundle else Reader.open(clearance=as_)
+        if run is None:
+            assert reader
+            tier = tier and reader.store.tiers.parse(tier)
+            runs = reader.runs(Filters(failed=failed, agent=agent, tool=tool, model=model, tier=tier), limit)
+            raise typer.Exit(
+                print_outcomes(runs, each_run(reader, runs, options, cluster, twin_only=False), "Replaying", json)
+            )
+        recording = recording_to_replay(reader, run, options) if reader else read_bundle(Path(run), run)
+    first = find_step(recording, start).step_id if start else None
+    change = change_of(recording, start, input, result) if start and changing else None
+    options = dataclasses.replace(options, pdb=pdb, change=change)
+    done = audited_replay(reader, recording, options) if reader else replay(recording, options, [])
+    if json:
+        print_json(replay_json(done))
+    else:
+        terminal = console()
+        terminal.print(replay_view(done, terminal.width, first))
+    raise typer.Exit(done.exit_status)

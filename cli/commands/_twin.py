@@ -1,0 +1,80 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._cluster import Cluster
+from .._options import Json
+from .._output import console, print_json, say
+from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+
+
+@command("Replay")
+def twin(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="A run's id, a unique prefix of it, or `last`.")
+    ] = None,
+    as_: Annotated[
+        str | None, typer.Option("--as", metavar="TIER", help="The clearance of the twin's readers.")
+    ] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="For every failed run above that tier.")] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Also write the bundle. With --failed, a folder."),
+    ] = None,
+    code: Code = Path(),
+    rerun: Rerun = None,
+    cluster: Cluster = None,
+    budget: Budget = BUDGET,
+    timeout: Timeout = TIMEOUT,
+    memory: Memory = MEMORY,
+    json: Json = False,
+) -> None:
+    """Search for mocks that keep a run's failure, and store the twin for readers with a lower clearance."""
+    from ...replay._batches import each_run
+    from ...replay._listing import Filters
+    from ...replay._reader import Reader
+    from ...replay._replays import make_twin
+    from ...replay._sharing import save_bundle
+    from ...schemas._errors import BadInput
+    from .._verdicts import print_outcomes, twin_lines, verdict_line
+
+    if failed == (run is not None):
+        raise BadInput("Give one run, or --failed for all that failed.")
+    reader = Reader.open(clearance=as_)
+    with searching(code, rerun, shown=not failed, budget=budget, timeout=timeout, memory=memory) as options:
+        if run is None:
+            if as_ is None:
+                raise BadInput("Say who the twins are for, as in --as internal.")
+            runs = [found for found in reader.runs(Filters(failed=True)) if not reader.is_cleared(found)]
+            status = print_outcomes(
+                runs, each_run(reader, runs, options, cluster, twin_only=True), "Making twins", json
+            )
+            for made in (reader.read(found.run_id) for found in runs) if output else ():
+                if made.twin and output:
+                    save_bundle(reader, made, output / f"{made.run.run_id[:8]}.tmbundle")
+            raise typer.Exit(status)
+        recording = make_twin(reader, run, options)
+    about = recording.twin
+    assert about
+    if output:
+        save_bundle(reader, recording, output)
+    verdict = about.verdict or "played"
+    if json:
+        print_json(
+            asdict(about) | {"run_id": recording.run.run_id, "verdict": verdict, "masked": True, "bundle": output}
+        )
+    else:
+        say(f"Stored the twin of run {recording.run.run_id[:8]} for {about.clearance} readers. Its values are mocks.")
+        reasons = {
+            "reproduced": "The code was executed on it, and went as it did in the run.",
+            "lost": "No mocks were found that keep the failure. A larger --budget may find some.",
+            "diverged": "The code does not go as recorded even on the real data. `tracemask replay` shows where.",
+            "played": "The failing step was not executed on it. That takes the recorded code, and a `rerun` tool.",
+        }
+        console().print(verdict_line(verdict, reasons[verdict]), *twin_lines(about), sep="\n")
+        if output:
+            say(f"Wrote {output}. In the code's folder, with no store or keys: tracemask replay {output.name}")
+    raise typer.Exit(int(verdict in ("lost", "diverged")))

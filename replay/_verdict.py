@@ -1,0 +1,221 @@
+"""Judges an execution against its recording. A verdict never claims more than was executed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..schemas._recording import Recording
+from ..schemas._steps import Failure, Step
+from ._diff import difference, outcome, step_difference
+from ._execution import Execution
+from ._result import Options, Replay, ReplayedStep, Verdict
+from ._staging import StagedCode
+from ._wording import Wording
+
+_PRECEDENCE: tuple[Verdict, ...] = ("diverged", "lost", "reproduced", "fixed", "played")
+_ERROR_PREFIX = re.compile(r"^\s*(?:\w*(?:Error|Exception)\b\W*)+", re.IGNORECASE)
+
+
+def same_failure(recorded: Step, replayed: Step, wording: Wording, *, imported: bool = False) -> bool:
+    """The same exception class and raising function, error wording or exit code."""
+    before, now = recorded.error, replayed.error
+    if before is None or now is None:
+        return False
+    if imported:
+        # A framework turned the tool's exception into this text, or kept only its class.
+        texts = [_ERROR_PREFIX.sub("", failure.message) for failure in (before, now)]
+        return (
+            wording.same(before.message, now.message)
+            or wording.same(*texts)
+            or (not texts[0] and before.type == now.type)
+        )
+    if before.type != now.type or recorded.exit_code != replayed.exit_code:
+        return False
+    return _raiser(before) == _raiser(now) if before.module else wording.same(before.message, now.message)
+
+
+def _raiser(failure: Failure) -> str | None:
+    """The innermost function of the user's own code, since a library's internals change between its versions."""
+    own = [frame[2] for frame in failure.frames if not str(frame[0]).startswith(("/", "<"))]
+    return own[-1] if own else failure.function
+
+
+def titles(recording: Recording) -> dict[str, str]:
+    """Steps as `show` numbers them."""
+    named = enumerate((step for _, step in recording.tree()), 1)
+    return {step.step_id: f"step {number} ({step.kind} {step.name})" for number, step in named}
+
+
+def played(recording: Recording, reason: str) -> Replay:
+    """Nothing was executed."""
+    failures = {step.step_id for step in recording.failures()}
+    steps = [
+        ReplayedStep(recorded=step, replayed=step, depth=depth, verdict="played" if step.step_id in failures else None)
+        for depth, step in recording.tree()
+    ]
+    return Replay(
+        verdict="played", reason=f"Nothing was executed: {reason}", recording=recording, isolation="none", steps=steps
+    )
+
+
+@dataclass(repr=False)
+class Judge:
+    recording: Recording
+    execution: Execution
+    code: StagedCode
+    options: Options
+    isolation: str
+
+    def __post_init__(self) -> None:
+        self._titles = titles(self.recording)
+        self._by_id = {step.step_id: step for step in self.recording.steps}
+        self._failures = self.recording.failures()
+        self._wording = Wording(self.code.python)
+        self._edited = bool(self.code.changed or self.options.tools)
+
+    def replay(self) -> Replay:
+        findings: dict[str, tuple[Verdict, str]] = {}
+        for failure in self._failures:
+            if finding := self._judge(failure, any(verdict == "fixed" for verdict, _ in findings.values())):
+                findings[failure.step_id] = finding
+        verdict, reason = (
+            min(findings.values(), key=lambda f: _PRECEDENCE.index(f[0])) if findings else self._judge_steps()
+        )
+        if len(self._failures) > 1:
+            verdicts = [findings[s.step_id][0] if s.step_id in findings else "not reached" for s in self._failures]
+            tally = ", ".join(f"{verdicts.count(word)} {word}" for word in dict.fromkeys(verdicts))
+            reason += f" Of {len(verdicts)} failures: {tally}."
+        rows = list(self._rows(findings))
+        position = {step_id: index for index, step_id in enumerate(self.execution.ended)}
+        differing = sorted((r for r in rows if r.difference), key=lambda r: self._when(r, position))
+        first = next((f"{self._titles.get(r.step.step_id, 'a new step')}: {r.difference}" for r in differing), None)
+        return Replay(
+            verdict=verdict,
+            reason=reason[0].upper() + reason[1:],
+            recording=self.recording,
+            isolation=self.isolation,
+            steps=rows,
+            first_difference=first,
+            changed_files=self.code.changed,
+            output=self.execution.output,
+        )
+
+    def _when(self, row: ReplayedStep, position: dict[str, int]) -> tuple[int, int]:
+        """Orders differences by cause: what a step passes on to its parent comes after it."""
+        if row.recorded is None:
+            return 2**63, 0
+        return row.recorded.ended_at or row.recorded.started_at, position.get(row.recorded.step_id, 0)
+
+    def _known(self, failure: Step | None) -> bool:
+        """Whether these inputs are known to take the recorded code to this failure, or through the whole run."""
+        twin = self.recording.twin
+        return twin is None or (failure.step_id in twin.kept if failure else twin.verdict == "reproduced")
+
+    def _astray(self, failure: Step | None, reason: str) -> tuple[Verdict, str]:
+        if self._known(failure) or self.execution.stop in ("error", "timeout", "memory", "crashed"):
+            return "diverged", reason
+        searched = self.recording.twin and self.recording.twin.searched
+        why = "no mocks were found that keep" if searched else "these mocks are a first draw, not known to keep"
+        return "lost", f"{why} the {'failure' if failure else 'steps'}: on them, {reason}"
+
+    def _judge(self, failure: Step, after_fix: bool) -> tuple[Verdict, str] | None:
+        title, execution = self._titles[failure.step_id], self.execution
+        replayed = execution.steps.get(failure.step_id)
+        if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
+            advice = " Mark the tool `rerun`, or pass --rerun, to execute it." if failure.kind == "tool" else ""
+            if self.options.change and self.options.change.step_id == failure.step_id:
+                return "diverged", f"{title} was given the result that you asked for."
+            return "played", f"{title} was not executed; its recorded failure is shown.{advice}"
+        detour = None if self.options.tools else self._detour(failure)
+        if detour or replayed is None or failure.step_id not in execution.ended:
+            if after_fix:
+                return None
+            return self._astray(failure, detour or self._stopped() or f"the code did not come to {title}.")
+        if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
+            return "reproduced", f"{title} was executed and failed the same way."
+        if replayed.error:
+            return self._astray(failure, f"{title} failed in another way, with {replayed.error.type}.")
+        if self.options.change:
+            return "diverged", f"with your change, {title} passed."
+        if not self._known(failure):
+            return self._astray(failure, f"{title} passed.")
+        if not self._edited:
+            return "diverged", f"{title} passed although the code is unchanged, so something else made it fail."
+        if changed := difference(failure.input, replayed.input, "input"):
+            return "diverged", f"{title} passed, but on other inputs than those that made it fail: {changed}."
+        return "fixed", f"{title} was executed on the inputs that made it fail, and passed."
+
+    def _judge_steps(self) -> tuple[Verdict, str]:
+        """For a run with no failure."""
+        detour = self._detour(None)
+        if any(step.status == "unfinished" for step in self.recording.steps) and not detour:
+            return "played", "the recording ends before the run did. It was replayed as far as it goes."
+        if problem := detour or self._stopped():
+            return self._astray(None, problem)
+        if not self.execution.executed:
+            return "played", "nothing was executed: the module has no function for any tool of this run."
+        return "reproduced", "the run had no failure, and the code took the same steps."
+
+    def _is_skipped(self, step: Step) -> bool:
+        """Whether it lies under a step that was answered from the recording."""
+        for _ in self._by_id:
+            if step.parent_id not in self._by_id:
+                break
+            if step.parent_id in self.execution.steps:
+                return step.parent_id not in self.execution.executed and not self.options.tools
+            step = self._by_id[step.parent_id]
+        return False
+
+    def _detour(self, failure: Step | None) -> str | None:
+        """The first step before the failure that was left out, or that passed before and now fails."""
+        for step in self.recording.steps:
+            if step.status == "unfinished" or step is failure:
+                continue
+            inside = failure is not None and step.parent_id == failure.step_id
+            if failure and (inside or (step.ended_at or 0) > failure.started_at):
+                continue
+            replayed = self.execution.steps.get(step.step_id)
+            if replayed is None and step.parent_id in self.execution.executed:
+                return self._stopped() or f"the code left out {self._titles[step.step_id]}."
+            if replayed and step.status == "ok" and replayed.status == "error":
+                return f"{self._titles[step.step_id]} {outcome(replayed)}, where before it passed."
+        return None
+
+    def _stopped(self) -> str | None:
+        execution, options = self.execution, self.options
+        if execution.miss:
+            return f"the code made a call that the recording lacks ({execution.miss.kind} {execution.miss.name})."
+        if execution.stop == "error" and execution.error:
+            advice = " Replay has only the modules, and the files that the manifest lists under `code`."
+            files = advice if "OSError" in execution.error.bases else ""
+            return f"the code could not be started: {execution.error.type}: {execution.error.message[:300]}.{files}"
+        root = next(iter(execution.steps.values()), None)
+        if root and root.error and self._by_id[root.step_id].error_type != root.error_type:
+            return f"the agent stopped with {root.error.type}: {root.error.message[:300]}."
+        return {
+            "timeout": f"the code was stopped after {options.timeout:g} seconds. Raise --timeout if it needs longer.",
+            "memory": f"the code was stopped at {options.memory} MiB of memory. Raise --memory if it needs more.",
+            "crashed": "the code's process ended abruptly.",
+        }.get(execution.stop)
+
+    def _rows(self, findings: dict[str, tuple[Verdict, str]]) -> Iterator[ReplayedStep]:
+        execution, depths = self.execution, {}
+        for depth, step in self.recording.tree():
+            depths[step.step_id] = depth
+            replayed = execution.steps.get(step.step_id)
+            row = ReplayedStep(
+                recorded=step, replayed=replayed, depth=depth, executed=step.step_id in execution.executed
+            )
+            row.verdict = findings[step.step_id][0] if step.step_id in findings else None
+            if replayed is None and self._is_skipped(step):
+                row.replayed = step
+            elif replayed is None:
+                row.difference = "the code did not come to it" if execution.stop == "done" else None
+            elif step.step_id in execution.ended and step.status != "unfinished":
+                row.difference = step_difference(step, replayed)
+            yield row
+        if miss := execution.miss:
+            words = f"{miss.kind} {miss.name} is not in the recording, so the replay ended"
+            yield ReplayedStep(
+                recorded=None, replayed=miss, depth=depths.get(miss.parent_id or "", -1) + 1, difference=words
+            )

@@ -1,0 +1,30 @@
+"""What the parent and the child tell each other, through files in the stage's folder."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+JOB, RECORDING, REPORT, LOG = "job", "recording", "report", "log"
+CODE, LIBRARIES, CHANGES, TEMP = "code", "libraries", "changes", "tmp"
+
+
+@dataclass(repr=False)
+class Job:
+    """One execution."""
+
+    code: dict[str, Any]
+    timeout: float
+    memory: int
+    rerun: list[str] = field(default_factory=list)
+    tools: bool = False
+    """The code is a module of tools, to be called with the recorded arguments."""
+    change: list[Any] | None = None
+    """[step id, argument or None for the result, value]"""
+    pdb: bool = False
+    guards: dict[str, list[str]] | None = None
+    """The `readable` and `writable` paths, when there is no sandbox."""
+    until: str | None = None
+    """Stop when this step has ended."""
+    brief: bool = False
+    """Leave prompts out of the report."""
+    observe: str | None = None
+    """Report the code's `comparisons`, or its `values` too."""

@@ -1,0 +1,2 @@
+def search(original, draw, code, options, isolation, secret):
+    return draw.twin()
