@@ -29,6 +29,9 @@ class RunLog:
         self._lock = threading.RLock()
         self._journal: Journal | None = None
         self._writer: RunWriter | None = None
+        self._key_stored = False
+        self._owed: Rows = []
+        """The run's own rows from writes that failed. Its tier and retention must not be lost with them."""
         _logs.add(self)
 
     def write(self, add: Callable[[RunWriter], None] | None = None, audit: list[Row] | None = None) -> None:
@@ -36,34 +39,48 @@ class RunLog:
         if self.store is None:
             return
         with self._lock:
-            writer = None
+            writer, rows = self._writer, None
             try:
-                writer, journal = self._open(self.store)
+                if writer is None or writer.tier != self.tier:
+                    writer = self._writer = RunWriter(self.store, self.run_id, self.tier)
+                    self._key_stored = False
+                    writer.run()
                 if add:
                     add(writer)
                 if writer.lost:
                     self._note_lost(writer.lost)
                 if self.incomplete and not self._marked:
                     writer.run(incomplete=True)
-                rows: Rows = writer.take()
-                journal.append(frame([*rows, *(("audit", row) for row in audit)] if audit else rows))
+                rows = writer.take()
+                if audit:
+                    rows += [("audit", row) for row in audit]
+                if self._owed:
+                    rows = self._owed + rows
+                journal = self._journal if self._key_stored and self._journal else self._open(self.store, writer)
+                journal.append(frame(rows))
+                if self._owed:
+                    self._owed = []
                 self._marked = self.incomplete
             except BaseException as error:
                 if writer:
                     writer.write_failed()
+                if rows:
+                    self._owe(rows)
                 if not isinstance(error, Exception):
                     raise
                 self.fault(error)
 
-    def _open(self, store: Store) -> tuple[RunWriter, Journal]:
+    def _open(self, store: Store, writer: RunWriter) -> Journal:
         if self._journal is None:
-            self._journal = Journal(store.folder.root / journal_name())
-        if self._writer is None or self._writer.tier != self.tier:
-            writer = RunWriter(store, self.run_id, self.tier)
-            commit_keys(store, [writer.key_row])
-            writer.run()
-            self._writer = writer
-        return self._writer, self._journal
+            self._journal = Journal(store.folder.spool.root / journal_name())
+        if not self._key_stored:
+            commit_keys(store.spooled, [writer.key_row])
+            self._key_stored = True
+        return self._journal
+
+    def _owe(self, rows: Rows) -> None:
+        run = {name: value for table, row in rows if table == "runs" for name, value in row.items()}
+        self._owed = [("runs", run)] * bool(run) + [pair for pair in rows if pair[0] == "audit"]
 
     def _note_lost(self, lost: list[Opaque]) -> None:
         for value in lost:
@@ -90,7 +107,7 @@ class RunLog:
     def _after_fork(self) -> None:
         # Sharing the parent's key would repeat its nonces.
         self._lock = threading.RLock()
-        self._writer = None
+        self._writer, self._owed = None, []
         self.close()
 
 

@@ -1,11 +1,12 @@
 """Finds runs and their skeletons. It needs no key, so it tells every reader the same."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..recorder.store._journal import Row
-from ..recorder.store._snapshot import Snapshot, merged_runs
+from ..recorder.store._parts import to_table
+from ..recorder.store._snapshot import Snapshot, runs_view
 from ..schemas._errors import BadInput
 from ..schemas._recording import Recording
 from ..schemas._steps import FILE_FIELDS, RUN_FIELDS, STEP_FIELDS, File, RunSkeleton, Step
@@ -33,16 +34,15 @@ class Filters:
 def where(filters: Filters) -> tuple[str, list[Any]]:
     """A condition on the `runs` view, and its parameters."""
     step = "run_id IN (SELECT run_id FROM stored_steps WHERE {})".format
-    failing = " AND status = 'error'" if filters.failed else ""
     conditions = [
         ("name = ?", filters.agent),
         ("tier = ?", filters.tier),
         ("session_id = ?", filters.session_id),
-        ("epoch_us(started_at) >= ?", filters.since),
-        ("epoch_us(started_at) < ?", filters.until),
+        ("started_at >= make_timestamptz(?::BIGINT)", filters.since),
+        ("started_at < make_timestamptz(?::BIGINT)", filters.until),
         ("list_contains(?::VARCHAR[], run_id)", filters.run_ids),
-        (step(f"kind = 'tool' AND name = ?{failing}"), filters.tool),
-        (step("kind = 'model' AND ? IN (model, name)"), filters.model),
+        (f"list_contains({'failed_tools' if filters.failed else 'tools'}, ?)", filters.tool),
+        ("list_contains(models, ?)", filters.model),
         (step("? IN (request_id, response_id)"), filters.request_id),
         (step("list_contains(?::VARCHAR[], prompt_hash)"), filters.prompt_hashes),
     ]
@@ -57,17 +57,36 @@ def _run(row: Row) -> RunSkeleton:
     return RunSkeleton(**{name: row[name] for name in RUN_FIELDS})
 
 
+def _by_id(snapshot: Snapshot, filters: Filters) -> set[str] | None:
+    """The runs that pass the filters on ids, found through the index. None if there is no such filter."""
+    found = [] if filters.run_ids is None else [set(filters.run_ids)]
+    request = None if filters.request_id is None else [filters.request_id]
+    for columns, values in (("request_id response_id", request), ("prompt_hash", filters.prompt_hashes)):
+        if values is not None:
+            found.append({row["run_id"] for row in snapshot.lookup("steps", columns, values)})
+    return set.intersection(*found) if found else None
+
+
+def _select(snapshot: Snapshot, filters: Filters, columns: str, rest: str = "") -> list[Row]:
+    source, tables = "runs", {}
+    if (ids := _by_id(snapshot, filters)) is not None:
+        source = f"({runs_view('chosen', snapshot.store.tiers)})"
+        tables["chosen"] = to_table("runs", snapshot.lookup("runs", "run_id", ids))
+    condition, parameters = where(replace(filters, run_ids=None, request_id=None, prompt_hashes=None))
+    # Text that is not valid Unicode was never stored, and DuckDB refuses it.
+    parameters = [p.encode("utf-8", "backslashreplace").decode() if isinstance(p, str) else p for p in parameters]
+    return snapshot.rows(f"SELECT {columns} FROM {source} WHERE {condition} {rest}", parameters, **tables)
+
+
 def list_runs(snapshot: Snapshot, filters: Filters, limit: int | None, offset: int) -> list[RunSkeleton]:
     """Newest first."""
-    condition, parameters = where(filters)
-    page = f"LIMIT {int(limit)} " if limit is not None else ""
-    sql = f"FROM runs WHERE {condition} ORDER BY started_at DESC, run_id {page}OFFSET {int(offset)}"
-    return [_run(row) for row in snapshot.rows(sql, parameters)]
+    page = f"LIMIT {min(int(limit), 2**61)} " if limit is not None else ""
+    rest = f"ORDER BY started_at DESC, run_id {page}OFFSET {int(offset)}"
+    return [_run(row) for row in _select(snapshot, filters, ", ".join(RUN_FIELDS), rest)]
 
 
 def count_runs(snapshot: Snapshot, filters: Filters) -> int:
-    condition, parameters = where(filters)
-    return int(snapshot.rows(f"SELECT count(*) AS n FROM runs WHERE {condition}", parameters)[0]["n"])
+    return int(_select(snapshot, filters, "count(*) AS n")[0]["n"])
 
 
 def find_run(snapshot: Snapshot, reference: str) -> RunSkeleton:
@@ -80,13 +99,12 @@ def find_run(snapshot: Snapshot, reference: str) -> RunSkeleton:
         return found[0]
     rows = []
     if re.fullmatch(r"[0-9a-f]{1,32}", prefix):
-        source = "(FROM stored_runs WHERE run_id BETWEEN ? AND ?)"
-        rows = snapshot.rows(f"{merged_runs(source, snapshot.store.tiers)} LIMIT 2", [prefix, prefix.ljust(32, "f")])
+        rows = snapshot.lookup("runs", "run_id", [prefix], prefix=True)
     if not rows:
         raise BadInput(f"No run has an id that starts with {reference!r}. List them with `tracemask runs`.")
     if len(rows) > 1:
         raise BadInput(f"Several runs have an id that starts with {reference!r}. Give more of the id.")
-    return _run(rows[0])
+    return _run(rows[0] | {"tier": snapshot.store.tiers.highest([rows[0]["tier"]])})
 
 
 def skeletons(snapshot: Snapshot, runs: list[RunSkeleton]) -> list[Recording]:

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 TIME = pa.timestamp("us", tz="UTC")
+_TEXTS = pa.list_(pa.field("element", pa.string()))
 
 
 def _schema(*groups: tuple[str, pa.DataType]) -> pa.Schema:
@@ -10,14 +11,15 @@ def _schema(*groups: tuple[str, pa.DataType]) -> pa.Schema:
 
 
 TABLES: dict[str, pa.Schema] = {
-    # One row for each writer of a run, with the totals of the steps that it wrote. The `runs` view merges them.
+    # One row for each run, with the totals of its steps.
     "runs": _schema(
         ("run_id name tier status session_id origin recorded_by prompt_hash", pa.string()),
         ("started_at ended_at expires_at purged_at written_at prompt_at", TIME),
         ("steps model_steps tool_steps failed_steps", pa.int64()),
-        ("input_tokens output_tokens cached_tokens reasoning_tokens", pa.int64()),
+        ("input_tokens output_tokens total_tokens cached_tokens reasoning_tokens", pa.int64()),
         ("cost_usd", pa.float64()),
         ("incomplete usage_partial cost_partial", pa.bool_()),
+        ("tools failed_tools models", _TEXTS),
     ),
     "steps": _schema(
         ("run_id step_id parent_id", pa.string()),
@@ -41,7 +43,9 @@ TABLES: dict[str, pa.Schema] = {
         ("entry_id", pa.string()),
         ("time", TIME),
         ("who action decision run_id subject tier clearance", pa.string()),
-        ("previous", pa.list_(pa.string())),
+        ("previous", _TEXTS),
         ("detail", pa.binary()),
     ),
+    # The journals whose rows are in the other tables, so that none is counted twice.
+    "folded": _schema(("journal", pa.string())),
 }

@@ -79,6 +79,8 @@ _BASES: list[tuple[type, Callable[[Any], Any]]] = [
 ]
 _DEEPEST = 64
 _WRITING: dict[str, Any] = {"strict_types": True, "unicode_errors": "surrogatepass", "buf_size": 4096}
+_KEPT_BUFFER = 1 << 18
+_idle: list[msgpack.Packer] = []
 
 
 def _instance(value: Any) -> Instance | None:
@@ -150,6 +152,21 @@ class _Packing:
 
 def pack(value: Any, lost: list[Opaque] | None = None) -> bytes:
     """Never fails: each part that cannot be stored becomes an `Opaque`, and is added to `lost`."""
+    # Most values are plain data, which a kept packer takes without calling back into Python.
+    try:
+        packer = _idle.pop()
+    except IndexError:
+        packer = msgpack.Packer(**_WRITING)
+    try:
+        packed: bytes = packer.pack(value)
+    except Exception:
+        return _pack_any(value, lost)
+    if len(packed) < _KEPT_BUFFER:
+        _idle.append(packer)
+    return packed
+
+
+def _pack_any(value: Any, lost: list[Opaque] | None) -> bytes:
     packing = _Packing([] if lost is None else lost)
     try:
         return packing.pack(value)
@@ -158,7 +175,8 @@ def pack(value: Any, lost: list[Opaque] | None = None) -> bytes:
 
 
 def _extension(code: int, data: bytes) -> Value:
-    return _EXTENSIONS[code][2](unpack(data))
+    # A code that is not ours: the run's own value was MessagePack's `ExtType`, or a later release added a type.
+    return _EXTENSIONS[code][2](unpack(data)) if 0 <= code < len(_EXTENSIONS) else Opaque("msgpack", "ExtType")
 
 
 _READING: dict[str, Any] = {"ext_hook": _extension, "strict_map_key": False, "unicode_errors": "surrogatepass"}

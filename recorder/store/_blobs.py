@@ -48,7 +48,10 @@ def blob_id(store: Store, tier: str, sha256: str) -> str:
 
 
 def put_blob(store: Store, blob: str, tier: str, chunks: Iterable[bytes]) -> None:
-    if not store.folder.exists(f"blobs/{blob}"):
+    if store.folder.remote:
+        # Written anew each time, which keeps it in the spool until this run's journal has been shipped.
+        write_sealed(store.spooled, f"blobs/{blob}", tier, chunks, replace=True)
+    elif not store.folder.exists(f"blobs/{blob}"):
         write_sealed(store, f"blobs/{blob}", tier, chunks, replace=False)
 
 

@@ -1,45 +1,98 @@
 """Says which Parquet files are the store. Each change is a new numbered file, so one of two racing changes wins."""
 
 import json
-from dataclasses import asdict, dataclass, field
+import re
+import zlib
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...schemas._errors import Damaged
 from ._folder import Folder
 
+Part = dict[str, Any]
+"""Has `table`, `file`, `rows`, `bytes`, `sha256` and `index`, and may have `unmerged`."""
+
+_CATALOG = re.compile(r"catalog/(\d{12})\.(json|copy)")
+_PART = re.compile(r"[a-z]+/(\d{12})-[0-9a-f]+\.parquet")
+
 
 @dataclass
 class Catalog:
     number: int = 0
-    parts: list[dict[str, Any]] = field(default_factory=list)
-    """Each has `table`, `file`, `rows`, `bytes` and `sha256`."""
+    parts: list[Part] = field(default_factory=list)
     folded: list[str] = field(default_factory=list)
-    """Journals whose rows are in the parts, and which may not have been deleted yet."""
+    """The journals that this change folded, which may not have been deleted yet."""
+    damaged: list[str] = field(default_factory=list, compare=False)
+    """Its own file, if the copy had to be read."""
+
+    def of(self, table: str) -> list[Part]:
+        return [part for part in self.parts if part["table"] == table]
 
     def files(self, table: str) -> list[str]:
-        return [part["file"] for part in self.parts if part["table"] == table]
+        return [part["file"] for part in self.of(table)]
+
+    def replaced(self, names: list[str]) -> list[str]:
+        """Those parts and catalogs that neither this catalog nor any later one needs.
+
+        A part is named for the catalog that it was written for, so a compaction under way keeps its own.
+        """
+        current = {part["file"] for part in self.parts}
+        parts = [name for name in names if 0 < part_number(name) <= self.number and name not in current]
+        return parts + [name for name in names if 0 < _number(name) < self.number]
+
+
+def _number(name: str) -> int:
+    return int(found[1]) if (found := _CATALOG.fullmatch(name)) else 0
+
+
+def part_number(name: str) -> int:
+    return int(found[1]) if (found := _PART.fullmatch(name)) else 0
 
 
 def latest_number(folder: Folder) -> int:
-    stems = (name.removeprefix("catalog/").removesuffix(".json") for name in folder.names("catalog"))
-    return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
+    return max(map(_number, folder.names("catalog")), default=0)
 
 
-def catalog_name(number: int) -> str:
-    return f"catalog/{number:012d}.json"
+def catalog_name(number: int, suffix: str = "json") -> str:
+    return f"catalog/{number:012d}.{suffix}"
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps([content["number"], content["parts"], content["folded"]]).encode())
+
+
+def _read(folder: Folder, number: int, suffix: str) -> Catalog | None:
+    try:
+        content = json.loads(folder.read(catalog_name(number, suffix)))
+        whole = content["crc32"] == _checksum(content) and content["number"] == number
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    return Catalog(number, content["parts"], content["folded"]) if whole else None
 
 
 def read_catalog(folder: Folder) -> Catalog:
-    while number := latest_number(folder):
-        try:
-            data = json.loads(folder.read(catalog_name(number)))
-            return Catalog(number, data["parts"], data["folded"])
-        except FileNotFoundError:
-            continue
-        except (ValueError, KeyError, TypeError):
-            raise Damaged(f"{catalog_name(number)} in {folder} is damaged. Restore it from a backup.") from None
-    return Catalog()
+    while True:
+        number = latest_number(folder)
+        if not number:
+            # The first catalog is written before any part.
+            if not (folder.names("folded") or folder.names("runs")):
+                return Catalog()
+        elif catalog := _read(folder, number, "json"):
+            return catalog
+        elif (catalog := _read(folder, number, "copy")) and latest_number(folder) == number:
+            catalog.damaged.append(catalog_name(number))
+            return catalog
+        if latest_number(folder) == number:
+            what = f"{catalog_name(number)} in {folder} is damaged" if number else f"{folder} has lost its catalog"
+            raise Damaged(f"{what}. Restore the catalog folder from a backup.")
 
 
 def commit_catalog(folder: Folder, catalog: Catalog) -> bool:
-    return folder.write(catalog_name(catalog.number), json.dumps(asdict(catalog)).encode(), replace=False)
+    """False if another change won, or may have."""
+    content: dict[str, Any] = {"number": catalog.number, "parts": catalog.parts, "folded": catalog.folded}
+    data = json.dumps(content | {"crc32": _checksum(content)}).encode()
+    # The name can also be free because the winner has been replaced in its turn.
+    if not folder.write(catalog_name(catalog.number), data, replace=False) or latest_number(folder) != catalog.number:
+        return False
+    folder.write(catalog_name(catalog.number, "copy"), data)
+    return True

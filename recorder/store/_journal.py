@@ -10,14 +10,26 @@ from typing import Any
 
 import msgpack
 
+from ._folder import is_live as is_live
+from ._folder import make_folder, sync_folder
+
 Row = dict[str, Any]
 Rows = list[tuple[str, Row]]
 
 _HEAD = struct.Struct("<QI")
+_SECTOR = 512
+_KEPT_BUFFER = 1 << 16
+_idle: list[msgpack.Packer] = []
 
 
 def frame(rows: Rows) -> bytes:
-    body = msgpack.packb(rows, unicode_errors="replace")
+    try:
+        packer = _idle.pop()
+    except IndexError:
+        packer = msgpack.Packer(unicode_errors="replace")
+    body = packer.pack(rows)
+    if len(body) < _KEPT_BUFFER:
+        _idle.append(packer)
     return _HEAD.pack(len(body), zlib.crc32(body)) + body
 
 
@@ -29,13 +41,17 @@ def read_frames(data: bytes) -> tuple[Rows, bool]:
         size, checksum = _HEAD.unpack_from(data, at)
         at += _HEAD.size
         if at + size > len(data):
-            return rows, damaged or _whole_frame_follows(view[at:], checksum)
+            return rows, damaged or _whole_frame_follows(view[at:], checksum) or size >= 1 << 40
         body = view[at : at + size]
         at += size
         if size and zlib.crc32(body) == checksum:
             rows.extend(msgpack.unpackb(body))
-        elif size or checksum:  # Zeros are what a power cut leaves.
+        elif _zeros_from(data) < at:
+            break
+        else:
             damaged = True
+            if not size:
+                break
     return rows, damaged
 
 
@@ -50,40 +66,56 @@ def _whole_frame_follows(rest: memoryview, checksum: int) -> bool:
     return zlib.crc32(rest[: unpacker.tell()]) == checksum
 
 
+def _zeros_from(data: bytes) -> int:
+    """Where the zeros that a power cut leaves begin. A frame's own last bytes can be zero too, but only a few."""
+    written = len(data.rstrip(b"\0"))
+    return written if len(data) - written >= 8 else -(-written // _SECTOR) * _SECTOR
+
+
 class Journal:
     """A journal being written. Its lock stops nobody from recording; it only shows that the writer is alive."""
 
     def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         draft = path.with_name(f".{path.name}.tmp")
         self._fd = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
-        self._size = 0
-        # Locked before it gets its name, or compaction could take it for a dead writer's.
-        fcntl.flock(self._fd, fcntl.LOCK_EX)
-        os.rename(draft, path)
+        self._size, self._pid, self._folder = 0, os.getpid(), path.parent
+        self._sync = os.environ.get("TRACEMASK_SYNC", "").lower() not in ("", "0", "false", "no", "off")
+        try:
+            # Locked before it gets its name, or compaction could take it for a dead writer's.
+            fcntl.flock(self._fd, fcntl.LOCK_EX)
+            os.rename(draft, path)
+        except BaseException:
+            os.close(self._fd)
+            raise
+        if self._sync:
+            sync_folder(self._folder)
 
     def append(self, data: bytes) -> None:
+        size = self._size
         try:
             written = os.write(self._fd, data)
             while written < len(data):
                 written += os.write(self._fd, data[written:])
+            if self._sync:
+                os.fsync(self._fd)
+            self._size += written
         except BaseException:
             # Half a frame would hide every frame after it.
             with contextlib.suppress(OSError):
-                os.ftruncate(self._fd, self._size)
+                os.ftruncate(self._fd, size)
+                self._size = size
             raise
-        self._size += written
 
     def close(self) -> None:
-        if self._fd >= 0:
-            fd, self._fd = self._fd, -1
-            os.close(fd)
-
-
-def is_live(path: Path) -> bool:
-    with open(path, "rb") as file:
+        """Make it durable and let it be folded. In a forked child, only let go of the parent's file."""
+        if self._fd < 0:
+            return
+        fd, self._fd = self._fd, -1
         try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+            if self._pid == os.getpid():
+                os.fsync(fd)
+                fcntl.flock(fd, fcntl.LOCK_UN)
+                sync_folder(self._folder)
+        finally:
+            os.close(fd)

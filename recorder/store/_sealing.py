@@ -9,15 +9,18 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from ...schemas._errors import Damaged
 
 _COMPRESS_FROM = 128
+_THOROUGH_FROM = 2048
 _local = threading.local()
 
 
 def _compress(data: bytes) -> bytes:
     try:
-        compressor: zstandard.ZstdCompressor = _local.compressor
+        quick, thorough = _local.compressors
     except AttributeError:
-        compressor = _local.compressor = zstandard.ZstdCompressor(level=3)
-    return compressor.compress(data)
+        quick, thorough = _local.compressors = [zstandard.ZstdCompressor(level=level) for level in (-1, 3)]
+    # On a small value, building the entropy tables is most of the time and gains little.
+    compressed: bytes = (quick if len(data) < _THOROUGH_FROM else thorough).compress(data)
+    return compressed
 
 
 def pad(data: bytes) -> bytes:
@@ -25,7 +28,7 @@ def pad(data: bytes) -> bytes:
     compressed = len(data) >= _COMPRESS_FROM
     body = _compress(data) if compressed else data
     size = len(body) + 8
-    unit = max(64, 1 << max(0, size.bit_length() - 5))
+    unit = 64 if size < 2048 else 1 << size.bit_length() - 5
     return (len(body) << 1 | compressed).to_bytes(8) + body + bytes(-size % unit)
 
 

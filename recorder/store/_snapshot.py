@@ -1,23 +1,41 @@
-"""The store at one moment, as DuckDB views. It holds skeletons and ciphertext, and opens nothing."""
+"""The store at one moment: look-ups by id, and DuckDB views. It holds skeletons and ciphertext, and opens nothing."""
 
+import functools
+import re
+import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ...schemas._errors import Damaged
 from ...schemas._tables import TABLES
 from ...schemas._tiers import Tiers
-from ._catalog import latest_number, read_catalog
-from ._fold import fold_rows
-from ._journal import Row, is_live, read_frames
+from ._catalog import Part, latest_number, read_catalog
+from ._fold import fold_journal, merge_runs
+from ._folder import Unreachable
+from ._journal import Row
+from ._parts import DamagedPart, Wanted, find_rows, is_whole, read_part, to_table
+from ._parts import plain_rows as plain_rows
 from ._store import Store, log
 
 T = TypeVar("T")
 _ATTEMPTS = 50
+_NOT_THE_FILES = (
+    duckdb.ParserException,
+    duckdb.BinderException,
+    duckdb.CatalogException,
+    duckdb.PermissionException,
+    duckdb.InterruptException,
+    duckdb.OutOfMemoryException,
+    Unreachable,
+)
+
+_Parsed = tuple[Hashable, dict[str, list[Row]], bool]
+_parsed: dict[str, _Parsed] = {}
+"""The journals of the latest snapshot, so that the next one parses only those that have changed."""
 
 
 def literal(text: str) -> str:
@@ -32,34 +50,10 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def merged_runs(source: str, tiers: Tiers) -> str:
-    """SQL that merges the rows of a run's writers. An unknown tier counts as the top one."""
-    names = f"[{', '.join(map(literal, tiers.names))}]"
-    return f"""
-        SELECT run_id, coalesce(arg_max(name, written_at), 'run') AS name,
-            {names}[coalesce(max(CASE WHEN tier IS NOT NULL
-                THEN coalesce(list_position({names}, tier), {len(tiers.names)}) END), {len(tiers.names)})] AS tier,
-            coalesce(arg_max(status, written_at), 'unfinished') AS status,
-            min(started_at) AS started_at, max(ended_at) AS ended_at,
-            coalesce(sum(steps), 0)::BIGINT AS steps, coalesce(sum(model_steps), 0)::BIGINT AS model_steps,
-            coalesce(sum(tool_steps), 0)::BIGINT AS tool_steps, coalesce(sum(failed_steps), 0)::BIGINT AS failed_steps,
-            sum(input_tokens)::BIGINT AS input_tokens, sum(output_tokens)::BIGINT AS output_tokens,
-            coalesce(sum(input_tokens) + sum(output_tokens), sum(input_tokens), sum(output_tokens))::BIGINT
-                AS total_tokens,
-            sum(cached_tokens)::BIGINT AS cached_tokens, sum(reasoning_tokens)::BIGINT AS reasoning_tokens,
-            sum(cost_usd) AS cost_usd, coalesce(bool_or(usage_partial), false) AS usage_partial,
-            coalesce(bool_or(cost_partial), false) AS cost_partial, arg_min(prompt_hash, prompt_at) AS prompt_hash,
-            arg_max(session_id, written_at) AS session_id, arg_min(origin, written_at) AS origin,
-            arg_min(recorded_by, written_at) AS recorded_by, coalesce(bool_or(incomplete), false) AS incomplete,
-            min(expires_at) AS expires_at, min(purged_at) AS purged_at
-        FROM {source} GROUP BY run_id"""
-
-
-def plain_rows(table: pa.Table) -> list[Row]:
-    """Rows as dictionaries, with times as microseconds."""
-    fields = [pa.field(f.name, pa.int64()) if pa.types.is_timestamp(f.type) else f for f in table.schema]
-    rows: list[Row] = table.cast(pa.schema(fields)).to_pylist()
-    return rows
+def runs_view(source: str, tiers: Tiers) -> str:
+    """SQL for the runs as readers see them. A missing or unknown tier counts as the top one."""
+    tier = f"CASE WHEN tier IN ({', '.join(map(literal, tiers.names))}) THEN tier ELSE {literal(tiers.top)} END"
+    return f"SELECT * EXCLUDE (written_at, prompt_at) REPLACE ({tier} AS tier) FROM {source}"
 
 
 class Snapshot:
@@ -67,68 +61,160 @@ class Snapshot:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.damaged: list[str] = []
         self.catalog = read_catalog(store.folder)
+        self.damaged: list[str] = list(self.catalog.damaged)
         self.unfolded: dict[str, list[Row]] = defaultdict(list)
-        folded = set(self.catalog.folded)
-        for name in store.folder.names("journal"):
-            if name not in folded:
-                live = is_live(store.folder.path(name))
-                rows, damaged = read_frames(store.folder.read(name))
-                if damaged:
-                    self.damaged.append(name)
-                for table, found in fold_rows(rows, live=live).items():
-                    self.unfolded[table].extend(found)
+        """The journals' rows by table. Read-only, as later snapshots share them."""
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._views: set[str] = set()
+        self._scanned: set[str] = set()
+        self._read_journals()
+
+    def _read_journals(self) -> None:
+        global _parsed
+        folder, parsed = self.store.folder, {}
+        # Keys are listed after the steps have been read, so that no step is seen without its key.
+        for keys in (False, True):
+            stamps = {n: stamp for n, stamp in folder.stamps("journal").items() if n.endswith(".keys") == keys}
+            folded = {*self.catalog.folded, *(row["journal"] for row in self._in_parts("folded", "journal", stamps))}
+            names = [name for name in stamps if name not in folded]
+            parsed |= zip(names, folder.each(self._parse, [(name, stamps[name]) for name in names]), strict=True)
+        _parsed = parsed
+        for name, (_, tables, damaged) in parsed.items():
+            if damaged:
+                self.damaged.append(name)
+            for table, rows in tables.items():
+                self.unfolded[table] += rows
+
+    def _parse(self, journal: tuple[str, Hashable]) -> _Parsed:
+        folder, (name, stamp) = self.store.folder, journal
+        known = _parsed.get(name)
+        if known and known[0] == (str(folder), stamp, False):
+            return known
+        live = folder.is_live(name)
+        state = (str(folder), stamp, live)
+        return known if known and known[0] == state else (state, *fold_journal(folder.read(name), live=live))
 
     def is_current(self) -> bool:
         return latest_number(self.store.folder) == self.catalog.number
 
+    def parts(self, table: str) -> list[Part]:
+        """Newest first. Those are the likeliest to be merged away, so a long query opens them early."""
+        parts = reversed(self.catalog.of(table))
+        return [part for part in parts if part["file"] not in self.damaged and not part.get("unmerged")]
+
     def paths(self, table: str) -> list[str]:
-        return [str(self.store.folder.path(name)) for name in self.catalog.files(table) if name not in self.damaged]
+        folder = self.store.folder
+        if folder.remote and not self._scanned:
+            folder.uncache(lambda name: bool(self.catalog.replaced([name])))
+        self._scanned.add(table)
+        place = folder.path if table == "keys" else folder.cached
+        return [str(path) for path in folder.each(place, [part["file"] for part in self.parts(table)])]
 
     def unfolded_table(self, table: str) -> pa.Table:
-        return pa.Table.from_pylist(self.unfolded[table], schema=TABLES[table])
+        """The rows to read beside `paths`. For runs, they take the place of those in `superseded`."""
+        return to_table(table, self._recent_runs[0] if table == "runs" else self.unfolded[table])
 
-    def arrow(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
-        """Run SQL that we wrote. Users' text goes in `parameters`."""
-        connection = self._connection = self._connection or connect()
-        for table in TABLES:
-            if table not in self._views and table in sql:
-                connection.register(f"unfolded_{table}", self.unfolded_table(table))
-                paths = ", ".join(literal(_no_glob(path)) for path in self.paths(table))
-                parts = f"UNION ALL BY NAME FROM read_parquet([{paths}], hive_partitioning = false)" if paths else ""
-                connection.execute(f"CREATE VIEW stored_{table} AS FROM unfolded_{table} {parts}")
-                if table == "runs":
-                    connection.execute(f"CREATE VIEW runs AS {merged_runs('stored_runs', self.store.tiers)}")
-                self._views.add(table)
-        return connection.sql(sql, params=parameters or None).to_arrow_table()
+    @property
+    def superseded(self) -> list[str]:
+        """The runs whose row in a part has been added to since."""
+        return self._recent_runs[1]
 
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return plain_rows(self.arrow(sql, parameters))
+    @functools.cached_property
+    def _recent_runs(self) -> tuple[list[Row], list[str]]:
+        rows = self._unmerged_runs + self.unfolded["runs"]
+        earlier = self._in_parts("runs", "run_id", {row["run_id"] for row in rows})
+        return merge_runs(earlier + rows, self.store.tiers), [row["run_id"] for row in earlier]
+
+    @functools.cached_property
+    def _unmerged_runs(self) -> list[Row]:
+        rows = []
+        for part in self.catalog.of("runs"):
+            if part.get("unmerged"):
+                try:
+                    rows += plain_rows(read_part(self.store.folder, part))
+                except DamagedPart:
+                    self._set_aside(part)
+        return rows
+
+    def _in_parts(self, table: str, columns: str, values: Collection[str], *, prefix: bool = False) -> list[Row]:
+        if not values or not (parts := self.parts(table)):
+            return []
+        wanted = Wanted(table, columns.split(), values, prefix=prefix)
+
+        def find(part: Part) -> list[pa.Table]:
+            try:
+                return find_rows(self.store.folder, part, wanted)
+            except DamagedPart:
+                self._set_aside(part)
+                return []
+
+        found = [rows for pieces in self.store.folder.each(find, parts[::-1]) for rows in pieces]
+        return plain_rows(pa.concat_tables(found)) if found else []
+
+    def _set_aside(self, part: Part) -> None:
+        if not self.is_current():
+            raise FileNotFoundError(part["file"])
+        self.damaged.append(part["file"])
+
+    def lookup(self, table: str, columns: str, values: Collection[str], *, prefix: bool = False) -> list[Row]:
+        """The rows with one of these values in a column, or in any of several that are named with spaces between.
+
+        With `prefix`, the one value is the start of a run's id.
+        """
+        rows = self._in_parts(table, columns, values, prefix=prefix)
+        recent = self._unmerged_runs + self.unfolded[table] if table == "runs" else self.unfolded[table]
+        wanted, names = set(values), columns.split()
+        if prefix:
+            recent = [row for row in recent if row["run_id"].startswith(tuple(wanted))]
+        else:
+            recent = [row for row in recent if any(row.get(name) in wanted for name in names)]
+        if table == "runs":
+            return plain_rows(to_table(table, merge_runs(rows + recent, self.store.tiers))) if recent else rows
+        return rows + plain_rows(to_table(table, recent)) if recent else rows
 
     def of_runs(self, table: str, run_ids: Sequence[str]) -> dict[str, list[Row]]:
         """A table's rows by run. Every run has an entry."""
         found: dict[str, list[Row]] = {run_id: [] for run_id in run_ids}
-        if found:
-            for row in self.rows(f"FROM stored_{table} WHERE run_id IN ({', '.join('?' * len(found))})", list(found)):
-                found[row["run_id"]].append(row)
+        for row in self.lookup(table, "run_id", found):
+            found[row["run_id"]].append(row)
         return found
 
+    def arrow(self, sql: str, parameters: Sequence[Any] = (), **tables: pa.Table) -> pa.Table:
+        """Run SQL that we wrote. Users' text goes in `parameters`."""
+        connection = self._connection = self._connection or connect()
+        for name, rows in tables.items():
+            connection.register(name, rows)
+        for table in TABLES:
+            if table not in self._views and re.search(
+                rf"\b{'(stored_)?' if table == 'runs' else 'stored_'}{table}\b", sql
+            ):
+                self._add_view(connection, table)
+                self._views.add(table)
+        return connection.sql(sql, params=parameters or None).to_arrow_table()
+
+    def _add_view(self, connection: duckdb.DuckDBPyConnection, table: str) -> None:
+        connection.register(f"unfolded_{table}", self.unfolded_table(table))
+        view = f"FROM unfolded_{table}"
+        if paths := ", ".join(literal(_no_glob(path)) for path in self.paths(table)):
+            view += f" UNION ALL BY NAME FROM read_parquet([{paths}], hive_partitioning = false)"
+            if table == "runs" and self.superseded:
+                view += " WHERE run_id NOT IN (SELECT run_id FROM unfolded_runs)"
+        connection.execute(f"CREATE VIEW stored_{table} AS {view}")
+        if table == "runs":
+            connection.execute(f"CREATE VIEW runs AS {runs_view('stored_runs', self.store.tiers)}")
+
+    def rows(self, sql: str, parameters: Sequence[Any] = (), **tables: pa.Table) -> list[Row]:
+        return plain_rows(self.arrow(sql, parameters, **tables))
+
     def set_damage_aside(self) -> bool:
-        """Leave out the parts that cannot be read. False if there are none."""
-        before = len(self.damaged)
-        for part in self.catalog.parts:
-            if part["file"] not in self.damaged:
-                try:
-                    file = pq.ParquetFile(self.store.folder.path(part["file"]), page_checksum_verification=True)
-                    for _ in file.iter_batches():
-                        pass
-                except (OSError, pa.ArrowException):
-                    self.damaged.append(part["file"])
+        """Leave out the scanned parts that fail their checksum. False if there are none."""
+        folder = self.store.folder
+        broken = [p["file"] for table in self._scanned for p in self.parts(table) if not is_whole(folder, p)]
+        self.damaged += broken
+        folder.uncache(broken.__contains__)
         self.close()
-        return len(self.damaged) > before
+        return bool(broken)
 
     def close(self) -> None:
         if self._connection:
@@ -142,7 +228,8 @@ def _no_glob(path: str) -> str:
 
 def reading(store: Store, work: Callable[[Snapshot], T]) -> T:
     """Call `work` on a consistent snapshot, again if a compaction took its files away."""
-    for _ in range(_ATTEMPTS):
+    for attempt in range(_ATTEMPTS):
+        time.sleep(attempt * 0.002)
         try:
             snapshot = Snapshot(store)
         except FileNotFoundError:
@@ -151,16 +238,38 @@ def reading(store: Store, work: Callable[[Snapshot], T]) -> T:
         if not snapshot.is_current():
             continue
         try:
-            try:
-                return work(snapshot)
-            except (duckdb.Error, OSError, pa.ArrowException):
-                if not snapshot.is_current():
-                    continue
-                if not snapshot.set_damage_aside():
-                    raise
-                return work(snapshot)
+            result = _around_damage(snapshot, work)
+        except _NOT_THE_FILES:
+            raise
+        except (duckdb.Error, OSError, pa.ArrowException, UnicodeDecodeError):
+            if snapshot.is_current():
+                raise
+            snapshot.damaged.clear()
+        else:
+            return result
         finally:
             snapshot.close()
-            for name in snapshot.damaged:
-                log.warning("tracemask: %s in the store is damaged, so some rows are left out. Restore it.", name)
+            _report(store, snapshot)
     raise Damaged(f"The store {store.folder} kept changing while it was read. Try again.")
+
+
+def _around_damage(snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
+    try:
+        return work(snapshot)
+    except _NOT_THE_FILES:
+        raise
+    except (duckdb.Error, OSError, pa.ArrowException, UnicodeDecodeError):
+        # Asked twice, because a part that is merged away while it is checked looks damaged.
+        if not (snapshot.is_current() and snapshot.set_damage_aside() and snapshot.is_current()):
+            raise
+    return work(snapshot)
+
+
+def _report(store: Store, snapshot: Snapshot) -> None:
+    for name in snapshot.damaged:
+        if name not in store.folder.reported:
+            store.folder.reported.add(name)
+            if name in snapshot.catalog.damaged:
+                log.warning("tracemask: %s in the store is damaged; its copy was read. Run `tracemask compact`.", name)
+            else:
+                log.warning("tracemask: %s in the store is damaged, so some rows are left out. Restore it.", name)

@@ -1,9 +1,11 @@
 """Finds or makes a store and its keyring."""
 
+import contextlib
 import getpass
 import json
 import logging
 import os
+import re
 import shutil
 import time
 from dataclasses import dataclass
@@ -14,11 +16,11 @@ import platformdirs
 from ...schemas._errors import BadInput, Damaged, check_format
 from ...schemas._policy import Policy
 from ...schemas._tiers import Tiers
-from ._folder import Folder
+from ._folder import STORE_FILE as STORE_FILE
+from ._folder import Folder, Unreachable
 from ._keyring import KEYS_FILE, Keyring
 
 STORE_FORMAT = 1
-STORE_FILE = "store.json"
 Location = str | os.PathLike[str] | None
 
 log = logging.getLogger("tracemask")
@@ -46,6 +48,11 @@ class Store:
         return self.keyring.policy
 
     @property
+    def spooled(self) -> "Store":
+        """The same store as a live run writes to it: on this machine, whatever the network does."""
+        return Store(self.folder.spool, self.keyring) if self.folder.remote else self
+
+    @property
     def who(self) -> str:
         """The name that the audit trail gives this process."""
         try:
@@ -54,8 +61,17 @@ class Store:
             return f"uid {os.getuid()}"
 
 
-def store_folder(location: Location = None) -> Folder:
-    return Folder(Path(location or os.environ.get("TRACEMASK_STORE") or ".tracemask").expanduser().absolute())
+def store_folder(location: Location = None, *, recording: bool = False) -> Folder:
+    place = os.fspath(location or os.environ.get("TRACEMASK_STORE") or ".tracemask")
+    if place.lower().startswith("s3://"):
+        from ._bucket import Bucket
+
+        return Bucket(place, impatient=recording)
+    if re.match(r"[A-Za-z][\w+.-]*://", place):
+        raise BadInput(
+            f"A store cannot be at a {place.partition(':')[0]}:// address. Give a folder or s3://BUCKET/PREFIX."
+        )
+    return Folder(Path(place).expanduser().absolute())
 
 
 def _named_keys(keys: Location) -> Path | None:
@@ -69,7 +85,37 @@ def _default_keys(keyring_id: str) -> Path:
 
 def open_store(location: Location = None, keys: Location = None, *, create: bool = False) -> Store:
     """Open a store. With `create`, a missing one is made, and so is its keyring unless a folder is named for it."""
-    folder, named = store_folder(location), _named_keys(keys)
+    folder, named = store_folder(location, recording=create), _named_keys(keys)
+    if not folder.remote:
+        return _open(folder, named, create)
+    spool = folder.spool
+    if create and spool.exists(STORE_FILE):
+        # A recorder does not wait for the bucket. Shipping checks that it is still this store.
+        with contextlib.suppress(BadInput):
+            return Store(folder, _keyring_of(spool, named))
+    try:
+        store = _open(folder, named, create)
+    except Unreachable as error:
+        if not (create and named):
+            if create:
+                raise
+            raise BadInput(
+                f"The store {folder} cannot be opened: {error.strerror}. Check the bucket's name, the network, and "
+                "the AWS credentials and endpoint."
+            ) from None
+        store = Store(folder, Keyring.load(named))
+    identity = _identity(store.keyring)
+    if not spool.exists(STORE_FILE) or spool.read(STORE_FILE) != identity:
+        if spool.exists(STORE_FILE) and spool.names("journal"):
+            raise BadInput(
+                f"{spool} holds runs for an earlier store at {folder}. Move that folder away; it opens as a local "
+                "store with the earlier keyring."
+            )
+        spool.write(STORE_FILE, identity)
+    return store
+
+
+def _open(folder: Folder, named: Path | None, create: bool) -> Store:
     if not folder.exists(STORE_FILE):
         if not create:
             raise BadInput(
@@ -83,6 +129,10 @@ def open_store(location: Location = None, keys: Location = None, *, create: bool
                 folder,
                 made.folder,
             )
+    return Store(folder, _keyring_of(folder, named))
+
+
+def _keyring_of(folder: Folder, named: Path | None) -> Keyring:
     try:
         data = json.loads(folder.read(STORE_FILE))
         check_format(f"The store {folder}", data.get("version"), STORE_FORMAT)
@@ -92,7 +142,7 @@ def open_store(location: Location = None, keys: Location = None, *, create: bool
     keyring = Keyring.load(named or _default_keys(keyring_id))
     if keyring.keyring_id != keyring_id:
         raise BadInput(f"The keyring {keyring.folder} belongs to another store than {folder}. Correct TRACEMASK_KEYS.")
-    return Store(folder, keyring)
+    return keyring
 
 
 def make_store(folder: Folder, keys: Path | None, policy: Policy | None = None) -> Keyring | None:
@@ -107,11 +157,14 @@ def make_store(folder: Folder, keys: Path | None, policy: Policy | None = None) 
     else:
         keyring_id = new_id(16)
         keyring = Keyring.create(keys or _default_keys(keyring_id), keyring_id, policy)
-    claimed = False
+    claimed = unsure = False
     try:
         claimed = _claim(folder, keyring)
+    except Unreachable:
+        unsure = True  # The write may have arrived, and a store without its keys is lost.
+        raise
     finally:
-        if not claimed and not keys:
+        if not (claimed or unsure or keys):
             shutil.rmtree(keyring.folder, ignore_errors=True)
     return keyring if claimed else None
 
@@ -130,5 +183,8 @@ def _check_unused(folder: Folder) -> None:
 
 def _claim(folder: Folder, keyring: Keyring) -> bool:
     _check_unused(folder)
-    data = {"version": STORE_FORMAT, "keyring_id": keyring.keyring_id}
-    return folder.write(STORE_FILE, json.dumps(data).encode(), replace=False)
+    return folder.write(STORE_FILE, _identity(keyring), replace=False)
+
+
+def _identity(keyring: Keyring) -> bytes:
+    return json.dumps({"version": STORE_FORMAT, "keyring_id": keyring.keyring_id}).encode()

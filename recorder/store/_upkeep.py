@@ -1,32 +1,100 @@
-"""Starts compaction when journals pile up. Kept apart so that recording does not import Arrow."""
+"""Ships the spool and starts compaction when journals pile up. Kept apart so that recording does not import Arrow."""
 
 import contextlib
+import os
 import threading
 
+from ...schemas._errors import TracemaskError
+from ._folder import Folder, Unreachable
 from ._store import Store, log
 
 _JOURNALS = 128
-_busy = threading.Lock()
+_BYTES = 4 << 20
+_RETRY_SECONDS = 30.0
+
+
+class _Keeper:
+    """One thread at a time looks after every store that asked."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.waiting: dict[str, Store] = {}
+        self.thread: threading.Thread | None = None
+        self.retries: dict[str, threading.Timer] = {}
+
+    def ask(self, store: Store) -> None:
+        with self.lock:
+            self.waiting[str(store.folder)] = store
+            if self.thread:
+                return
+            thread = self.thread = threading.Thread(target=self._work, name="tracemask-upkeep", daemon=False)
+        try:
+            thread.start()
+        except RuntimeError:  # No thread starts once the interpreter is shutting down.
+            self._work()
+
+    def _work(self) -> None:
+        while True:
+            with self.lock:
+                if not self.waiting:
+                    self.thread = None
+                    return
+                _, store = self.waiting.popitem()
+            self._look_after(store)
+
+    def _look_after(self, store: Store) -> None:
+        place = str(store.folder)
+        try:
+            store.folder.ship()
+            if _is_due(store.folder):
+                from ._compaction import compact
+
+                compact(store, wait=False)
+            if timer := self.retries.pop(place, None):
+                timer.cancel()
+        except Unreachable as error:
+            if timer := self.retries.get(place):
+                timer.cancel()
+            else:
+                log.warning(
+                    "tracemask: %s: %s. Runs wait in %s until the next run or `tracemask compact` sends them.",
+                    *(place, error.strerror, store.folder.root),
+                )
+            timer = self.retries[place] = threading.Timer(_RETRY_SECONDS, self.ask, [store])
+            timer.daemon = True
+            with contextlib.suppress(RuntimeError):
+                timer.start()
+        except Exception as error:
+            cause = str(error) if isinstance(error, TracemaskError) else type(error).__name__
+            log.warning("tracemask: upkeep failed (%s). Nothing is lost; run `tracemask compact`.", cause)
+
+
+_keeper = _Keeper()
+os.register_at_fork(after_in_child=_keeper.__init__)  # type: ignore[misc]
+
+
+def _is_due(folder: Folder) -> bool:
+    sizes = {name: size for name, (size, _) in folder.stamps("journal").items()}
+    if len(sizes) < _JOURNALS and sum(sizes.values()) < _BYTES:
+        return False
+    count = total = 0
+    for name, size in sizes.items():
+        with contextlib.suppress(FileNotFoundError):
+            if not folder.is_live(name):
+                count, total = count + 1, total + size
+        if count >= _JOURNALS or total >= _BYTES:
+            return True
+    return False
 
 
 def compact_if_due(store: Store) -> None:
-    """Returns at once. The process waits for the compaction before it exits."""
+    """Returns at once. The process waits for the work before it exits."""
     with contextlib.suppress(OSError):
-        if len(store.folder.names("journal")) >= _JOURNALS and _busy.acquire(blocking=False):
-            try:
-                threading.Thread(target=_compact, args=(store,), name="tracemask-compaction").start()
-            except RuntimeError:
-                _busy.release()
+        if store.folder.remote or _is_due(store.folder):
+            _keeper.ask(store)
 
 
-def _compact(store: Store) -> None:
-    try:
-        from ._compaction import compact
-
-        compact(store, wait=False)
-    except Exception as error:
-        log.warning(
-            "tracemask: compaction failed (%s). Nothing is lost; run `tracemask compact`.", type(error).__name__
-        )
-    finally:
-        _busy.release()
+def wait_for_upkeep() -> None:
+    while (thread := _keeper.thread) and thread is not threading.current_thread():
+        with contextlib.suppress(RuntimeError):
+            thread.join()

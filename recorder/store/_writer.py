@@ -44,31 +44,32 @@ class RunWriter:
     def step_part(self, row: Row, payload: dict[str, Any], *, model: bool = False) -> None:
         """Add the start of a step, its end, or both. Rows with one `step_id` in one journal are merged."""
         row["run_id"] = self.run_id
-        sizes = self._condense(row, payload) if model else {}
+        if model:
+            self._condense(row, payload)
         item = pack(["step", row["step_id"], payload], self.lost)
-        for side in ("input", "output"):
-            if side in payload:
-                both = "input" in payload and "output" in payload
-                sizes[side] = len(pack(payload[side])) if both else len(item)
-        for side, size in sizes.items():
-            row[f"{side}_bytes"] = rounded_size(size)
+        if "output" not in payload:
+            if "input" in payload:
+                row["input_bytes"] = rounded_size(len(item))
+        elif "input" not in payload:
+            row["output_bytes"] = rounded_size(len(item))
+        else:
+            row["input_bytes"] = rounded_size(len(pack(payload["input"])))
+            row["output_bytes"] = rounded_size(len(pack(payload["output"])))
         self._items.append(item)
         self._rows.append(("steps", row))
 
-    def _condense(self, row: Row, payload: dict[str, Any]) -> dict[str, int]:
+    def _condense(self, row: Row, payload: dict[str, Any]) -> None:
         if messages := messages_of(payload.get("input")):
             plain = prompt_sha256(messages)
             row["prompt_hash"] = self.store.keyring.keyed_hash(self.tier, plain)
             payload["meta"] = {**payload.get("meta", {}), "prompt_sha256": plain}
-        sizes = {}
         for side in ("input", "output"):
             new: dict[int, bytes] = {}
             condensed = self._history.condense(payload.get(side), new, self.lost)
             if condensed is not None:
-                sizes[side] = len(pack(payload.pop(side)))
+                row[f"{side}_bytes"] = rounded_size(len(pack(payload.pop(side))))
                 payload[f"condensed_{side}"] = condensed
                 self._items.extend(pack(["history", number, packed]) for number, packed in new.items())
-        return sizes
 
     def step(self, step: Step) -> None:
         """Add a whole step."""
@@ -94,7 +95,7 @@ class RunWriter:
 
     def write_failed(self) -> None:
         """What was last taken did not reach the store."""
-        self._rows, self._items = [], []
+        self._rows, self._items = [pair for pair in self._rows if pair[0] == "runs"], []
         self._history.forget()
 
 

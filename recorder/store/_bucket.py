@@ -1,0 +1,324 @@
+"""A store in an S3 bucket. Live runs write to a spool on this machine, which is shipped when they end."""
+
+import atexit
+import contextlib
+import copy
+import errno
+import functools
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import platformdirs
+
+from ...schemas._errors import BadInput
+from ._folder import STORE_FILE, Folder, Item, Result, Unreachable, write_file
+
+_MARKERS = ("sessions", "artifacts", "heads")
+"""Folders of small files that a recorder writes beside its journal."""
+_SPOOLED = ("journal", "blobs", *_MARKERS)
+_SCRATCH_SECONDS = 600
+_REQUESTS = 8
+_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_DEFAULT_REGION")
+_PAUSE_SECONDS = 30
+_connecting = threading.Lock()
+_outages: dict[Path, tuple[float, str]] = {}
+
+
+@functools.cache
+def _client(*_: object) -> Any:
+    """One for each process and each setting of the environment."""
+    try:
+        import boto3
+        from botocore.config import Config
+    except ImportError:
+        raise BadInput("An s3:// store needs boto3. Install tracemask with its `s3` extra.") from None
+    retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or 3)}
+    return boto3.session.Session().client("s3", config=Config(connect_timeout=3, read_timeout=15, retries=retries))
+
+
+class _Taken(Exception):
+    """A conditional write found the name in use."""
+
+
+class Bucket(Folder):
+    """`root` is this machine's spool. Its journals and blobs are read as if they were in the bucket already."""
+
+    remote = True
+
+    def __init__(self, url: str, *, impatient: bool = False) -> None:
+        """An impatient one is a recorder's. It spools its journals, and after an outage fails at once for a while."""
+        self._impatient = impatient
+        found = re.fullmatch(r"s3://([\w.-]{3,255})(?:/+(.*?))?/*", url, re.IGNORECASE)
+        if not found:
+            raise BadInput(f"{url!r} names no bucket. Write the store as s3://BUCKET or s3://BUCKET/PREFIX.")
+        self._bucket, self._prefix = found[1], f"{found[2]}/" if found[2] else ""
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or ""
+        spools = os.environ.get("TRACEMASK_SPOOL") or platformdirs.user_state_path("tracemask") / "spool"
+        digest = hashlib.sha256(os.fsencode(f"{endpoint} {self}")).hexdigest()[:16]
+        super().__init__(Path(spools).expanduser().absolute() / f"{self._bucket}-{digest}")
+        self._spool = Folder(self.root)
+
+    def __str__(self) -> str:
+        return f"s3://{self._bucket}/{self._prefix}".rstrip("/")
+
+    @property
+    def spool(self) -> Folder:
+        return self._spool
+
+    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        if len(items) > 1:
+            with ThreadPoolExecutor(_REQUESTS) as pool:
+                return list(pool.map(function, items))
+        return super().each(function, items)
+
+    @contextlib.contextmanager
+    def _s3(self, name: str) -> Iterator[Any]:
+        """The client, with its errors as those of a file system."""
+        until, cause = _outages.get(self.root, (0, ""))
+        if self._impatient and time.monotonic() < until:
+            raise Unreachable(errno.EIO, cause, str(self))
+        try:
+            with _connecting:
+                client = _client(os.getpid(), *map(os.environ.get, _SETTINGS))
+            yield client
+        except Exception as error:
+            if not (type(error).__module__.startswith(("botocore", "urllib3")) or type(error) is ValueError):
+                raise
+            code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code")
+            if code in ("NoSuchKey", "404"):
+                raise FileNotFoundError(errno.ENOENT, "No such object", f"{self}/{name}") from None
+            if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+                raise _Taken from None
+            cause = f"S3 answered {code}" if code else f"S3 cannot be reached ({type(error).__name__})"
+            if not code:
+                _outages[self.root] = (time.monotonic() + _PAUSE_SECONDS, cause)
+            raise Unreachable(errno.EIO, cause, str(self)) from None
+
+    def _at(self, name: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + name}
+
+    def _get(self, name: str, **options: str) -> Iterator[bytes]:
+        with self._s3(name) as s3, contextlib.closing(s3.get_object(**self._at(name), **options)["Body"]) as body:
+            yield from body.iter_chunks(1 << 20)
+
+    def _put(self, name: str, file: Any, *, replace: bool = True) -> bool:
+        try:
+            with self._s3(name) as s3:
+                s3.put_object(**self._at(name), Body=file, **({} if replace else {"IfNoneMatch": "*"}))
+        except _Taken:
+            return False
+        return True
+
+    def _in_bucket(self, name: str) -> bool:
+        try:
+            with self._s3(name) as s3:
+                s3.head_object(**self._at(name))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _content(self, name: str) -> Iterator[bytes]:
+        if name.startswith(_SPOOLED):
+            try:
+                file = self._spool.open(name, 0)
+            except FileNotFoundError:
+                pass
+            else:
+                with file:
+                    yield from iter(functools.partial(file.read, 1 << 20), b"")
+                return
+        yield from self._get(name)
+
+    def exists(self, name: str) -> bool:
+        return (name.startswith(_SPOOLED) and self._spool.exists(name)) or self._in_bucket(name)
+
+    def read(self, name: str) -> bytes:
+        return b"".join(self._content(name))
+
+    def open(self, name: str, size: int) -> BinaryIO:
+        with contextlib.suppress(FileNotFoundError):
+            return self._spool.open(f"cache/{name}", size)
+        ranges: Any = _Ranges(lambda start, stop: b"".join(self._get(name, Range=f"bytes={start}-{stop - 1}")), size)
+        return io.BufferedReader(ranges, 1 << 16)
+
+    def path(self, name: str) -> Path:
+        """A fresh copy that is soon deleted, as the file can change, and can hold a key that a purge destroys."""
+        for old in self.root.glob("scratch/*/*"):
+            with contextlib.suppress(OSError):
+                if time.time() - old.stat().st_mtime > _SCRATCH_SECONDS:
+                    old.unlink()
+        local = _scratch(self.root, os.getpid()) / os.urandom(8).hex()
+        with contextlib.suppress(FileNotFoundError):
+            write_file(local, self._content(name), mode=0o600)
+        return local
+
+    def cached(self, name: str) -> Path:
+        local = self.root / "cache" / name
+        if not local.exists():
+            with contextlib.suppress(FileNotFoundError):
+                write_file(local, self._get(name))
+        return local
+
+    def uncache(self, unwanted: Callable[[str], bool]) -> None:
+        for local in self.root.glob("cache/*/*.parquet"):
+            if unwanted(f"{local.parent.name}/{local.name}"):
+                local.unlink(missing_ok=True)
+
+    def write(self, name: str, data: bytes | Iterable[bytes], *, replace: bool = True) -> bool:
+        if self._impatient and name.startswith("journal/"):
+            return self._spool.write(name, data, replace=replace)
+        try:
+            return self._write(name, data, replace)
+        except Unreachable:
+            if not (self._impatient and name.startswith(_MARKERS) and isinstance(data, bytes)):
+                raise
+            return self._spool.write(name, data, replace=replace)
+
+    def _write(self, name: str, data: bytes | Iterable[bytes], replace: bool) -> bool:
+        if isinstance(data, bytes):
+            if self._put(name, data, replace=replace):
+                return True
+            # The client repeats a request whose answer was lost, so the name may be taken by this very write.
+            with contextlib.suppress(FileNotFoundError):
+                return b"".join(self._get(name)) == data
+            return False
+        with tempfile.SpooledTemporaryFile(8 << 20) as file:
+            for piece in data:
+                file.write(piece)
+            file.seek(0)
+            return self._put(name, file, replace=replace)
+
+    def delete(self, name: str) -> None:
+        with self._s3(name) as s3:
+            s3.delete_object(**self._at(name))
+        for local in (name, f"cache/{name}"):
+            self._spool.delete(local)
+
+    def names(self, folder: str) -> list[str]:
+        return list(self.stamps(folder))
+
+    def stamps(self, folder: str) -> dict[str, tuple[int, Hashable]]:
+        # The spool first: a file is uploaded before it leaves the spool, so this order cannot miss it.
+        spooled = self._spool.stamps(folder) if folder.startswith(_SPOOLED) else {}
+        found: dict[str, tuple[int, Hashable]] = {}
+        with self._s3(folder) as s3:
+            place = {"Bucket": self._bucket, "Prefix": f"{self._prefix}{folder}/", "Delimiter": "/"}
+            for page in s3.get_paginator("list_objects_v2").paginate(**place):
+                for entry in page.get("Contents", []):
+                    if not entry["Key"].endswith("/"):
+                        found[entry["Key"].removeprefix(self._prefix)] = (entry["Size"], entry["ETag"])
+        return dict(sorted((found | spooled).items()))
+
+    def is_live(self, name: str) -> bool:
+        try:
+            return self._spool.is_live(name)
+        except FileNotFoundError:
+            return False
+
+    def ship(self) -> None:
+        """Blobs and keys go before the steps that need them. Sending a journal twice does no harm."""
+        if self._spool.names("journal") and self._impatient:
+            self._patient().ship()
+            return
+        spool = self._spool
+        if not spool.names("journal"):
+            return
+        with self.lock("shipping"):
+            logs = [name for name in spool.names("journal") if not name.endswith(".keys") and not self.is_live(name)]
+            keys = [name for name in spool.names("journal") if name.endswith(".keys")]
+            blobs = spool.stamps("blobs")
+            if not (logs or keys):
+                return
+            self._check_same_store()
+            _outages.pop(self.root, None)
+            markers = [path for folder in _MARKERS for path in self.root.glob(f"{folder}/**/[!.]*") if path.is_file()]
+            for name in [*(path.relative_to(self.root).as_posix() for path in markers), *blobs, *keys, *logs]:
+                self._send(name)
+                if name not in blobs:
+                    spool.delete(name)
+            # A purge takes a blob for unused until its run's journal has arrived. So the blob is kept here while a
+            # journal that is older may name it, and is sent again if it is gone by then.
+            waiting = min(map(_begun, (n for n in spool.names("journal") if n.endswith(".log"))), default=2**63)
+            for name, (_, written) in spool.stamps("blobs").items():
+                if isinstance(written, int) and written // 1000 < waiting:
+                    self._send(name)
+                    spool.delete(name)
+
+    def _patient(self) -> "Bucket":
+        patient = copy.copy(self)
+        patient._impatient = False
+        return patient
+
+    def _send(self, name: str) -> None:
+        shared = name.startswith("blobs/")
+        if not (shared and self._in_bucket(name)):
+            # This machine's compaction may have folded it meanwhile.
+            with contextlib.suppress(FileNotFoundError), open(self.root / name, "rb") as file:
+                self._put(name, file, replace=not shared)
+
+    def _check_same_store(self) -> None:
+        """A recorder starts from its copy of the store's identity, without asking the bucket."""
+        ours = self._spool.read(STORE_FILE)
+        if not self._in_bucket(STORE_FILE):
+            if self.names("catalog"):
+                raise BadInput(f"{self} holds runs but no {STORE_FILE}. Restore that file from a backup.")
+            self.write(STORE_FILE, ours, replace=False)
+        if json.loads(self.read(STORE_FILE)) != json.loads(ours):
+            raise BadInput(
+                f"The runs in {self.root} were recorded for another store or format than {self} now has. "
+                "Move that folder away; it opens as a local store with the earlier keyring."
+            )
+
+
+def _begun(journal: str) -> int:
+    return int(journal.removeprefix("journal/").partition("-")[0], 16)
+
+
+@functools.cache
+def _scratch(root: Path, pid: int) -> Path:
+    folder = root / "scratch" / os.urandom(8).hex()
+    atexit.register(lambda: pid == os.getpid() and shutil.rmtree(folder, ignore_errors=True))
+    return folder
+
+
+class _Ranges(io.RawIOBase):
+    """An object as a file, fetched piece by piece."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+        self._fetch, self._size, self._at = fetch, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        stop = min(self._at + len(buffer), self._size)
+        data = self._fetch(self._at, stop) if stop > self._at else b""
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)
+
+
+def _after_fork() -> None:
+    global _connecting
+    _connecting = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
