@@ -1,0 +1,1 @@
+"""Captures LangChain, LangGraph and deepagents. Nothing here needs importing: a run turns it on."""

@@ -1,0 +1,54 @@
+"""Makes one step of a call that two captures see, such as a function under two `@tool` decorators."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ....schemas._steps import Failure
+from ....schemas._values import Value
+from ..._seam import Call, Scope
+
+
+@dataclass(repr=False)
+class Outcome:
+    """How an absorbed call ended."""
+
+    error: Failure | None
+    skeleton: dict[str, Any]
+
+
+class Absorbing(Scope):
+    """The inside of a step. Calls that `same` picks are that step again: they are executed and begin none."""
+
+    __slots__ = ("outcomes", "same")
+
+    def __init__(self, scope: Scope, same: Callable[[str, str], bool], outcomes: list[Outcome] | None = None) -> None:
+        super().__init__(scope.handler, scope.call, scope.lane)
+        self.same = same
+        self.outcomes = [] if outcomes is None else outcomes
+
+    def branch(self, letter: str) -> Scope:
+        return Absorbing(super().branch(letter), self.same, self.outcomes)
+
+    def begin(
+        self, kind: str, name: str, input: Value = None, *, meta: dict[str, Value] | None = None, **skeleton: Any
+    ) -> Call:
+        if self.same(kind, name):
+            return _Absorbed(self, kind, name)
+        return super().begin(kind, name, input, meta=meta, **skeleton)
+
+
+class _Absorbed(Call):
+    __slots__ = ("_outcomes",)
+
+    def __init__(self, scope: Absorbing, kind: str, name: str) -> None:
+        super().__init__(scope, kind, name)
+        self._outcomes = scope.outcomes
+        self._inner = scope.call.scope if scope.call else None
+
+    def finish(
+        self, output: Value = None, error: Failure | None = None, meta: dict[str, Value] | None = None, **skeleton: Any
+    ) -> None:
+        if not self.ended:
+            self.ended = True
+            self._outcomes.append(Outcome(error, skeleton))

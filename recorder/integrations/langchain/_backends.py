@@ -1,0 +1,149 @@
+"""Captures deepagents' sandbox backends, whoever wrote them.
+
+Under one of deepagents' own tools, the tool is the step. A call by the agent's code or by middleware is a step itself.
+"""
+
+import dataclasses
+import inspect
+import sys
+from types import FrameType, ModuleType
+from typing import Any
+
+from ....schemas._outcomes import returned_failure
+from ....schemas._steps import Step
+from ..._gates import join_session
+from ..._seam import Call
+from ._patching import Invocation, patch, seam
+from ._shapes import join, split
+from ._state import Operation, operation, setting
+from ._transfers import admit_uploads, describe_uploads, keep_download
+
+_METHODS = ("execute", "ls", "read", "write", "edit", "delete", "grep", "glob", "upload_files", "download_files")
+_PROTOCOL = "deepagents.backends.protocol"
+
+
+def install(module: ModuleType) -> None:
+    base = seam(module, "SandboxBackendProtocol")
+    for name in ("execute", "upload_files", "download_files"):
+        seam(base, name)
+
+    def on_subclass(cls: type, /, **options: Any) -> None:
+        super(base, cls).__init_subclass__(**options)
+        _cover(cls)
+
+    base.__init_subclass__ = classmethod(on_subclass)
+    waiting = [base]
+    while waiting:
+        _cover(cls := waiting.pop())
+        waiting += cls.__subclasses__()
+
+
+def _cover(cls: type) -> None:
+    for method in _METHODS:
+
+        async def plan(invocation: Invocation, method: str = method) -> Any:
+            return await _call(invocation, method)
+
+        for name in (method, f"a{method}"):
+            owner = next((base for base in cls.__mro__ if name in vars(base)), None)
+            if owner and inspect.isfunction(vars(owner)[name]):
+                patch(owner, name, plan)
+
+
+def _is_a(backend: object, name: str) -> bool:
+    return any(cls.__name__ == name and cls.__module__.startswith("deepagents.") for cls in type(backend).__mro__)
+
+
+def _called_by_middleware() -> bool:
+    """Middleware moves only what the run already holds, such as a long result or a summary."""
+    frame: FrameType | None = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith((f"{__package__}.", "deepagents.backends.")):
+        frame = frame.f_back
+    return frame is not None and str(frame.f_globals.get("__name__")).startswith("deepagents.middleware.")
+
+
+async def _call(invocation: Invocation, method: str) -> Any:
+    backend, handler, outer = invocation.instance, invocation.scope.handler, operation.get()
+    # A local shell's files are this machine's, so they cross no boundary.
+    if not _is_a(backend, "SandboxBackendProtocol") or (method != "execute" and _is_a(backend, "FilesystemBackend")):
+        return await invocation.proceed()
+    if outer is not None and not handler.replaying:
+        return await _labelled(invocation, outer)
+    arguments, gated = invocation.named(), not _called_by_middleware()
+    values = list(arguments.values())
+    uploads = []
+    if method == "upload_files":
+        uploads = [(path, bytes(content)) for path, content in values[0]]
+        invocation.change(**{next(iter(arguments)): uploads})
+        arguments = describe_uploads(uploads)
+    elif method == "write":
+        uploads = [(values[0], values[1].encode())]
+        arguments = describe_uploads(uploads)
+    with invocation.scope.begin("tool" if method == "execute" else "sandbox", method, arguments) as call:
+        if call.answer is not None:
+            return _rebuilt(call, await invocation.answer(call), values[0])
+        if gated:
+            admit_uploads(handler, uploads)
+        with call.inside(), setting(operation, inner := Operation()):
+            result = await _labelled(invocation, inner)
+        if gated and method == "download_files":
+            for found in result:
+                if found.content is not None:
+                    keep_download(call, found.path, found.content)
+        _finish(call, result, gated)
+        return result
+
+
+async def _labelled(invocation: Invocation, inner: Operation) -> Any:
+    """Call the backend, and inherit the labels of the runs that used its sandbox before."""
+    result = await invocation.proceed()
+    # Only now, as a lazy backend has no id before its first call. OpenSandbox's capture does this for itself.
+    if not inner.labelled:
+        inner.labelled = True
+        try:
+            name = invocation.instance.id
+        except NotImplementedError:
+            return result
+        join_session(invocation.scope.handler, str(name), "sandbox")
+    return result
+
+
+def _field_names() -> set[str]:
+    classes = [cls for cls in vars(sys.modules[_PROTOCOL]).values() if getattr(cls, "__module__", None) == _PROTOCOL]
+    return {name for cls in classes if isinstance(cls, type) for name in inspect.get_annotations(cls)}
+
+
+def _finish(call: Call, result: Any, can_fail: bool) -> None:
+    """Middleware probes for files that may not exist, which is no failure."""
+    items = result if isinstance(result, list) else [result]
+    outcomes = [returned_failure(item) for item in items if can_fail]
+    error, code = next((outcome for outcome in outcomes if outcome != (None, None)), (None, None))
+    skeleton: dict[str, Any] = {} if code is None else {"exit_code": code}
+    if not all(type(item).__module__ == _PROTOCOL and dataclasses.is_dataclass(item) for item in items):
+        call.finish(result, error, **skeleton)
+        return
+    fields = [dataclasses.asdict(item) for item in items]
+    shape, output = split(fields if isinstance(result, list) else fields[0], _field_names(), None)
+    protocol = {"shape": shape, "class": type(items[0]).__name__ if items else None}
+    call.finish(output, error, {"protocol": protocol}, **skeleton)
+
+
+def _rebuilt(call: Call, answer: Step, first_argument: Any) -> Any:
+    if (protocol := answer.meta.get("protocol")) is None:
+        return call.handler.result(answer)
+
+    def built(fields: dict[str, Any]) -> Any:
+        cls = getattr(sys.modules[_PROTOCOL], protocol["class"])
+        # Not through the constructor, which checks line numbers that a twin has redrawn.
+        item = object.__new__(cls)
+        for field in dataclasses.fields(cls):
+            object.__setattr__(item, field.name, fields.get(field.name))
+        if answer.exit_code is not None:
+            item.exit_code = answer.exit_code
+        return item
+
+    found = join(protocol["shape"], answer.output, None, call.handler.revive)
+    if not isinstance(found, list):
+        return built(found)
+    paths = [asked if isinstance(asked, str) else asked[0] for asked in first_argument]
+    return [built(fields | {"path": path}) for fields, path in zip(found, paths, strict=False)]

@@ -1,0 +1,17 @@
+"""Keeps a labelled run's prompts and results out of LangSmith, however its tracing was turned on."""
+
+from types import ModuleType
+from typing import Any
+
+from ..._gates import above_lowest
+from ._patching import Invocation, patch, seam
+
+
+def install(module: ModuleType) -> None:
+    for name in ("create_run", "update_run", "batch_ingest_runs", "multipart_ingest"):
+        patch(seam(module, "Client"), name, _upload)
+
+
+async def _upload(invocation: Invocation) -> Any:
+    handler = invocation.scope.handler
+    return None if handler.replaying or above_lowest(handler) else await invocation.proceed()

@@ -1,0 +1,203 @@
+"""Captures chat models that are not built on the `openai` or `anthropic` client, which the HTTP capture sees."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Iterator
+from types import ModuleType
+from typing import Any
+
+from langchain_core.language_models.chat_models import BaseChatModel
+from langchain_core.messages import (
+    BaseMessage,
+    BaseMessageChunk,
+    message_chunk_to_message,
+    messages_from_dict,
+    messages_to_dict,
+)
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+
+from ....schemas._errors import BadInput
+from ....schemas._steps import Step, skeleton_token
+from ..._seam import Call, Scope, current, entered
+from .._prices import cost_usd
+from ._absorbing import Absorbing
+from ._messages import read_replies, read_request, read_skeleton, write_replies
+from ._patching import Invocation, patch, replace
+
+_SEEN_OVER_HTTP = ("langchain_openai.", "langchain_anthropic.")
+
+
+def install(module: ModuleType) -> None:
+    # A model's own methods are patched when one of these is about to call them, whenever its class was defined.
+    for name in ("_generate_with_cache", "_agenerate_with_cache", "_should_stream"):
+        patch(BaseChatModel, name, _before_call)
+    for name in ("_iter_v2_events", "_aiter_v2_events"):
+        if hasattr(BaseChatModel, name):
+            patch(BaseChatModel, name, _before_events)
+
+
+async def _before_call(invocation: Invocation) -> Any:
+    _cover(type(invocation.instance))
+    return await invocation.proceed()
+
+
+async def _before_events(invocation: Invocation) -> Any:
+    cls = type(invocation.instance)
+    if _cover(cls) and any(getattr(cls, f"_{form}_chat_model_events", None) for form in ("stream", "astream")):
+        raise BadInput(
+            f"{cls.__name__} streams its own protocol events, which tracemask cannot record. "
+            "Make the model with disable_streaming=True."
+        )
+    return await invocation.proceed()
+
+
+@functools.cache
+def _over_http(cls: type) -> bool:
+    return any(base.__module__.startswith(_SEEN_OVER_HTTP) for base in cls.__mro__)
+
+
+@functools.cache
+def _cover(cls: type) -> bool:
+    """Whether this capture is the one for the class."""
+    if _over_http(cls):
+        return False
+    for name, wrapping in (("_generate", None), ("_agenerate", None), ("_stream", _stream), ("_astream", _astream)):
+        owner = next(base for base in cls.__mro__ if name in vars(base))
+        # LangChain tells what a model can do by comparing its methods with the base class's.
+        if owner is not BaseChatModel:
+            if wrapping:
+                replace(owner, name, wrapping)
+            else:
+                patch(owner, name, _generate)
+    return True
+
+
+def _is_model(kind: str, name: str) -> bool:
+    return kind == "model"
+
+
+def _needs_step(model: BaseChatModel, scope: Scope) -> bool:
+    return not _over_http(type(model)) and not (isinstance(scope, Absorbing) and scope.same is _is_model)
+
+
+class _ModelCall:
+    """One step for a model's call, whatever other models or clients it calls in turn."""
+
+    def __init__(self, scope: Scope, model: BaseChatModel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        about = model._get_ls_params()
+        name = skeleton_token(about.get("ls_model_name"))
+        self._about = {"model": name, "provider": skeleton_token(about.get("ls_provider"))}
+        request = read_request(args[0] if args else kwargs["messages"], kwargs)
+        self.call: Call = scope.begin("model", name or type(model).__name__, request, **self._about)
+        self.inside = Absorbing(self.call.scope, _is_model)
+
+    def finish(self, replies: list[BaseMessage], error: BaseException | None = None) -> None:
+        skeleton = read_skeleton(replies[0]) if replies else {}
+        inner = [outcome.skeleton for outcome in self.inside.outcomes]
+        for name in {name for found in inner for name, value in found.items() if value is not None}:
+            values = [found[name] for found in inner if found.get(name) is not None]
+            skeleton[name] = sum(values) if name.endswith(("_tokens", "_usd")) else values[-1]
+        skeleton.setdefault("cost_usd", cost_usd(self._about | skeleton))
+        output = read_replies(replies) if replies else None
+        meta = {"wire": {"messages": messages_to_dict(replies)}}
+        if error is None:
+            self.call.finish(output, None, meta, **skeleton)
+        else:
+            self.call.fail(error, output, meta, **skeleton)
+
+    def replies(self, answer: Step) -> list[BaseMessage]:
+        if wire := answer.meta.get("wire"):
+            return messages_from_dict(self.call.handler.revive(wire["messages"]))
+        return [*write_replies(answer)]
+
+    def replayed(self, answer: Step) -> Iterator[ChatGenerationChunk]:
+        for exact, rebuilt in zip(self.replies(answer), write_replies(answer), strict=True):
+            whole = exact if isinstance(exact, BaseMessageChunk) else rebuilt
+            yield ChatGenerationChunk(message=whole.model_copy(update={"chunk_position": "last"}))
+        if answer.error:
+            self.call.handler.result(answer)
+
+    @contextlib.contextmanager
+    def gathering(self) -> Iterator[list[Any]]:
+        chunks: list[Any] = []
+        try:
+            yield chunks
+        except BaseException as error:
+            self.finish(_added(chunks), error)
+            raise
+        self.finish(_added(chunks))
+
+
+def _added(chunks: list[Any]) -> list[BaseMessage]:
+    return [(chunks[0] + chunks[1:]).message] if chunks else []
+
+
+async def _generate(invocation: Invocation) -> Any:
+    if not _needs_step(invocation.instance, invocation.scope):
+        return await invocation.proceed()
+    step = _ModelCall(invocation.scope, invocation.instance, invocation.args, invocation.kwargs)
+    with step.call as call:
+        if call.answer is not None:
+            answer = await invocation.answer(call)
+            if answer.error:
+                call.handler.result(answer)
+            return ChatResult(
+                generations=[ChatGeneration(message=message_chunk_to_message(reply)) for reply in step.replies(answer)]
+            )
+        try:
+            with entered(step.inside):
+                result = await invocation.proceed()
+        except BaseException as error:
+            step.finish([], error)
+            raise
+        step.finish([generation.message for generation in result.generations])
+        return result
+
+
+def _stream(original: Any) -> Any:
+    def stream(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        scope = current()
+        if scope is None or not _needs_step(model, scope):
+            yield from original(model, *args, **kwargs)
+            return
+        step = _ModelCall(scope, model, args, kwargs)
+        if step.call.answer is not None:
+            yield from step.replayed(step.call.take_answer())
+            return
+        with step.gathering() as chunks:
+            with entered(step.inside):
+                source = iter(original(model, *args, **kwargs))
+            while True:
+                with entered(step.inside):
+                    chunk = next(source, None)
+                if chunk is None:
+                    break
+                chunks.append(chunk)
+                yield chunk
+
+    return stream
+
+
+def _astream(original: Any) -> Any:
+    async def astream(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        scope = current()
+        if scope is None or not _needs_step(model, scope):
+            async for chunk in original(model, *args, **kwargs):
+                yield chunk
+            return
+        step = _ModelCall(scope, model, args, kwargs)
+        if step.call.answer is not None:
+            for chunk in step.replayed(await step.call.take_answer_async()):
+                yield chunk
+            return
+        with step.gathering() as chunks:
+            source = aiter(original(model, *args, **kwargs))
+            while True:
+                with entered(step.inside):
+                    chunk = await anext(source, None)
+                if chunk is None:
+                    break
+                chunks.append(chunk)
+                yield chunk
+
+    return astream

@@ -1,0 +1,81 @@
+"""Patches OpenSandbox's SDK, sync and async, at the service classes that all its calls go through."""
+
+import importlib
+import inspect
+from types import ModuleType
+from typing import Any
+
+from ....schemas._errors import BadInput
+from ..._gates import above_lowest
+from ..langchain._patching import Invocation, Plan, patch, seam
+from . import _lifecycle, _services
+
+_SANDBOX: dict[str, Plan] = {
+    "create": _lifecycle.create,
+    "create_from_template": _lifecycle.create,
+    "connect": _lifecycle.connect,
+    "resume": _lifecycle.resume,
+    "commands": _services.hand_out,
+    "files": _services.hand_out,
+    "files_with_identity": _services.hand_out,
+    "isolation": _services.not_captured,
+}
+# A service's module and class, the plan for its public methods, and the methods that differ. Those with no plan
+# only call another method, or speak to no server.
+_SERVICES: list[tuple[str, str, Plan, dict[str, Plan | None]]] = [
+    (
+        "sandboxes",
+        "Sandboxes",
+        _services.on_server,
+        {
+            "renew_sandbox_expiration": _lifecycle.renew,
+            "create_snapshot": _lifecycle.snapshot,
+            "invalidate_endpoint_cache": None,
+        },
+    ),
+    ("command", "Commands", _services.in_sandbox, {"run": _services.in_sandbox}),
+    (
+        "filesystem",
+        "Filesystem",
+        _services.in_sandbox,
+        {
+            "write_files": _services.in_sandbox,
+            "read_bytes_detailed": _services.in_sandbox,
+            "read_bytes_stream_detailed": _services.download_stream,
+            **dict.fromkeys(("write_file", "read_file", "read_bytes", "read_bytes_stream", "with_identity")),
+        },
+    ),
+    ("diagnostics", "Diagnostics", _services.diagnose, {}),
+    ("health", "Health", _services.on_server, {}),
+    ("metrics", "Metrics", _services.on_server, {}),
+    ("egress", "Egress", _services.on_server, {}),
+    ("network_policy", "NetworkPolicy", _services.on_server, {}),
+]
+
+
+def _module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        raise BadInput(
+            f"This version of opensandbox has no {name}, so tracemask cannot record or replay it. "
+            "Upgrade tracemask, or install a version that docs/deepagents.md lists."
+        ) from None
+
+
+async def _metrics_disabled(invocation: Invocation) -> Any:
+    return above_lowest(invocation.scope.handler) or await invocation.proceed()
+
+
+def install(module: ModuleType) -> None:
+    patch(_module("opensandbox.internal.lifecycle_metrics"), "_metrics_disabled", _metrics_disabled)
+    for package, suffix in (("opensandbox", ""), ("opensandbox.sync", "Sync")):
+        sandbox = seam(_module(f"{package}.sandbox"), f"Sandbox{suffix}")
+        for name, plan in _SANDBOX.items():
+            patch(sandbox, name, plan)
+        for file, service, usual, special in _SERVICES:
+            cls = seam(_module(f"{package}.adapters.{file}_adapter"), f"{service}Adapter{suffix}")
+            public = [name for name, found in vars(cls).items() if inspect.isfunction(found) and name[0] != "_"]
+            for name in {*public, *special}:
+                if chosen := special.get(name, usual):
+                    patch(cls, name, chosen)

@@ -1,0 +1,104 @@
+"""A sandbox's labels and lifetime.
+
+Invariants:
+- A run that uses a sandbox has at least the tier of every run that used it before. With no label, the top tier.
+- A run puts nothing in a sandbox that would outlive the run's retention, counted from the sandbox's creation.
+"""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any
+
+from ....schemas._tiers import tidy_tier
+from ..._gates import expires_at, join_session, refuse
+from ..._live import Recorder
+from ..._seam import Handler
+from ..langchain._patching import Invocation
+from ..langchain._state import Operation, operation, setting, state_of
+
+TIER_KEY = "tracemask-tier"
+TOO_LONG = "a sandbox would outlive retention"
+SHORTEST = dt.timedelta(seconds=60)
+"""The least time to live that the lifecycle API accepts."""
+_SLACK = dt.timedelta(seconds=30)
+"""Creation asks for this much less than it could, as the server counts from a later moment."""
+
+
+def now() -> dt.datetime:
+    return dt.datetime.now(dt.UTC)
+
+
+def expiry(handler: Handler) -> dt.datetime | None:
+    end = expires_at(handler)
+    return None if end is None else dt.datetime.fromtimestamp(end // 1_000_000, dt.UTC)
+
+
+@dataclass
+class Lease:
+    created: dt.datetime
+    expires: dt.datetime | None
+
+    def deadline(self, handler: Handler) -> dt.datetime | None:
+        end = expiry(handler)
+        if end is None or not isinstance(handler, Recorder) or handler.retention is None:
+            return None
+        # Each turn's retention starts afresh, but an earlier turn's files are still in the sandbox.
+        return min(end, self.created + dt.timedelta(seconds=handler.retention))
+
+    def described(self) -> dict[str, Any]:
+        left = None if self.expires is None else round((self.expires - now()).total_seconds())
+        return {"ttl_seconds": left, "expires_at": self.expires}
+
+
+def allowed_ttl(handler: Handler, asked: dt.timedelta | None) -> dt.timedelta | None:
+    """The time to live for a new sandbox."""
+    if (end := expiry(handler)) is None:
+        return asked
+    longest = dt.timedelta(seconds=int((end - now() - _SLACK).total_seconds()))
+    if longest < SHORTEST:
+        refuse(
+            handler,
+            TOO_LONG,
+            "The run's retention ends before a new sandbox could expire. Give its mounts a longer one.",
+        )
+    return min(asked or longest, longest)
+
+
+def inherit(handler: Handler, name: str, kind: str = "sandbox", label: str | None = None) -> None:
+    """Continue from a sandbox or snapshot that was made elsewhere."""
+    if not isinstance(handler, Recorder):
+        return
+    if label:
+        # A label that is not one of this store's tiers counts as the top one.
+        handler.raise_tier(handler.tiers.highest([tidy_tier(label)]), f"a {kind}'s label")
+    if not join_session(handler, name, kind) and not label:
+        handler.raise_tier(handler.tiers.top, f"a {kind} with no label")
+
+
+async def lease_of(invocation: Invocation, service: Any, sandbox_id: str, *, new: bool = False) -> Lease:
+    """On a run's first use of a sandbox, ask the server about it and inherit its labels."""
+    handler = invocation.scope.handler
+    leases = state_of(handler).sandboxes
+    if outer := operation.get():
+        outer.labelled = True
+    if new or sandbox_id in leases:
+        # Again on each use, as another run may be using the sandbox too.
+        join_session(handler, sandbox_id, "sandbox")
+    if sandbox_id not in leases:
+        with setting(operation, Operation()):
+            info = await invocation.done(service.get_sandbox_info(sandbox_id))
+        inherit(handler, sandbox_id, label=(info.metadata or {}).get(TIER_KEY))
+        leases[sandbox_id] = Lease(info.created_at, info.expires_at)
+    lease: Lease = leases[sandbox_id]
+    return lease
+
+
+def check_lifetime(handler: Handler, lease: Lease) -> None:
+    """The server cannot shorten a sandbox's life, so one that is already too long cannot be used."""
+    deadline = lease.deadline(handler)
+    if deadline and (lease.expires is None or lease.expires > deadline):
+        refuse(
+            handler,
+            TOO_LONG,
+            "This sandbox would outlive the run's retention. Create one inside the run, after the run's mounts.",
+        )
