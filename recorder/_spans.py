@@ -1,9 +1,11 @@
 """Shows steps on the user's tracer provider, as GenAI spans that carry the skeleton and nothing else."""
 
+import functools
 import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from opentelemetry.context import Context
     from opentelemetry.trace import Span, Tracer
 
 _OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
@@ -52,22 +54,36 @@ def span_name(kind: str, name: str) -> str:
     return f"{_OPERATIONS.get(kind, kind)} {name}"
 
 
-def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span | None") -> "Span":
-    from opentelemetry import trace
+@functools.lru_cache(maxsize=16)
+def _under(parent: "Span") -> "Context":
+    """Steps come in runs of siblings, so this is worth keeping."""
+    from opentelemetry.context import Context
+    from opentelemetry.trace import set_span_in_context
 
+    return set_span_in_context(parent, Context())
+
+
+def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span | None") -> "Span":
+    kind, name = row["kind"], row["name"]
+    if kind == "tool":
+        # The SDK checks an attribute twice at the start and once at the end, so ids wait for `end_span`.
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "tracemask.tier": tier}
+    else:
+        attributes = span_attributes(row) | {"tracemask.tier": tier}
     return tracer.start_span(
-        span_name(row["kind"], row["name"]),
-        context=trace.set_span_in_context(parent) if parent else None,
-        attributes=span_attributes(row) | {"tracemask.tier": tier},
+        span_name(kind, name),
+        context=_under(parent) if parent else None,
+        attributes=attributes,
         record_exception=False,
         set_status_on_exception=False,
     )
 
 
 def end_span(span: "Span", row: dict[str, Any]) -> None:
-    from opentelemetry.trace import StatusCode
+    if span.is_recording():
+        span.set_attributes({_ATTRIBUTES[key]: row[key] for key in row if key in _ATTRIBUTES and row[key] is not None})
+        if row["status"] == "error":
+            from opentelemetry.trace import StatusCode
 
-    span.set_attributes(span_attributes(row))
-    if row["status"] == "error":
-        span.set_status(StatusCode.ERROR)
+            span.set_status(StatusCode.ERROR)
     span.end()

@@ -288,7 +288,12 @@ def _begun(journal: str) -> int:
 @functools.cache
 def _scratch(root: Path, pid: int) -> Path:
     folder = root / "scratch" / os.urandom(8).hex()
-    atexit.register(lambda: pid == os.getpid() and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if pid == os.getpid():
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 

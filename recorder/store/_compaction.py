@@ -146,9 +146,9 @@ class Change:
                 self.damaged[part["file"]] = None
         return merge_runs(rows, self.store.tiers)
 
-    def add(self, table: str, rows: pa.Table) -> None:
+    def add(self, table: str, rows: pa.Table, *, merge: bool = True) -> None:
         """Merging new rows with parts of like size keeps the number of parts logarithmic."""
-        self._merge(table, self._partners(table, len(rows), full=False), rows)
+        self._merge(table, self._partners(table, len(rows), full=False) if merge else [], rows)
 
     def _partners(self, table: str, count: int, *, full: bool) -> list[Part]:
         chosen, size = [], 0

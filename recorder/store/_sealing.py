@@ -25,11 +25,12 @@ def _compress(data: bytes) -> bytes:
 
 def pad(data: bytes) -> bytes:
     """Compress, and lengthen to a multiple of 64 bytes or of about 3% of the size, whichever is more."""
-    compressed = len(data) >= _COMPRESS_FROM
-    body = _compress(data) if compressed else data
+    if len(data) < _COMPRESS_FROM:
+        return (len(data) << 1).to_bytes(8) + data + bytes(-(len(data) + 8) % 64)
+    body = _compress(data)
     size = len(body) + 8
     unit = 64 if size < 2048 else 1 << size.bit_length() - 5
-    return (len(body) << 1 | compressed).to_bytes(8) + body + bytes(-size % unit)
+    return (len(body) << 1 | 1).to_bytes(8) + body + bytes(-size % unit)
 
 
 def unpad(padded: bytes) -> bytes:

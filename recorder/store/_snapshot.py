@@ -72,7 +72,7 @@ class Snapshot:
 
     def _read_journals(self) -> None:
         global _parsed
-        folder, parsed = self.store.folder, {}
+        folder, parsed = self.store.folder, dict[str, _Parsed]()
         # Keys are listed after the steps have been read, so that no step is seen without its key.
         for keys in (False, True):
             stamps = {n: stamp for n, stamp in folder.stamps("journal").items() if n.endswith(".keys") == keys}
