@@ -1,0 +1,126 @@
+"""Searches runs by id, hash, name and text.
+
+What it finds, and how much it reads, depends only on skeletons and on payloads that the reader is cleared for. So a
+guess at a secret in another run, or at the hash of one, is neither confirmed nor denied.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..schemas._recording import Recording
+from ..schemas._steps import RunSkeleton, Step, skeleton_token
+from ..schemas._values import Instance, Value
+from ._listing import Filters
+from ._reader import Reader
+
+DEPTH = 200
+
+
+@dataclass(frozen=True)
+class Hit:
+    run_id: str
+    where: str
+    step_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    hits: list[Hit]
+    """Newest first."""
+    read: int = 0
+    """How many runs' text was searched."""
+    more: bool = False
+    """A greater depth could find more."""
+
+
+def search(reader: Reader, text: str, filters: Filters | None = None, depth: int = DEPTH) -> Found:
+    """Ids and hashes are looked up in every run. Else the newest `depth` cleared runs are read for the text."""
+    text, filters = text.strip(), filters or Filters()
+    reader.audit("search", detail={"query": text})
+    found: dict[str, tuple[RunSkeleton, Hit]] = {}
+    read, more = 0, False
+
+    def look(where: str, narrowed: Filters) -> None:
+        nonlocal more
+        runs = reader.runs(narrowed, depth)
+        more = more or len(runs) == depth
+        for run in runs:
+            found.setdefault(run.run_id, (run, Hit(run.run_id, where)))
+
+    for where, narrowed in _by_id(reader, text, filters, depth):
+        look(where, narrowed)
+    if not found:
+        for name in ("agent", "tool", "model"):
+            if getattr(filters, name) in (None, text):
+                look(f"{name} name", replace(filters, **{name: text}))  # type: ignore[arg-type]
+        runs = [run for narrowed in _cleared(reader, filters) for run in reader.runs(narrowed, depth + 1)]
+        runs.sort(key=_newest_first)
+        more = more or len(runs) > depth
+        for recording in reader.cleared(runs[:depth], "search"):
+            read += 1
+            if hit := _in_text(recording, text.casefold()):
+                found.setdefault(hit.run_id, (recording.run, hit))
+    return Found([hit for _, hit in sorted(found.values(), key=lambda pair: _newest_first(pair[0]))], read, more)
+
+
+def _newest_first(run: RunSkeleton) -> tuple[int, str]:
+    return -(run.started_at or 0), run.run_id
+
+
+def _cleared(reader: Reader, filters: Filters) -> list[Filters]:
+    """The filters, once for each tier that the reader is cleared for."""
+    tiers = reader.store.tiers
+    allowed = [tier for tier in tiers.names if tiers.covers(reader.clearance, tier)]
+    return [replace(filters, tier=tier) for tier in allowed if filters.tier in (None, tier)]
+
+
+def _by_id(reader: Reader, text: str, filters: Filters, depth: int) -> Iterator[tuple[str, Filters]]:
+    lower = text.lower()
+    if re.fullmatch(r"[0-9a-f]{6,32}", lower):
+        sql = f"SELECT DISTINCT run_id FROM stored_runs WHERE run_id BETWEEN ? AND ? LIMIT {int(depth)}"
+        if rows := reader.query(lambda snapshot: snapshot.rows(sql, [lower, lower.ljust(32, "f")])):
+            yield "run id", replace(filters, run_ids=tuple(row["run_id"] for row in rows))
+    if re.fullmatch(r"[0-9a-f]{64}", lower):
+        yield "prompt hash", replace(filters, prompt_hashes=(lower,))
+        # The viewer holds every tier's hash key. Using one above the reader's clearance would confirm a guess.
+        keyed = [reader.store.keyring.keyed_hash(str(own.tier), lower) for own in _cleared(reader, Filters())]
+        for narrowed in _cleared(reader, filters):
+            yield "prompt hash", replace(narrowed, prompt_hashes=tuple(filter(None, keyed)))
+    if skeleton_token(text):
+        yield "request id", replace(filters, request_id=text)
+        if filters.session_id in (None, text):
+            yield "session", replace(filters, session_id=text)
+
+
+def _in_text(recording: Recording, needle: str) -> Hit | None:
+    # Model steps share their history's objects, so each message is read once.
+    seen: set[int] = set()
+    steps = sorted(recording.steps, key=lambda step: step.kind == "agent")
+    for step in steps:
+        for where, value in _sides(step):
+            if _holds(value, needle, seen):
+                return Hit(recording.run.run_id, f"{where} of {step.name}", step.step_id)
+    return None
+
+
+def _sides(step: Step) -> list[tuple[str, Value]]:
+    error = step.error and f"{step.error.type}: {step.error.message}"
+    return [("input", step.input), ("error", error), ("result", step.output)]
+
+
+def _holds(value: Value, needle: str, seen: set[int]) -> bool:
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, Instance):
+            stack.append(item.fields)
+        elif isinstance(item, dict | list | tuple | set | frozenset):
+            if id(item) not in seen:
+                seen.add(id(item))
+                stack.extend([*item, *item.values()] if isinstance(item, dict) else item)
+        elif item is not None and not (isinstance(item, int) and item.bit_length() > 14000):
+            text = item.decode("utf-8", "replace") if isinstance(item, bytes) else str(item)
+            if needle in text.casefold():
+                return True
+    return False

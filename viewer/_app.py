@@ -1,0 +1,107 @@
+"""What runs on every click: who is this, which page do they want, and what if it fails."""
+
+import base64
+from collections.abc import Callable
+
+import streamlit as st
+
+from ..recorder.store._audit import audit
+from ..recorder.store._store import Store
+from ..schemas._errors import Refused, TracemaskError
+from ._audit_page import audit_page
+from ._compare_page import compare_page
+from ._dom import asset, h, show
+from ._failures_page import failures_page
+from ._logs import log_failure
+from ._parts import empty, icon, notice, tabs, tier_pill
+from ._run_page import run_page
+from ._runs_page import runs_page
+from ._signin import NoAccess, Person, Site
+from ._signin_page import signin_page
+from ._usage_page import usage_page
+from ._visit import Visit
+
+_PAGES: dict[str, tuple[str, str, Callable[[Visit], None]]] = {
+    "": ("Runs", "list", runs_page),
+    "failures": ("Failures", "error", failures_page),
+    "usage": ("Usage", "bar_chart", usage_page),
+    "compare": ("Compare", "difference", compare_page),
+    "audit": ("Audit", "policy", audit_page),
+}
+
+
+def show_page(site: Site) -> None:
+    st.set_page_config("tracemask", asset("logo.svg"), layout="wide", initial_sidebar_state=212)
+    logo = base64.b64encode(asset("logo.svg").encode()).decode()
+    st.html(f"<style>{asset('style.css')} .tm {{ --logo: url(data:image/svg+xml;base64,{logo}); }}</style>")
+    try:
+        store = site.current()
+        person = _person(site, store)
+    except Exception as error:
+        # Nobody is known yet, so not even the cause is shown.
+        log_failure(error)
+        st.session_state.clear()
+        show("problem", empty("error", "The viewer cannot sign anyone in at the moment", "Its log says why."))
+        return
+    if person is None:
+        return
+    try:
+        visit = Visit(site, store, person)
+        page = visit.params.get("page", "")
+        page = page if page in _PAGES else ""
+        _sidebar(visit, page)
+        opened = not page and visit.params.get("run")
+        # A key for each page, so that nothing of the last one lingers while the next one loads.
+        with st.container(key=f"page-{'run' if opened else page}"):
+            (run_page if opened else _PAGES[page][2])(visit)
+    except TracemaskError as error:
+        title = "Refused." if isinstance(error, Refused) else "That cannot be shown."
+        show("problem", notice("bad", "error", title, str(error), " ", h("a", "Back to the runs", href="/?")))
+    except Exception as error:
+        show("problem", notice("bad", "error", None, log_failure(error)))
+
+
+def _person(site: Site, store: Store) -> Person | None:
+    """Who is signed in. For anyone else, it shows the way to sign in."""
+    oidc = store.policy.viewer.oidc
+    claims = st.user.to_dict() if st.user.get("is_logged_in") else {}
+    person, problem = None, None
+    try:
+        person = site.identify(store, st.context.cookies.get(site.cookie), claims)
+    except NoAccess as refusal:
+        problem = str(refusal)
+    if oidc and claims and (person is None or person.by == "oidc") and site.is_new_login(claims):
+        who, clearance = oidc.name_in(claims) or "(unknown)", person and person.clearance
+        audit(
+            store, "sign in", decision="allowed" if person else "refused", who=who, clearance=clearance, subject="oidc"
+        )
+    if person is None:
+        st.session_state.pop("_terms", None)
+        st.session_state.pop("_memory", None)
+        st.session_state.pop("search", None)
+        signin_page(problem, oidc=bool(oidc and site.store.policy.viewer.oidc))
+    return person
+
+
+def _sidebar(visit: Visit, current: str) -> None:
+    person = visit.person
+    entries = [
+        ([icon(symbol), title], visit.link(page=name), name == current)
+        for name, (title, symbol, _) in _PAGES.items()
+        if name != "audit" or person.may_audit
+    ]
+    with st.sidebar:
+        show("menu", h("a.brand", h("span.logo"), "tracemask", href=visit.link()), tabs(entries, "menu"), signedIn=True)
+        with st.container(key="account"):
+            if len(visit.clearances) > 1:
+                st.selectbox(
+                    "View as",
+                    visit.clearances[::-1],
+                    help="Preview what a reader with a lower clearance sees.",
+                    **visit.bind("as", visit.clearances, person.clearance),
+                )
+            out = h("form", h("button.button", icon("logout"), "Sign out", type="submit"), action="/signout")
+            who = h("div.person", h("strong", person.name, title=person.name), tier_pill(visit, person.clearance))
+            show("account", who, None if person.by == "oidc" else out)
+            if person.by == "oidc" and st.button("Sign out", icon=":material/logout:", width="stretch"):
+                st.logout()

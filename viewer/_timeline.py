@@ -1,0 +1,69 @@
+"""A run's steps as a list beside the one that is open."""
+
+from collections.abc import Callable, Sequence
+
+from ..replay._display import duration
+from ..schemas._recording import Recording
+from ..schemas._steps import Step
+from ._dom import Child, Node, h
+from ._parts import counted, icon, previous_next, step_icon, step_name
+
+WINDOW = 100
+_DEEPEST = 10
+
+
+def step_row(step: Step, depth: int, href: str, current: bool, *extra: Child) -> Node:
+    failed = step.status == "error"
+    name = h(
+        "span.name",
+        step_icon(step),
+        h("span", step_name(step)),
+        icon("error") if failed else None,
+        style=f"padding-left: {min(depth, _DEEPEST) * 14}px",
+    )
+    return h("a.row" + ".failed" * failed, name, extra, href=href, aria_current="step" if current else None)
+
+
+def step_list(title: Child, total: int, current: int, row: Callable[[int], Node], href: Callable[[int], str]) -> Node:
+    """Only the rows around the current one are sent, so a long run costs a click no more than a short one."""
+    start = current // WINDOW * WINDOW
+    stop = min(total, start + WINDOW)
+    before = h("a.row.gap", counted(start, "earlier step"), href=href(start - 1)) if start else None
+    after = h("a.row.gap", counted(total - stop, "later step"), href=href(stop)) if stop < total else None
+    return h("div.card.steps", h("header", title), h("div.scrolls", before, map(row, range(start, stop)), after))
+
+
+def stepper(total: int, current: int, href: Callable[[int], str]) -> Node:
+    before, after = (href(n) if 0 <= n < total else None for n in (current - 1, current + 1))
+    return h(
+        "span.stepper", h("span.dim", f"Step {current + 1:,} of {total:,}"), previous_next(before, after, keys=True)
+    )
+
+
+def timeline(
+    recording: Recording,
+    tree: Sequence[tuple[int, Step]],
+    current: int,
+    href: Callable[[int], str],
+    failures: list[int],
+) -> Node:
+    times = [time for step in recording.steps for time in (step.started_at, step.ended_at) if time]
+    first, span = min(times, default=0), max(1, max(times, default=0) - min(times, default=0))
+
+    def row(number: int) -> Node:
+        depth, step = tree[number]
+        left = 100 * max(0, step.started_at - first) / span
+        width = 100 * max(0, step.ended_at - step.started_at) / span if step.ended_at else 100 - left
+        tone = "bad" if step.status == "error" else step.kind if step.kind in ("agent", "model", "tool") else "other"
+        bar = h(f"span.{tone}", style=f"left: {min(left, 98):.1f}%; width: {width:.1f}%") if step.started_at else None
+        took = "unfinished" if step.status == "unfinished" else duration(step.started_at, step.ended_at)
+        return step_row(step, depth, href(number), number == current, h("span.bar", bar), h("span.took", took))
+
+    others = [number for number in failures if number != current]
+    following = next((number for number in others if number > current), others[0] if others else None)
+    jump = (
+        None
+        if following is None
+        else h("a", "Next failure" if failures[1:] else "Go to the failure", href=href(following))
+    )
+    return step_list(["Timeline", jump], len(tree), current, row, href)

@@ -1,0 +1,121 @@
+"""One click by one person: what they asked for, and the reader that answers for them."""
+
+import contextlib
+import datetime as dt
+import time
+import zoneinfo
+from collections.abc import Callable, Hashable
+from dataclasses import astuple
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from ..recorder.store._store import Store, now
+from ..replay._reader import Reader
+from ..replay._trends import DAY
+from ..schemas._recording import Recording
+from ..schemas._steps import RunSkeleton
+from ._signin import Person, Site
+
+T = TypeVar("T")
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_KEPT_SECONDS = 300
+
+
+class Visit:
+    """The address holds all that says where the reader is, so every view can be shared and the back button works."""
+
+    def __init__(self, site: Site, store: Store, person: Person) -> None:
+        self.site, self.store, self.person = site, store, person
+        self.params: dict[str, str] = st.query_params.to_dict()
+        self.clearances = store.tiers.names[: store.tiers.rank(person.clearance) + 1]
+        self.clearance = self.params["as"] if self.params.get("as") in self.clearances else person.clearance
+        self.reader = Reader(store, self.clearance, who=person.name)
+        self.zone = _zone()
+        self.offset = int((dt.datetime.now(self.zone).utcoffset() or dt.timedelta()).total_seconds()) * 1_000_000
+        self.today = (now() + self.offset) // DAY
+        # Streamlit's caches are shared by everyone. This belongs to one tab, and goes when its terms change.
+        terms = (person.name, self.clearance, store.keyring.clearance, store.policy)
+        if st.session_state.get("_terms") != terms:
+            st.session_state["_terms"], st.session_state["_memory"] = terms, {}
+        self._memory: dict[str, tuple[Hashable, float, Any]] = st.session_state["_memory"]
+
+    @property
+    def previewing(self) -> bool:
+        return self.clearance != self.person.clearance
+
+    def number(self, name: str) -> int:
+        """A count from the address; 0 if it is not one."""
+        text = self.params.get(name, "")
+        return int(text) if text.isdecimal() and len(text) < 10 else 0
+
+    def link(self, **params: object) -> str:
+        """The address of another view. A preview carries over."""
+        params = {"as": self.clearance if self.previewing else None} | params
+        return "/?" + urlencode({name: value for name, value in params.items() if value not in (None, "", 0)})
+
+    def here(self, **changes: object) -> str:
+        """The address of this view with some changes."""
+        return self.link(**{**self.params, **changes})
+
+    def bind(self, name: str, options: Any, default: str | None = None) -> dict[str, Any]:
+        """Arguments that tie a widget to a part of the address. Changing it goes back to the first page."""
+        key, asked = f"param-{name}", self.params.get(name)
+        st.session_state[key] = asked if asked is not None and (options is None or asked in options) else default
+        return {"key": key, "on_change": _write_param, "args": (name, key, default)}
+
+    def remember(self, slot: str, key: Hashable, make: Callable[[], T], seconds: float = _KEPT_SECONDS) -> T:
+        """What `make` gave the last time, if it was for the same `key`."""
+        if (kept := self.recall(slot, key)) is None:
+            kept = make()
+            self._memory[slot] = (key, time.monotonic() + seconds, kept)
+        return kept
+
+    def recall(self, slot: str, key: Hashable) -> Any:
+        kept = self._memory.get(slot)
+        if kept and kept[0] == key and kept[1] > time.monotonic():
+            return kept[2]
+        self.forget(slot)
+        return None
+
+    def forget(self, slot: str) -> None:
+        self._memory.pop(slot, None)
+
+    def recording(self, reference: str, slot: str = "run") -> Recording:
+        """A run as this reader may see it. Stepping through it does not open it, or audit it, on every click."""
+        run = self.reader.find(reference)
+        recording = self.remember(slot, state_of(run), lambda: self.reader.read(run.run_id))
+        if recording.view == "skeleton":
+            self.forget(slot)
+        return recording
+
+    def time(self, microseconds: int | None, form: str = "%b %d, %H:%M:%S") -> str:
+        if not microseconds:
+            return ""
+        try:
+            moment = (_EPOCH + dt.timedelta(microseconds=microseconds)).astimezone(self.zone)
+        except OverflowError:
+            return ""
+        earlier = moment.year != dt.datetime.now(self.zone).year
+        return moment.strftime(form.replace("%b %d", "%b %d %Y") if earlier else form)
+
+    def start_of(self, day: int) -> int:
+        return day * DAY - self.offset
+
+
+def state_of(run: RunSkeleton) -> Hashable:
+    """Changes when the run grows, rises in tier, expires or is purged."""
+    return astuple(run), run.expires_at is not None and run.expires_at <= now()
+
+
+def _write_param(name: str, key: str, default: str | None) -> None:
+    value = st.session_state.get(key)
+    params = {other: text for other, text in st.query_params.items() if other not in (name, "p")}
+    st.query_params.from_dict(params if value in (None, "", default) else params | {name: value})
+
+
+def _zone() -> dt.tzinfo:
+    with contextlib.suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        return zoneinfo.ZoneInfo(st.context.timezone or "UTC")
+    return dt.UTC

@@ -1,0 +1,97 @@
+"""The HTTP side: signing in and out, and a guard in front of Streamlit. No route here serves anything of a run."""
+
+from urllib.parse import parse_qs, urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ..schemas._access import LOOPBACK_NAMES
+from ..schemas._errors import TracemaskError
+from ._logs import log_failure
+from ._signin import Site
+
+_HEADERS = {
+    # The backstop: whatever reaches a page, the browser talks to nobody else. Components are loaded as blobs.
+    "content-security-policy": "default-src 'self'; script-src 'self' blob: 'wasm-unsafe-eval'; "
+    "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; font-src 'self' data:; object-src 'none'; "
+    "base-uri 'self'; form-action 'self'; frame-ancestors 'none'",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+# Streamlit answers these without sign-in, and the viewer uses none of them.
+_UNUSED = ("/media/", "/app/static/", "/component/", "/_stcore/upload_file", "/_stcore/metrics", "/_stcore/agent")
+_LARGEST_FORM = 4096
+
+
+def routes(site: Site) -> list[Route]:
+    async def sign_in(request: Request) -> Response:
+        token = request.query_params.get("token", "") if request.method != "POST" else await _posted_token(request)
+        try:
+            cookie = await run_in_threadpool(site.sign_in, token, request.cookies.get(site.cookie))
+        except TracemaskError as error:
+            log_failure(error)
+            return PlainTextResponse("The viewer cannot sign anyone in at the moment. Its log says why.", 503)
+        response = RedirectResponse("/" if cookie else "/?signin=refused", 303, {"cache-control": "no-store"})
+        if cookie:
+            response.set_cookie(site.cookie, cookie, httponly=True, secure=site.url.startswith("https:"))
+        return response
+
+    async def sign_out(request: Request) -> Response:
+        site.sign_out(request.cookies.get(site.cookie))
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(site.cookie)
+        return response
+
+    return [Route("/signin", sign_in, methods=["GET", "POST"]), Route("/signout", sign_out, methods=["POST"])]
+
+
+async def _posted_token(request: Request) -> str:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LARGEST_FORM:
+            return ""
+    return parse_qs(body.decode("latin-1")).get("token", [""])[0]
+
+
+class Guard:
+    """Turns away other sites' requests before Streamlit sees them.
+
+    Streamlit would accept a page from any port of this machine, and asks an outside service for its own address when
+    it meets a foreign origin.
+    """
+
+    def __init__(self, app: ASGIApp, url: str) -> None:
+        self.app, self.url = app, url
+        self.hosts = {*LOOPBACK_NAMES, urlsplit(url).hostname}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = self._refusal(scope)
+        if refusal is not None and scope["type"] == "websocket":
+            return await send({"type": "websocket.close", "code": 1008})
+        return await (refusal or self.app)(scope, receive, send_guarded)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        try:
+            known = urlsplit(f"//{host}").hostname in self.hosts
+        except ValueError:
+            known = False
+        if not known:
+            return PlainTextResponse("This viewer does not answer to that name. Start it with --url.", 421)
+        if origin not in (None, self.url, f"http://{host}"):
+            return PlainTextResponse("This viewer takes requests from its own pages only.", 403)
+        return PlainTextResponse("Not found.", 404) if scope["path"].startswith(_UNUSED) else None

@@ -1,0 +1,101 @@
+// Builds what _dom.py describes. Strings only ever become text nodes, so nothing in a run is parsed as HTML.
+const ATTRIBUTES = /^(class|title|href|style|type|name|placeholder|autocomplete|required|colspan|role|aria-[a-z]+|data-[a-z]+)$/;
+const WANTED = "tracemask-wanted";
+
+function build(node) {
+  if (typeof node === "string") return document.createTextNode(node);
+  const [tag, attributes, ...children] = node;
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "action" && (value === "/signin" || value === "/signout")) {
+      Object.assign(element, { action: value, method: "post" });
+    } else if (ATTRIBUTES.test(name) && (name !== "href" || value.startsWith("/?"))) {
+      element.setAttribute(name, value);
+    }
+  }
+  for (const child of children) element.append(build(child));
+  return element;
+}
+
+// Streamlit reruns the page on this event, as it does for the back button, and so keeps the session.
+function go(href) {
+  const place = (search) => ["page", "run", "group"].map((name) => new URLSearchParams(search).get(name)).join();
+  const moved = place(location.search) !== place(href.slice(1));
+  history.pushState({}, "", href);
+  dispatchEvent(new PopStateEvent("popstate"));
+  if (moved) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+}
+
+async function copy(button) {
+  const box = button.closest("[data-copies]");
+  await navigator.clipboard.writeText(box ? box.querySelector("pre").textContent : location.origin + button.dataset.copy);
+  button.classList.add("done");
+  setTimeout(() => button.classList.remove("done"), 1200);
+}
+
+function clicked(event) {
+  const button = event.target.closest("button[data-copy]");
+  if (button) return copy(button);
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const row = getSelection().isCollapsed ? event.target.closest("tr") : null;
+  const link = event.target.closest("a[href]") ?? row?.querySelector("a[href]");
+  if (link) {
+    event.preventDefault();
+    go(link.getAttribute("href"));
+  }
+}
+
+// The file is made in the browser, so it has no address that someone else could fetch.
+function save({ id, name, base64 }) {
+  if (window.tracemaskSaved === id) return;
+  window.tracemaskSaved = id;
+  const bytes = atob(base64);
+  const content = new Uint8Array(bytes.length).map((_, index) => bytes.charCodeAt(index));
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 30000);
+}
+
+// Signing in leaves the page, so a shared link is kept in the tab meanwhile.
+function follow(signedIn) {
+  const wanted = sessionStorage.getItem(WANTED);
+  if (!signedIn && location.search && !location.search.includes("signin=")) {
+    sessionStorage.setItem(WANTED, location.search);
+  } else if (signedIn && wanted) {
+    sessionStorage.removeItem(WANTED);
+    if (!location.search) go("/" + wanted);
+  }
+}
+
+function reveal(list, top) {
+  list.scrollTop = top;
+  const current = list.querySelector("[aria-current]");
+  const offset = current && current.getBoundingClientRect().top - list.getBoundingClientRect().top;
+  if (current && (offset < 0 || offset > list.clientHeight - current.offsetHeight)) {
+    list.scrollTop += offset - list.clientHeight / 2;
+  }
+}
+
+if (!window.tracemaskKeys) {
+  window.tracemaskKeys = true;
+  addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea")) return;
+    if (event.key === "j" || event.key === "k") document.querySelector(`.tm a[data-key=${event.key}]`)?.click();
+  });
+}
+
+export default function ({ data, parentElement }) {
+  let root = parentElement.querySelector(".tm");
+  if (!root) {
+    root = parentElement.appendChild(Object.assign(document.createElement("div"), { className: "tm" }));
+    root.addEventListener("click", clicked);
+  }
+  if (root.shown === data.json) return;
+  root.shown = data.json;
+  const { nodes, file, signedIn } = JSON.parse(data.json);
+  const top = root.querySelector(".scrolls")?.scrollTop ?? 0;
+  root.replaceChildren(...nodes.map(build));
+  for (const list of root.querySelectorAll(".scrolls")) reveal(list, top);
+  if (file) save(file);
+  if (signedIn !== undefined) follow(signedIn);
+}
