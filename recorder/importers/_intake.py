@@ -1,0 +1,126 @@
+"""Stores spans as they come, for the receiver and the span processor."""
+
+import contextlib
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._spans import SCOPE
+from ..store._audit import append, entry
+from ..store._journal import Journal, frame
+from ..store._store import Store
+from ..store._upkeep import compact_if_due
+from ..store._writer import commit_keys, journal_name
+from ._span import Span
+from ._target import Batch, Labels, stored_runs
+from ._tool_calls import ToolNames
+from ._trace_runs import Arrival, TraceRun, arrivals, trace_run_id
+
+# Readers go through an open journal whole, and compaction cannot take it.
+JOURNAL_BYTES = 4 << 20
+JOURNAL_SECONDS = 30.0
+_REMEMBERED_BYTES = 24 << 20
+
+
+@dataclass
+class Outcome:
+    stored: int = 0
+    without_ids: int = 0
+    purged: int = 0
+
+
+class Intake:
+    """Thread-safe. It needs no key to read with: what it must know of earlier spans is in their skeletons."""
+
+    def __init__(self, store: Store, origin: str) -> None:
+        self.store, self._origin = store, origin
+        self._lock = threading.Lock()
+        self._names = ToolNames()
+        self._runs: OrderedDict[str, TraceRun] = OrderedDict()
+        """Recent runs, whose writers know which messages they have stored."""
+        self._weights: dict[str, int] = {}
+        self._weight = 0
+        self._journal: Journal | None = None
+        self._opened_at, self._written = 0.0, 0
+
+    def add(self, spans: Iterable[Span], labels: Labels) -> Outcome:
+        """When this returns, the spans are in the journal. When it raises, none of them is."""
+        outcome = Outcome()
+
+        def identified(span: Span) -> bool:
+            outcome.without_ids += not (span.trace_id and span.span_id)
+            return bool(span.trace_id and span.span_id)
+
+        found = arrivals(filter(identified, spans), ignored_scope=SCOPE)
+        by_run = {trace_run_id(self.store, arrival.trace_id): arrival for arrival in found}
+        with self._lock:
+            try:
+                self._add(by_run, labels, outcome)
+            except BaseException:
+                # They now know of rows that were never stored.
+                for run_id in by_run:
+                    self._forget(run_id)
+                raise
+            while self._weight > _REMEMBERED_BYTES and len(self._runs) > 1:
+                self._forget(next(iter(self._runs)))
+        self.rotate_if_due()
+        return outcome
+
+    def _add(self, by_run: dict[str, Arrival], labels: Labels, outcome: Outcome) -> None:
+        unknown = [run_id for run_id in by_run if run_id not in self._runs]
+        stored = stored_runs(self.store, unknown)
+        for run_id in unknown:
+            self._runs[run_id] = TraceRun(self.store, run_id, stored.get(run_id), self._origin)
+            self._weights[run_id] = 0
+        batch = Batch()
+        for run_id, arrival in by_run.items():
+            run, start = self._runs[run_id], len(batch.rows)
+            self._runs.move_to_end(run_id)
+            if run.target.purged:
+                outcome.purged += len(arrival.steps)
+            else:
+                outcome.stored += len(run.add(batch, arrival, labels, self._names))
+            # A guess at the memory that the run holds: its messages unpacked, and its place in the tree.
+            weight = sum(4 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
+            weight += 0 if self._weights[run_id] else 6000 + 600 * len(run.trace)
+            self._weights[run_id] += weight
+            self._weight += weight
+        if batch.rows:
+            data = frame(batch.rows)
+            opened = [entry(self.store, "import", run_id=r, tier=tier, subject=name) for r, tier, name in batch.opened]
+            if opened or batch.rises:
+                append(self.store, opened + batch.rises, recording=True)
+            commit_keys(self.store, batch.keys)
+            if self._journal is None:
+                self._journal = Journal(self.store.folder.spool.root / journal_name())
+                self._opened_at, self._written = time.monotonic(), 0
+            self._journal.append(data)
+            self._written += len(data)
+
+    def _forget(self, run_id: str) -> None:
+        self._runs.pop(run_id, None)
+        self._weight -= self._weights.pop(run_id, 0)
+
+    def rotate_if_due(self) -> None:
+        if self._journal and (self._written > JOURNAL_BYTES or time.monotonic() - self._opened_at > JOURNAL_SECONDS):
+            self.close()
+
+    def close(self) -> None:
+        """A later span opens a new journal."""
+        with self._lock:
+            journal, self._journal = self._journal, None
+            if journal is None:
+                return
+            for run in self._runs.values():
+                run.trace.fix()
+            with contextlib.suppress(OSError):
+                journal.close()
+        compact_if_due(self.store)
+
+    def abandon(self) -> None:
+        """For a forked child, which must not use its parent's keys or keep its journal alive."""
+        if self._journal:
+            with contextlib.suppress(OSError):
+                self._journal.close()

@@ -1,0 +1,163 @@
+"""What is known of one trace as its spans come in, so that each call is stored and counted once in any order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ...schemas._messages import messages_of
+from ...schemas._steps import UNKNOWN_TOOL, Step
+from ..store._journal import Row
+from ._dialects import USAGE_FIELDS
+from ._tool_calls import ToolNames, declared_names, latest_exchanges, tool_step
+
+_DEEPEST = 64
+_WRAPPER: Row = {"kind": "span", **dict.fromkeys(USAGE_FIELDS)}
+
+
+@dataclass(slots=True, eq=False)
+class _Call:
+    """A model span. Instrumentations wrap one another, so several of them can describe one call."""
+
+    step_id: str
+    usage: Row
+    counts: bool = True
+    fixed: bool = False
+    """Its journal is closed, so its row cannot change."""
+    inner: list["_Call"] = field(default_factory=list)
+    outer: list["_Call"] = field(default_factory=list)
+
+    @property
+    def has_usage(self) -> bool:
+        return self.usage["input_tokens"] is not None or self.usage["output_tokens"] is not None
+
+    def should_count(self) -> bool:
+        """The innermost span that has usage counts, unless one around it has been counted for good."""
+        if any(call.has_usage for call in self.inner) or any(c.fixed and c.counts and c.has_usage for c in self.outer):
+            return False
+        stands_in = any(c.has_usage and not any(i.has_usage for i in c.inner) for c in self.outer)
+        return self.has_usage or not (self.inner or stands_in)
+
+
+class Trace:
+    """Steps here have our own ids. A step that was recovered from messages has a `seq` above 0."""
+
+    def __init__(self, derive_id: Callable[[str], str], stored: list[Row]) -> None:
+        self._derive_id = derive_id
+        self._parents: dict[str, str | None] = {}
+        """Tools and agents have None, as a model call below one of them is a call of its own."""
+        self._calls: dict[str, _Call] = {}
+        self._below: dict[str, list[_Call]] = {}
+        self._recovered_for_good: list[str] = []
+        self._recovered_names: dict[str, str] = {}
+        self._has_tool_spans = self._declares_tools = False
+        for row in stored:
+            usage = {name: row[name] for name in USAGE_FIELDS}
+            self._link(row["step_id"], row["parent_id"], row["kind"], usage)
+            if row["kind"] == "tool" and row["seq"]:
+                self._recovered_for_good.append(row["name"])
+            elif row["kind"] == "tool":
+                self._has_tool_spans = True
+        self.fix()
+
+    def __contains__(self, step_id: str) -> bool:
+        return step_id in self._parents
+
+    def __len__(self) -> int:
+        return len(self._parents)
+
+    def fix(self) -> None:
+        """The journal with the steps so far is closed."""
+        for call in self._calls.values():
+            call.fixed = True
+        self._recovered_for_good += self._recovered_names.values()
+        self._recovered_names = {}
+
+    def add(self, steps: list[Step], names: ToolNames) -> tuple[list[Step], list[Row]]:
+        """For new steps: the steps to write, and changes to rows that are in the open journal."""
+        changes = self._count_once(steps)
+        for step in steps:
+            if declared := step.step_id in self._calls and declared_names(step.input):
+                self._declares_tools = True
+                names.learn(declared)
+        tools = [step for step in steps if step.kind == "tool"]
+        if tools:
+            self._has_tool_spans = True
+            changes += [{"step_id": step_id, "withdrawn": True} for step_id in self._recovered_names]
+            self._recovered_names = {}
+        elif not self._has_tool_spans:
+            tools = [tool for step in steps if step.kind == "model" for tool in self._recover(step)]
+            steps = steps + tools
+        strict = self._declares_tools and not self._has_tool_spans
+        for tool in tools:
+            names.observe(tool, must_be_declared=strict)
+        for tool in tools:
+            names.settle(tool, must_be_declared=strict)
+            if tool.seq:
+                self._recovered_names[tool.step_id] = tool.name
+            elif tool.name != UNKNOWN_TOOL and tool.name in self._recovered_for_good:
+                self._recovered_for_good.remove(tool.name)
+                tool.kind = "span"
+        return steps, changes
+
+    def _count_once(self, steps: list[Step]) -> list[Row]:
+        touched: dict[str, _Call] = {}
+        for step in steps:
+            usage = {name: getattr(step, name) for name in USAGE_FIELDS} if step.kind == "model" else {}
+            for call in self._link(step.step_id, step.parent_id, step.kind, usage):
+                touched |= {related.step_id: related for related in (call, *call.inner)}
+        new = {step.step_id: step for step in steps} if touched else {}
+        changes = []
+        for call in touched.values():
+            if not call.fixed and call.counts != call.should_count():
+                call.counts = not call.counts
+                fields = {"kind": "model", **call.usage} if call.counts else _WRAPPER
+                if call.step_id in new:
+                    for name, value in fields.items():
+                        setattr(new[call.step_id], name, value)
+                else:
+                    changes.append({"step_id": call.step_id, **fields})
+        return changes
+
+    def _link(self, step_id: str, parent_id: str | None, kind: str, usage: Row) -> list[_Call]:
+        """Put a step in the tree. Returns the model spans that now have more model spans below them."""
+        below = self._below.pop(step_id, [])
+        if kind in ("tool", "agent"):
+            self._parents[step_id] = None
+            return []
+        self._parents[step_id] = parent_id
+        outer = []
+        if kind == "model":
+            call = self._calls[step_id] = _Call(step_id, usage)
+            outer += self._nest(call, below)
+            below = [*below, call]
+        seen = {step_id}
+        while below and parent_id and parent_id not in seen and len(seen) < _DEEPEST:
+            if parent_id not in self._parents:
+                self._below.setdefault(parent_id, []).extend(below)
+                break
+            if parent_id in self._calls:
+                outer += self._nest(self._calls[parent_id], below)
+            seen.add(parent_id)
+            parent_id = self._parents[parent_id]
+        return outer
+
+    @staticmethod
+    def _nest(outer: _Call, inner: list[_Call]) -> list[_Call]:
+        inner = [call for call in inner if call is not outer and len(call.outer) < _DEEPEST]
+        outer.inner += inner
+        for call in inner:
+            call.outer.append(outer)
+        return [outer] if inner else []
+
+    def _recover(self, model: Step) -> list[Step]:
+        """The calls whose results this request carries. Their own times are not known."""
+        found = []
+        for number, call, result in latest_exchanges(messages_of(model.input)):
+            step = tool_step(call, result)
+            step.step_id = self._derive_id(repr((number, call["id"], step.name, step.input)))
+            if step.step_id not in self._parents:
+                self._parents[step.step_id] = None
+                step.parent_id, step.seq = model.parent_id, number + 1
+                step.started_at = step.ended_at = model.started_at - 1
+                step.meta["recovered"] = True
+                found.append(step)
+        return found
