@@ -16,7 +16,7 @@ from ..._seam import Call
 from ._patching import Invocation, patch, seam
 from ._shapes import join, split
 from ._state import Operation, operation, setting
-from ._transfers import admit_uploads, describe_uploads, keep_download
+from ._transfers import Upload, admit_uploads, describe_uploads, keep_download
 
 _METHODS = ("execute", "ls", "read", "write", "edit", "delete", "grep", "glob", "upload_files", "download_files")
 _PROTOCOL = "deepagents.backends.protocol"
@@ -65,33 +65,48 @@ def _called_by_middleware() -> bool:
 async def _call(invocation: Invocation, method: str) -> Any:
     backend, handler, outer = invocation.instance, invocation.scope.handler, operation.get()
     # A local shell's files are this machine's, so they cross no boundary.
-    if not _is_a(backend, "SandboxBackendProtocol") or (method != "execute" and _is_a(backend, "FilesystemBackend")):
+    local = _is_a(backend, "FilesystemBackend")
+    if not _is_a(backend, "SandboxBackendProtocol") or (local and method != "execute"):
         return await invocation.proceed()
-    if outer is not None and not handler.replaying:
-        return await _labelled(invocation, outer)
-    arguments, gated = invocation.named(), not _called_by_middleware()
-    values = list(arguments.values())
-    uploads = []
-    if method == "upload_files":
-        uploads = [(path, bytes(content)) for path, content in values[0]]
-        invocation.change(**{next(iter(arguments)): uploads})
-        arguments = describe_uploads(uploads)
-    elif method == "write":
-        uploads = [(values[0], values[1].encode())]
-        arguments = describe_uploads(uploads)
-    with invocation.scope.begin("tool" if method == "execute" else "sandbox", method, arguments) as call:
-        if call.answer is not None:
-            return _rebuilt(call, await invocation.answer(call), values[0])
+    gated, uploads = not _called_by_middleware(), _uploads(invocation, method)
+    arguments = invocation.named()
+    first, *rest = arguments.values()
+
+    async def proceed(inner: Operation) -> Any:
         if gated:
             admit_uploads(handler, uploads)
-        with call.inside(), setting(operation, inner := Operation()):
-            result = await _labelled(invocation, inner)
+        inner.admitted += [content for _, content in uploads]
+        if method == "edit":  # A long edit travels as two files.
+            inner.admitted += [text.encode() for text in rest if isinstance(text, str)]
+        with setting(operation, inner):
+            return await _labelled(invocation, inner)
+
+    if outer is not None and not handler.replaying:
+        return await proceed(outer)
+    # As a tool, what a local command changes in the workspace is kept for replay.
+    kind = "tool" if local else "sandbox"
+    with invocation.scope.begin(kind, method, describe_uploads(uploads) if uploads else arguments) as call:
+        if call.answer is not None:
+            return _rebuilt(call, await invocation.answer(call), first)
+        with call.inside():
+            result = await proceed(Operation())
         if gated and method == "download_files":
             for found in result:
                 if found.content is not None:
                     keep_download(call, found.path, found.content)
         _finish(call, result, gated)
         return result
+
+
+def _uploads(invocation: Invocation, method: str) -> list[Upload]:
+    (name, first), *rest = invocation.named().items()
+    if method == "write":
+        return [(first, rest[0][1].encode())]
+    if method != "upload_files":
+        return []
+    uploads = [(path, content.encode() if isinstance(content, str) else bytes(content)) for path, content in first]
+    invocation.change(**{name: uploads})
+    return uploads
 
 
 async def _labelled(invocation: Invocation, inner: Operation) -> Any:

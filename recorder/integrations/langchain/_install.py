@@ -9,6 +9,7 @@ import wrapt
 _PARTS = [
     ("langchain_core.tools.base", "_tools", "install"),
     ("langchain_core.language_models.chat_models", "_models", "install"),
+    ("langchain_core.language_models.llms", "_models", "install_text_models"),
     ("langgraph.prebuilt.tool_node", "_tools", "install_tool_node"),
     ("langgraph.pregel.main", "_graphs", "install"),
     ("langsmith.client", "_langsmith", "install"),

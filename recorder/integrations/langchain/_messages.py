@@ -94,7 +94,7 @@ def write_replies(step: Step) -> list[AIMessageChunk]:
         usage = UsageMetadata(input_tokens=step.input_tokens, output_tokens=step.output_tokens, total_tokens=total)
     replies = []
     for found in messages_of(step.output):
-        calls = [
+        calls: list[Any] = [
             {"id": part["id"], "name": part["name"], "args": arguments_text(part["arguments"]), "index": index}
             for index, part in enumerate(found["parts"])
             if part["type"] == "tool_call"

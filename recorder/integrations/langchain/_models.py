@@ -1,20 +1,28 @@
-"""Captures chat models that are not built on the `openai` or `anthropic` client, which the HTTP capture sees."""
+"""Captures models that are not built on the `openai` or `anthropic` client, which the HTTP capture sees."""
 
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Iterator
 from types import ModuleType
 from typing import Any
 
 from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.messages import (
+    AIMessageChunk,
     BaseMessage,
     BaseMessageChunk,
+    HumanMessage,
     message_chunk_to_message,
     messages_from_dict,
     messages_to_dict,
 )
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.outputs import (
+    ChatGeneration,
+    ChatGenerationChunk,
+    ChatResult,
+    Generation,
+    GenerationChunk,
+    LLMResult,
+)
 
 from ....schemas._errors import BadInput
 from ....schemas._steps import Step, skeleton_token
@@ -22,7 +30,7 @@ from ..._seam import Call, Scope, current, entered
 from .._prices import cost_usd
 from ._absorbing import Absorbing
 from ._messages import read_replies, read_request, read_skeleton, write_replies
-from ._patching import Invocation, patch, replace
+from ._patching import Invocation, patch, replace, seam
 
 _SEEN_OVER_HTTP = ("langchain_openai.", "langchain_anthropic.")
 
@@ -34,6 +42,11 @@ def install(module: ModuleType) -> None:
     for name in ("_iter_v2_events", "_aiter_v2_events"):
         if hasattr(BaseChatModel, name):
             patch(BaseChatModel, name, _before_events)
+
+
+def install_text_models(module: ModuleType) -> None:
+    for name in ("generate", "agenerate", "stream", "astream"):
+        patch(seam(module, "BaseLLM"), name, _before_call)
 
 
 async def _before_call(invocation: Invocation) -> Any:
@@ -51,12 +64,10 @@ async def _before_events(invocation: Invocation) -> Any:
     return await invocation.proceed()
 
 
-@functools.cache
 def _over_http(cls: type) -> bool:
     return any(base.__module__.startswith(_SEEN_OVER_HTTP) for base in cls.__mro__)
 
 
-@functools.cache
 def _cover(cls: type) -> bool:
     """Whether this capture is the one for the class."""
     if _over_http(cls):
@@ -64,7 +75,7 @@ def _cover(cls: type) -> bool:
     for name, wrapping in (("_generate", None), ("_agenerate", None), ("_stream", _stream), ("_astream", _astream)):
         owner = next(base for base in cls.__mro__ if name in vars(base))
         # LangChain tells what a model can do by comparing its methods with the base class's.
-        if owner is not BaseChatModel:
+        if owner.__name__ not in ("BaseChatModel", "BaseLLM"):
             if wrapping:
                 replace(owner, name, wrapping)
             else:
@@ -76,18 +87,22 @@ def _is_model(kind: str, name: str) -> bool:
     return kind == "model"
 
 
-def _needs_step(model: BaseChatModel, scope: Scope) -> bool:
+def _needs_step(model: Any, scope: Scope) -> bool:
     return not _over_http(type(model)) and not (isinstance(scope, Absorbing) and scope.same is _is_model)
 
 
 class _ModelCall:
     """One step for a model's call, whatever other models or clients it calls in turn."""
 
-    def __init__(self, scope: Scope, model: BaseChatModel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, scope: Scope, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         about = model._get_ls_params()
         name = skeleton_token(about.get("ls_model_name"))
-        self._about = {"model": name, "provider": skeleton_token(about.get("ls_provider"))}
-        request = read_request(args[0] if args else kwargs["messages"], kwargs)
+        self._chat = isinstance(model, BaseChatModel)
+        self._about: dict[str, Any] = {"model": name, "provider": skeleton_token(about.get("ls_provider"))}
+        asked = args[0] if args else next(kwargs[key] for key in ("messages", "prompts", "prompt") if key in kwargs)
+        if not self._chat:
+            asked = [HumanMessage(prompt) for prompt in ([asked] if isinstance(asked, str) else asked)]
+        self._prompts, request = len(asked), read_request(asked, kwargs)
         self.call: Call = scope.begin("model", name or type(model).__name__, request, **self._about)
         self.inside = Absorbing(self.call.scope, _is_model)
 
@@ -110,10 +125,22 @@ class _ModelCall:
             return messages_from_dict(self.call.handler.revive(wire["messages"]))
         return [*write_replies(answer)]
 
-    def replayed(self, answer: Step) -> Iterator[ChatGenerationChunk]:
+    def result(self, answer: Step) -> ChatResult | LLMResult:
+        if answer.error:
+            self.call.handler.result(answer)
+        replies = self.replies(answer)
+        if self._chat:
+            return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(r)) for r in replies])
+        texts, each = [Generation(text=str(reply.text)) for reply in replies], len(replies) // self._prompts
+        return LLMResult(generations=[[*texts[n * each : (n + 1) * each]] for n in range(self._prompts)])
+
+    def replayed(self, answer: Step) -> Iterator[ChatGenerationChunk | GenerationChunk]:
         for exact, rebuilt in zip(self.replies(answer), write_replies(answer), strict=True):
             whole = exact if isinstance(exact, BaseMessageChunk) else rebuilt
-            yield ChatGenerationChunk(message=whole.model_copy(update={"chunk_position": "last"}))
+            if self._chat:
+                yield ChatGenerationChunk(message=whole.model_copy(update={"chunk_position": "last"}))
+            else:
+                yield GenerationChunk(text=str(whole.text))
         if answer.error:
             self.call.handler.result(answer)
 
@@ -129,7 +156,15 @@ class _ModelCall:
 
 
 def _added(chunks: list[Any]) -> list[BaseMessage]:
-    return [(chunks[0] + chunks[1:]).message] if chunks else []
+    if chunks and isinstance(chunks[0], ChatGenerationChunk):
+        return [(chunks[0] + chunks[1:]).message]
+    return [AIMessageChunk("".join(chunk.text for chunk in chunks))] if chunks else []
+
+
+def _replies(result: ChatResult | LLMResult) -> list[BaseMessage]:
+    if isinstance(result, ChatResult):
+        return [generation.message for generation in result.generations]
+    return [AIMessageChunk(generation.text) for choices in result.generations for generation in choices]
 
 
 async def _generate(invocation: Invocation) -> Any:
@@ -138,24 +173,19 @@ async def _generate(invocation: Invocation) -> Any:
     step = _ModelCall(invocation.scope, invocation.instance, invocation.args, invocation.kwargs)
     with step.call as call:
         if call.answer is not None:
-            answer = await invocation.answer(call)
-            if answer.error:
-                call.handler.result(answer)
-            return ChatResult(
-                generations=[ChatGeneration(message=message_chunk_to_message(reply)) for reply in step.replies(answer)]
-            )
+            return step.result(await invocation.answer(call))
         try:
             with entered(step.inside):
                 result = await invocation.proceed()
         except BaseException as error:
             step.finish([], error)
             raise
-        step.finish([generation.message for generation in result.generations])
+        step.finish(_replies(result))
         return result
 
 
 def _stream(original: Any) -> Any:
-    def stream(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    def stream(model: Any, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
         scope = current()
         if scope is None or not _needs_step(model, scope):
             yield from original(model, *args, **kwargs)
@@ -179,7 +209,7 @@ def _stream(original: Any) -> Any:
 
 
 def _astream(original: Any) -> Any:
-    async def astream(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+    async def astream(model: Any, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         scope = current()
         if scope is None or not _needs_step(model, scope):
             async for chunk in original(model, *args, **kwargs):

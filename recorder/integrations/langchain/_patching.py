@@ -83,10 +83,10 @@ def seam(owner: Any, name: str) -> Any:
 def replace(owner: Any, name: str, wrapping: Callable[[Any], Any]) -> None:
     """Replace a function, a class method or a property's getter, once."""
     found = seam(owner, name)
-    original = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
+    original: Any = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
     if getattr(original, _PATCHED, None) is original:
         return
-    wrapper = functools.wraps(original)(wrapping(original))
+    wrapper: Any = functools.wraps(original)(wrapping(original))
     setattr(wrapper, _PATCHED, wrapper)
     if isinstance(found, property):
         wrapper = found.getter(wrapper)

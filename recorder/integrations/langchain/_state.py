@@ -26,8 +26,10 @@ def state_of(handler: Handler) -> RunState:
 
 @dataclass(repr=False)
 class Operation:
-    """A step that stands for the sandbox traffic under it: that is not recorded again, and has passed the gates."""
+    """A step that stands for the sandbox traffic under it, which is not recorded again."""
 
+    admitted: list[bytes] = field(default_factory=list)
+    """What has passed the mount gate on its way down to the sandbox."""
     labelled: bool = False
     """The run has inherited the sandbox's labels."""
 

@@ -60,7 +60,9 @@ def _subagents(function: Any) -> Any:
 async def _run(invocation: Invocation) -> Any:
     tool, scope, given = invocation.instance, invocation.scope, invocation.named()
     functions, call_id, raw = _functions(tool), given["tool_call_id"], given["tool_input"]
-    mark = next((getattr(function, TOOL_MARK) for function in functions if hasattr(function, TOOL_MARK)), {})
+    mark: dict[str, Any] = next(
+        (getattr(function, TOOL_MARK) for function in functions if hasattr(function, TOOL_MARK)), {}
+    )
     subagents = _subagents(functions[0])
     arguments = tool._filter_injected_args(raw) if isinstance(raw, dict) else {"input": raw}
     if mark.get("tier"):
@@ -213,8 +215,12 @@ def _rebuilt(call: Call, answer: Step, name: str, call_id: str | None, config: A
     payload = answer.output
     if fields := answer.meta.get("message"):
         payload = fields | {next(iter(fields)): payload}
-    result = join(protocol["shape"], payload, call_id, revive)
+    try:
+        result = join(protocol["shape"], payload, call_id, revive)
+    except (TypeError, ValueError):
+        return revive(answer.output)  # The reader has given the step a result of another shape.
     if isinstance(result, ToolMessage):
+        result.status = result.status if error else "success"
         result.name = result.name and name
         if answer.exit_code is not None and isinstance(result.artifact, dict):
             result.artifact["exit_code"] = answer.exit_code

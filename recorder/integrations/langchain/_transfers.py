@@ -5,7 +5,7 @@ from typing import Any
 
 from ... import _gates
 from ..._seam import Call, Handler
-from ._state import tool_input
+from ._state import operation, tool_input
 
 Upload = tuple[str, bytes]
 
@@ -18,8 +18,9 @@ def describe_uploads(uploads: list[Upload]) -> dict[str, Any]:
 def admit_uploads(handler: Handler, uploads: list[Upload]) -> None:
     """All of them, before any is sent. What the model wrote as a tool's argument is the run's own."""
     written = [value.encode(errors="replace") for value in (tool_input.get() or {}).values() if isinstance(value, str)]
+    outer = operation.get()
     for _, content in uploads:
-        if content not in written:
+        if content not in written and not (outer and content in outer.admitted):
             _gates.gate_upload(handler, content)
 
 

@@ -70,12 +70,14 @@ async def _enter(invocation: Invocation, method: str) -> None:
 
 async def _step(invocation: Invocation, *, inside: bool) -> Any:
     method, handler = invocation.original.__name__, invocation.scope.handler
+    given = invocation.named()
+    uploads = _read_uploads(invocation, given["entries"]) if method == "write_files" else []
     if operation.get() is not None and not handler.replaying:
+        # A lazy backend can upload files of its own under any tool.
+        admit_uploads(handler, uploads)
         if inside:
             await _enter(invocation, method)
         return await invocation.proceed()
-    given = invocation.named()
-    uploads = _read_uploads(invocation, given["entries"]) if method == "write_files" else []
     arguments = describe_uploads(uploads) if uploads else _arguments(given)
     with invocation.scope.begin("sandbox", _STEP_NAMES.get(method, method), arguments) as call:
         if call.answer is not None:
