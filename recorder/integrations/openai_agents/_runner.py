@@ -1,0 +1,102 @@
+"""The agent loop: each `Runner` call, its handoffs and its approvals. Replay executes all of these."""
+
+import asyncio
+import copy
+from typing import Any
+
+from agents import RunContextWrapper, RunState
+
+from ....schemas._errors import Refused
+from ....schemas._steps import UNKNOWN_TOOL, skeleton_token
+from ..._seam import Call, Scope
+from ._patching import find, patch
+from ._tools import named_arguments
+
+
+def _begin(scope: Scope, agent: Any, input: Any) -> Call:
+    return scope.begin("agent", agent.name, {"resumed": True} if isinstance(input, RunState) else {"input": input})
+
+
+def _finish(call: Call, result: Any) -> None:
+    if waiting := [item.tool_name for item in result.interruptions]:
+        call.finish({"awaiting_approval": waiting})
+    else:
+        call.finish(result.final_output)
+
+
+async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+    with _begin(scope, starting_agent, input) as call:
+        try:
+            with call.inside():
+                result = await run(starting_agent, input, **options)
+        except Exception as error:
+            # The SDK wraps what a tool raises, and callers tell a refusal by its type.
+            if isinstance(error.__cause__, Refused):
+                raise error.__cause__ from None
+            raise
+        _finish(call, result)
+        return result
+
+
+def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+    call = _begin(scope, starting_agent, input)
+    try:
+        with call.inside():
+            result = run(starting_agent, input, **options)
+    except BaseException as error:
+        call.fail(error)
+        raise
+
+    def left() -> None:
+        call.finish(partial=True)
+
+    def ended(task: "asyncio.Task[Any]") -> None:
+        if left in call.handler.at_end:
+            call.handler.at_end.remove(left)
+        result._check_errors()
+        if result._stored_exception is not None:
+            call.fail(result._stored_exception)
+        elif task.cancelled():
+            left()
+        else:
+            _finish(call, result)
+
+    call.handler.at_end.append(left)
+    result.run_loop_task.add_done_callback(ended)
+    return result
+
+
+def _hand_off(scope: Scope, execute: Any, _: None, *, run_handoffs: list[Any], **others: Any) -> Any:
+    # The SDK follows the first handoff of a reply and ignores the others.
+    first = copy.copy(run_handoffs[0])
+    handoff = first.handoff
+
+    async def invoke(context: Any, arguments: str) -> Any:
+        meta = {"call_id": first.tool_call.call_id}
+        with scope.begin("handoff", handoff.tool_name, named_arguments(arguments), meta=meta, rerun=True) as call:
+            with call.inside():
+                target = await handoff.on_invoke_handoff(context, arguments)
+            call.finish({"from": others["public_agent"].name, "to": target.name})
+            return target
+
+    first.handoff = copy.copy(handoff)
+    first.handoff.on_invoke_handoff = invoke
+    return execute(run_handoffs=[first, *run_handoffs[1:]], **others)
+
+
+def _decide(scope: Scope, apply: Any, _: Any, approval_item: Any, *, approve: bool, **others: Any) -> None:
+    name = skeleton_token(approval_item.tool_name) or UNKNOWN_TOOL
+    meta = {"call_id": RunContextWrapper._resolve_call_id(approval_item)}
+    with scope.begin("approval", name, named_arguments(approval_item.arguments), meta=meta, rerun=True) as call:
+        apply(approval_item, approve=approve, **others)
+        decision = {"approved": approve, "always": others.get("always"), "message": others.get("rejection_message")}
+        call.finish({key: value for key, value in decision.items() if value or key == "approved"})
+
+
+def install() -> None:
+    for relied_on in ("result:RunResultStreaming._check_errors", "run_context:RunContextWrapper._resolve_call_id"):
+        find(relied_on)
+    patch("run:AgentRunner.run", _run, ["starting_agent", "input"])
+    patch("run:AgentRunner.run_streamed", _run_streamed, ["starting_agent", "input"])
+    patch("run_internal.turn_resolution:execute_handoffs", _hand_off, ["run_handoffs", "public_agent"])
+    patch("run_context:RunContextWrapper._apply_approval_decision", _decide, ["approval_item", "approve"])

@@ -1,0 +1,153 @@
+"""Above the lowest tier a workspace snapshot is sealed in the store, and only a reference to it goes elsewhere."""
+
+import contextlib
+import hashlib
+import io
+import tempfile
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from agents.sandbox.snapshot import NoopSnapshot, SnapshotBase, SnapshotSpec
+from agents.sandbox.snapshot_defaults import default_local_snapshot_base_dir, resolve_default_local_snapshot_spec
+from pydantic import ConfigDict, SerializeAsAny, field_validator
+
+from ....schemas._errors import Refused
+from ..._api import current_handler, record
+from ..._gates import above_lowest, join_session
+from ..._kept import keep, latest_kept, reopen
+from ..._live import Recorder
+from ..._seam import Handler, current
+from ...store._store import open_store
+
+_REFERENCE = b"tracemask sealed snapshot 1\n"
+OUTSIDE = "It was sealed by tracemask, so it opens only inside a run. Do this under an @agent function."
+
+
+def inherit(handler: Handler, name: str, kind: str) -> None:
+    """Take on the labels of a sandbox or snapshot. One that no run has made has none, which means the top tier."""
+    if not join_session(handler, name, kind) and isinstance(handler, Recorder):
+        handler.raise_tier(handler.tiers.top, f"a {kind} with no label")
+
+
+def _chunks(data: io.IOBase) -> Iterator[bytes]:
+    while chunk := data.read(1 << 20):
+        yield chunk
+
+
+def _spooled(chunks: Iterator[bytes]) -> tuple[io.IOBase, str]:
+    """The content in a file that has no name, and its SHA-256."""
+    file, digest = tempfile.TemporaryFile(), hashlib.sha256()  # noqa: SIM115
+    for chunk in chunks:
+        file.write(chunk)
+        digest.update(chunk)
+    file.seek(0)
+    return file, digest.hexdigest()
+
+
+def seal(handler: Handler, archive: io.IOBase) -> io.IOBase:
+    """What may leave the run in an archive's place."""
+    if above_lowest(handler):
+        return io.BytesIO(_REFERENCE + keep(handler, _chunks(archive)).encode())
+    plain, digest = _spooled(_chunks(archive))
+    join_session(handler, digest, "snapshot")
+    return plain
+
+
+def unseal(handler: Handler | None, stored: io.IOBase) -> io.IOBase:
+    """The archive. The run inherits its labels."""
+    content, digest = _spooled(_chunks(stored))
+    if content.read(len(_REFERENCE)) == _REFERENCE:
+        with content:
+            return _reopened(handler, content.read(100).decode("ascii", "replace").strip())
+    if handler:
+        inherit(handler, digest, "snapshot")
+    content.seek(0)
+    return content
+
+
+def _reopened(handler: Handler | None, token: str) -> io.IOBase:
+    if handler is None:
+        raise Refused(f"The sandbox's snapshot cannot be restored. {OUTSIDE}")
+    return _spooled(reopen(handler, token))[0]
+
+
+class SealedSnapshot(SnapshotBase):
+    """Stands before the snapshot that the user chose, as the tier is known only when the workspace is saved."""
+
+    model_config = ConfigDict(frozen=False)
+
+    type: Literal["tracemask_sealed"] = "tracemask_sealed"
+    chosen: SerializeAsAny[SnapshotBase] | None = None
+    """None for the SDK's default, a file in the home folder."""
+    sandbox: str = ""
+    in_store: bool = False
+
+    @field_validator("chosen", mode="before")
+    @classmethod
+    def _parse(cls, value: object) -> SnapshotBase | None:
+        return None if value is None else SnapshotBase.parse(value)
+
+    @property
+    def _session(self) -> str:
+        return f"sandbox {self.id}"
+
+    def _plain(self) -> SnapshotBase:
+        return self.chosen or SnapshotBase.parse(
+            {"type": "local", "id": self.id, "base_path": default_local_snapshot_base_dir()}
+        )
+
+    def _token(self, handler: Handler | None) -> str | None:
+        if handler is None and self.in_store:
+            raise Refused(f"The sandbox's snapshot cannot be restored. {OUTSIDE}")
+        return latest_kept(handler, self._session) if handler and self.chosen is None else None
+
+    @contextlib.contextmanager
+    def _in_a_run(self) -> Iterator[Handler]:
+        """A sandbox that outlives its run is saved in a short run of its own, which inherits its labels."""
+        with contextlib.ExitStack() as stack:
+            if current() is None:
+                stack.enter_context(record("sandbox snapshot", tier=open_store(create=True).tiers.lowest))
+            handler = current_handler("A snapshot")
+            inherit(handler, self.sandbox, "sandbox")
+            yield handler
+
+    async def persist(self, data: io.IOBase, *, dependencies: Any = None) -> None:
+        with self._in_a_run() as handler:
+            if self.chosen is None and above_lowest(handler):
+                keep(handler, _chunks(data), self._session)
+                self.in_store = True
+                return
+            if self.chosen is None:
+                resolve_default_local_snapshot_spec()  # Makes its folder private.
+            with seal(handler, data) as stored:
+                await self._plain().persist(stored, dependencies=dependencies)
+
+    async def restore(self, *, dependencies: Any = None) -> io.IOBase:
+        scope = current()
+        handler = scope.handler if scope else None
+        if token := self._token(handler):
+            return _reopened(handler, token)
+        with await self._plain().restore(dependencies=dependencies) as stored:
+            return unseal(handler, stored)
+
+    async def restorable(self, *, dependencies: Any = None) -> bool:
+        scope = current()
+        if self._token(scope.handler if scope else None):
+            return True
+        return await self._plain().restorable(dependencies=dependencies)
+
+
+class DefaultSnapshot(SnapshotSpec):
+    type: Literal["tracemask_sealed"] = "tracemask_sealed"
+
+    def build(self, snapshot_id: str) -> SnapshotBase:
+        return SealedSnapshot(id=snapshot_id)
+
+
+def protect(state: Any) -> None:
+    snapshot = state.snapshot
+    if isinstance(snapshot, NoopSnapshot):
+        return
+    if not isinstance(snapshot, SealedSnapshot):
+        snapshot = SealedSnapshot(id=snapshot.id, chosen=snapshot)
+    state.snapshot = snapshot.model_copy(update={"sandbox": str(state.session_id)})

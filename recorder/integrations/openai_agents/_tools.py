@@ -1,0 +1,120 @@
+"""Function tools, which is also how the SDK calls MCP tools, sandbox commands and agents as tools."""
+
+import dataclasses
+import json
+from contextvars import ContextVar
+from typing import Any
+
+from ....schemas._errors import Refused
+from ....schemas._steps import RETURNED_ERROR, UNKNOWN_TOOL, Failure
+from ....schemas._values import jsonable
+from ..._api import finish_tool
+from ..._seam import Call, Scope
+from .._wire import Json, parsed, part_of
+from . import _commands
+from ._marks import mark_of
+from ._patching import find, patch
+
+
+@dataclasses.dataclass(repr=False)
+class Hidden:
+    """What went wrong in a tool call that the SDK reports to the model as a plain result."""
+
+    call: Call
+    from_mcp: bool
+    error: BaseException | None = None
+    failure: Failure | None = None
+
+
+hidden: ContextVar[Hidden | None] = ContextVar("tracemask_agents_hidden", default=None)
+
+
+def named_arguments(text: str) -> Json:
+    arguments = parsed(text or "{}")
+    return arguments if isinstance(arguments, dict) else {"arguments": text}
+
+
+async def _invoke(scope: Scope, invoke: Any, _: None, *, function_tool: Any, context: Any, arguments: str) -> Any:
+    tool = function_tool
+    mark = mark_of(getattr(tool, "__wrapped__", None), tool.on_invoke_tool, tool)
+    if tool._is_agent_tool:
+        # An agent is code, so replay goes into it. Its own model calls and tools are answered.
+        mark = dataclasses.replace(mark, rerun=True)
+    meta = {"call_id": getattr(context, "tool_call_id", None)}
+    named = named_arguments(arguments)
+    with mark.begin(scope, "tool", tool.name, named, meta) as call:
+        if call.answer is not None:
+            return await _answered(call, tool)
+        if call.changed:
+            arguments, context._function_tool_arguments = json.dumps(jsonable(named | call.changed)), None
+        found = Hidden(call, tool._mcp_tool_binding is not None)
+        token = hidden.set(found)
+        try:
+            with mark.inside(call), _commands.running(tool):
+                result = await invoke(function_tool=tool, context=context, arguments=arguments)
+        finally:
+            hidden.reset(token)
+        if isinstance(found.error, Refused):
+            raise found.error
+        if found.error is not None:
+            call.fail(found.error, result.output, {"protocol": {"handled": True, "sdk": result.is_sdk_generated_error}})
+        elif found.failure is not None and mark.failed is None:
+            call.finish(result.output, found.failure)
+        elif _commands.is_command(tool):
+            _commands.finish(call, result.output)
+        else:
+            finish_tool(call, result.output, mark.failed)
+        return result
+
+
+async def _answered(call: Call, tool: Any) -> Any:
+    step = await call.take_answer_async()
+    protocol = step.meta.get("protocol") or {}
+    output = call.handler.revive(step.output) if protocol.get("handled") else call.handler.result(step)
+    if _commands.is_command(tool):
+        _commands.alias_header(call.handler, output)
+    return find("tool:_FunctionToolInvocationResult")(output, bool(protocol.get("sdk")))
+
+
+def _note(scope: Scope, error: BaseException) -> None:
+    found = hidden.get()
+    if found is not None and scope.call is found.call:
+        found.error = error
+
+
+def _handling(scope: Scope, handle: Any, _: None, **arguments: Any) -> Any:
+    _note(scope, arguments["error"])
+    return handle(**arguments)
+
+
+def _timing_out(scope: Scope, construct: Any, error: BaseException, *args: Any, **kwargs: Any) -> None:
+    construct(*args, **kwargs)
+    _note(scope, error)
+
+
+async def _not_found(scope: Scope, describe: Any, _: None, **arguments: Any) -> Any:
+    meta = {"name": arguments["tool_name"], "call_id": arguments["call_id"]}
+    named = named_arguments(getattr(arguments["tool_call"], "arguments", ""))
+    with scope.begin("tool", UNKNOWN_TOOL, named, meta=meta, rerun=True) as call:
+        message = await describe(**arguments)
+        call.finish(message, Failure(type=RETURNED_ERROR, message=message))
+        return message
+
+
+def protocol_of(call: Call, key: str) -> Any:
+    """What our own code noted on a recorded step. A twin keeps it."""
+    return part_of(call.answer and call.answer.meta, "protocol", key)
+
+
+def install() -> None:
+    find("tool:FunctionTool._is_agent_tool")
+    find("tool:FunctionTool._mcp_tool_binding")
+    find("tool:_FunctionToolInvocationResult.is_sdk_generated_error")
+    patch("tool:_invoke_function_tool_with_metadata", _invoke, ["function_tool", "context", "arguments"])
+    patch("tool:maybe_invoke_function_tool_failure_error_function", _handling, ["error"])
+    patch("exceptions:ToolTimeoutError.__init__", _timing_out)
+    patch(
+        "run_internal.turn_resolution:_resolve_tool_not_found_message",
+        _not_found,
+        ["tool_call", "tool_name", "call_id"],
+    )
