@@ -1,0 +1,5 @@
+"""Records and gates sbx-agents, with Codex, OpenCode or any other agent back end."""
+
+from ._sandbox import GatedSandbox
+
+__all__ = ["GatedSandbox"]
