@@ -7,7 +7,7 @@ file. An error takes back those that have appeared.
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -35,8 +35,7 @@ def deliver_to_folder(folder: Path, pieces: Pieces) -> None:
         raise BadInput(f"Nothing was exported: {folder} cannot be written ({error.strerror}). Check it.") from None
 
 
-def _quietly(action: object, *paths: Path) -> None:
-    assert callable(action)
+def _quietly(action: Callable[..., None], *paths: Path) -> None:
     with contextlib.suppress(OSError):
         action(*paths)
 

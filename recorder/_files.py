@@ -13,13 +13,33 @@ from ..schemas._steps import File
 from ..schemas._values import pack
 from ._code import Entry, describe_code
 from ._inheritance import mark_artifact
-from ._mounts import Fetched, new_file
+from ._mounts import Fetched, new_file, write_file_row
 from ._runlog import RunLog
 from ._workspace import Listing, Workspace, version
+from .store._audit import append, link
+from .store._audit import entry as audit_entry
 from .store._blobs import file_chunks, put_blob
+from .store._journal import Row
 from .store._store import new_id
 
 Content = Callable[[], Iterable[bytes]]
+
+
+def audit_in_run(log: RunLog, entries: list[Row]) -> None:
+    """Like the rest of the record, these entries do not stop the agent if they cannot be written."""
+
+    def in_journal(rows: list[Row]) -> bool:
+        log.write(None, rows)
+        return not log.incomplete
+
+    try:
+        if log.store and not log.store.folder.remote and not log.incomplete:
+            link(log.store, entries, in_journal, recording=True)
+        elif log.store:
+            # No entry may follow one that others cannot see: a live journal is not in the bucket, or has failed.
+            append(log.store, entries, recording=True)
+    except Refused as error:
+        log.fault(error)
 
 
 class _ChangedMeanwhile(OSError):
@@ -58,7 +78,7 @@ class RunFiles:
 
     def store(self, file: File, content: Content | None) -> File:
         # The row goes first, so that a purge never sees the content as unused.
-        self._log.write(lambda writer: writer.file(file))
+        self._log.write(lambda writer: write_file_row(writer, file))
         try:
             if self._log.store and file.blob and content:
                 put_blob(self._log.store, file.blob, file.tier, content())
@@ -146,6 +166,9 @@ class RunFiles:
             return file
         file = self.add(self.content(path, sha256), sha256, size, role="artifact", path=path, retention=retention)
         self.artifacts[path] = file
+        if store := self._log.store:
+            made = audit_entry(store, "artifact", run_id=self._log.run_id, subject=file.file_id, tier=file.tier)
+            audit_in_run(self._log, [made])
         # An empty file or a copy of a mount must not raise the label of every file like it.
         novel = size and all(mount.sha256 != sha256 for mount in self.mounts.values())
         try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..schemas._retention import retention_seconds
-from ._mounts import Fetched, admit, fetch, stop_at_problems
+from ._mounts import Fetched, admit, fetch, stop_at_problems, write_file_row
 from ._workspace import Workspace
 from .store._audit import append, entry
 from .store._blobs import file_chunks, put_blob
@@ -26,10 +26,10 @@ class ImportLabels:
     def add_mounts(self, writer: RunWriter) -> None:
         """Call it for each new run, before `take`."""
         for mount in self.mounts:
-            writer.file(mount.file(self.store))
+            write_file_row(writer, mount.file(self.store))
 
     def imported(self, runs: Iterable[tuple[str, str, str]]) -> None:
-        """Call it once the runs are committed, with each new one's id, tier and format."""
+        """Audit the runs and store their mounts. Call it with each new one's id, tier and format."""
         entries: list[Row] = []
         for run_id, tier, origin in runs:
             entries.append(entry(self.store, "import", run_id=run_id, subject=origin, tier=tier))
@@ -51,7 +51,7 @@ def import_labels(store: Store, manifest: Path | None, tier: str | None) -> Iter
     try:
         fetched = [item for mount in review.mounts if (item := fetch(store, review, mount, workspace.root))]
         stop_at_problems(store, review, None)
-        highest = store.tiers.highest([given, review.tier, *(mount.tier for mount in review.mounts)])
+        highest = store.tiers.highest([given, review.tier, *(item.mount.tier for item in fetched)])
         shortest = min((mount.retention for mount in review.mounts), key=retention_seconds, default=None)
         yield ImportLabels(store, highest, shortest, fetched)
     finally:

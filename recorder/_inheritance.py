@@ -4,9 +4,12 @@ Each is an empty file whose name is the fact, so a run learns it with no query a
 payload and outlive a purge, as an exported artifact or a conversation can.
 """
 
+import datetime as dt
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..schemas._retention import retention_seconds
 from .store._store import Store
 
 LABEL_SUFFIX = ".label.json"
@@ -23,13 +26,25 @@ def known_artifacts(store: Store, sha256: str) -> dict[str, str]:
     return {tier: keyed for tier, keyed in hashes.items() if keyed and store.folder.exists(f"artifacts/{keyed}")}
 
 
-def exported_tier(path: Path) -> str | None:
-    """The tier in the label that an export put beside a file. It holds for an edited file or a part of it too."""
+@dataclass(frozen=True)
+class ExportedLabel:
+    tier: str
+    retention: str | None
+    expired: bool
+
+
+def exported_label(path: Path) -> ExportedLabel | None:
+    """The label that an export put beside a file. It holds for an edited file or a part of it too."""
     try:
         with open(f"{path}{LABEL_SUFFIX}", "rb") as file:
             label = json.loads(file.read(1 << 16))
-        return str(label["tier"]) if "tracemask_label" in label else None
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        if "tracemask_label" not in label:
+            return None
+        retention, expiry = label.get("retention"), label.get("expires_at")
+        retention_seconds(retention or "1d")
+        expired = bool(expiry) and dt.datetime.fromisoformat(expiry) < dt.datetime.now(dt.UTC)
+        return ExportedLabel(str(label["tier"]), retention, expired)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
 
 

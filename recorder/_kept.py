@@ -103,10 +103,10 @@ def continue_from(handler: Handler, run_id: str) -> None:
 def _earlier_run(store: Store, run_id: str) -> Row:
     from .store._snapshot import reading
 
-    rows = reading(store, lambda snapshot: snapshot.rows("FROM runs WHERE run_id = ?", [run_id]))
+    rows = reading(store, lambda snapshot: snapshot.lookup("runs", "run_id", [run_id]))
     if not rows:
         raise BadInput("The run to continue from is not in this store. Set TRACEMASK_STORE to the one that has it.")
-    return rows[0]
+    return rows[0] | {"tier": store.tiers.highest([rows[0]["tier"]])}
 
 
 def _inherit(handler: Recorder, store: Store, run: Row) -> None:

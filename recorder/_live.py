@@ -7,7 +7,6 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..schemas._errors import TracemaskError
 from ..schemas._manifest import Manifest
 from ..schemas._recording import ROOT_ALIAS
 from ..schemas._retention import retention_seconds, retention_text
@@ -16,15 +15,14 @@ from ..schemas._tiers import Tiers
 from ..schemas._values import Value, replace_text
 from ._code import Entry, resource_paths
 from ._failures import describe
-from ._files import RunFiles
+from ._files import RunFiles, audit_in_run
 from ._inheritance import mark_session, session_labels
-from ._manifests import Problem, Review
+from ._manifests import Admitted, Problem, Review
 from ._mounts import Fetched, admit, fetch, obstacle, stop_at_problems
 from ._runlog import RunLog, cause_of
 from ._seam import Call, Handler
 from ._spans import end_span, start_span, users_tracer
 from ._workspace import Listing, Workspace
-from .store._audit import append
 from .store._audit import entry as audit_entry
 from .store._journal import Row
 from .store._store import Store, log, new_id, now, open_store
@@ -115,23 +113,32 @@ class Recorder(Handler):
         return review, [item for item in fetched if item], workspace
 
     def mount(self, manifest: Manifest | Path, content: bytes | None = None) -> None:
+        self.catch_up()
         review = admit(self.store, manifest, self.run_id, content)
         fetched = [item for mount in review.mounts if (item := fetch(self.store, review, mount, self.files.root()))]
         try:
             with self._labelling:
                 new = [item for item in fetched if not self._already_mounted(item)]
-                for mount in (item.mount for item in new):
-                    if cause := obstacle(self.files.root() / "workspace", mount.name):
-                        review.problems.append(Problem(cause, "Give it another name.", mount.name, mount.line, True))
+                review.problems += filter(None, (self._late_problem(item.mount) for item in new))
                 stop_at_problems(self.store, review, self.run_id)
-                for tier in filter(None, [review.tier, *(item.mount.tier for item in fetched)]):
-                    self.raise_tier(tier, "a late mount")
+                if labels := list(filter(None, [review.tier, *(item.mount.tier for item in fetched)])):
+                    self.raise_tier(self.tiers.highest(labels), "a late mount")
                 for item in fetched:
                     self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
                 self._stage(new, [])
         finally:
             for item in fetched:
                 item.copy.unlink(missing_ok=True)
+
+    def _late_problem(self, mount: Admitted) -> Problem | None:
+        root = self.files.root()
+        if cause := obstacle(root / "workspace", mount.name):
+            return Problem(cause, "Give it another name.", mount.name, mount.line, refused=True)
+        # A twin keeps a low mount as it is, so the run's own files must not come back in under a low label.
+        if Path(mount.source.location).is_relative_to(root) and not self.tiers.covers(mount.tier, self.tier):
+            cause = f"it is labelled {mount.tier}, but is a file of this {self.tier} run"
+            return Problem(cause, f"Label it {self.tier}.", mount.name, mount.line, refused=True)
+        return None
 
     def _already_mounted(self, item: Fetched) -> bool:
         """As when a nested agent with a manifest is called twice."""
@@ -140,18 +147,13 @@ class Recorder(Handler):
 
     def _stage(self, fetched: list[Fetched], entries: list[Row]) -> None:
         self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
-        if self.store:
+        if self.store and (entries or fetched):
             self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
         for item in fetched:
             self.files.mount(item)
 
     def audit(self, entries: list[Row]) -> None:
-        """Like the rest of the record, these must not stop the agent if they cannot be written."""
-        try:
-            if self.store and entries:
-                append(self.store, entries, recording=True)
-        except TracemaskError as error:
-            self.log.fault(error)
+        audit_in_run(self.log, entries)
 
     @property
     def expires_at(self) -> int | None:
@@ -172,14 +174,13 @@ class Recorder(Handler):
             if self.store and tier and not self.tiers.covers(self.tier, tier):
                 self.tier = self.log.tier = tier
                 self._risen[self.tiers.rank(tier)] = 1
-                self.log.write()
                 self.audit([audit_entry(self.store, "rise", run_id=self.run_id, subject=cause, tier=tier)])
             self._retention_declared |= retention is not None
             if not self._retention_declared and self.store and (period := self.store.policy.rules(self.tier).retention):
                 retention = retention_seconds(period)
             if retention is not None and (self.retention is None or retention < self.retention):
                 self.retention = retention
-                self.log.write(lambda writer: writer.run(expires_at=self.expires_at))
+                self.log.write(lambda writer: writer.run({"expires_at": self.expires_at}, expires_at=self.expires_at))
             if (self.tier, self.retention) != before:
                 self._mark_sessions(self._sessions)
 
@@ -212,9 +213,9 @@ class Recorder(Handler):
 
     def _mark_sessions(self, sessions: list[str]) -> None:
         try:
-            for session_id in sessions if self.store else ():
-                assert self.store is not None
-                mark_session(self.store, session_id, self.tier, self.retention)
+            for session_id in sessions:
+                if self.store:
+                    mark_session(self.store, session_id, self.tier, self.retention)
         except OSError as error:
             self.log.fault(error)
 

@@ -1,22 +1,26 @@
 """The mount gate: nothing is read until every mount is labelled, and nothing is mounted unless all of them pass."""
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..schemas._errors import BadInput, Refused
 from ..schemas._manifest import Manifest
 from ..schemas._policy import Policy
+from ..schemas._retention import retention_seconds
 from ..schemas._steps import File, rounded_size
-from ._inheritance import exported_tier, known_artifacts
+from ._inheritance import exported_label, known_artifacts
 from ._manifests import Admitted, Problem, Review, review_manifest
 from ._sources import SourceError
 from .store._audit import append, entry
 from .store._blobs import blob_id
 from .store._journal import Row
 from .store._store import Store, log, new_id, now
+from .store._writer import RunWriter
 
 _AUDITED_PROBLEMS = 100
 
@@ -49,13 +53,23 @@ class Fetched:
         ]
 
 
-def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fields: object) -> File:
-    file = File(file_id=new_id(16), added_at=now(), tier=tier, sha256=sha256, **fields)  # type: ignore[arg-type]
+def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fields: Any) -> File:
+    file = File(file_id=new_id(16), added_at=now(), tier=tier, sha256=sha256, **fields)
     if store and sha256:
         file.size, file.meta["size"] = rounded_size(size), size
         file.content_hash = store.keyring.keyed_hash(tier, sha256)
         file.blob = blob_id(store, tier, sha256)
     return file
+
+
+def write_file_row(writer: RunWriter, file: File) -> None:
+    """The labels are sealed too: a twin keeps a mount by its tier, so an edited skeleton must not decide that."""
+    file.meta["labels"] = file_labels(file)
+    writer.file(file)
+
+
+def file_labels(file: File) -> list[str | None]:
+    return [file.role, file.name, file.tier, file.retention, file.owner, file.blob]
 
 
 def source_hash(store: Store, tier: str, location: str) -> str | None:
@@ -76,13 +90,14 @@ def admit(store: Store | None, given: Manifest | Path, run_id: str | None, conte
 
 def stop_at_problems(store: Store | None, review: Review, run_id: str | None) -> None:
     if review.problems:
-        audit_refusals(store, run_id, [problem.subject for problem in review.problems[:_AUDITED_PROBLEMS]])
+        audit_refusals(store, run_id, [problem.subject for problem in review.problems])
         raise review.error()
 
 
 def audit_refusals(store: Store | None, run_id: str | None, subjects: list[str], action: str = "mount") -> None:
     try:
         if store:
+            subjects = subjects[:_AUDITED_PROBLEMS]
             append(store, [entry(store, action, decision="refused", run_id=run_id, subject=s) for s in subjects])
     except Refused as error:
         # The refusal stands, and its own cause is the one to report.
@@ -116,9 +131,21 @@ def _check_content(store: Store | None, fetched: Fetched) -> None:
         remedy = "The source has changed: restore it, or update the manifest."
         raise SourceError("its SHA-256 is not the expected one", remedy, refused=True)
     if store:
-        known = known_artifacts(store, fetched.sha256)
-        beside = exported_tier(Path(mount.source.location)) if mount.source.path else None
-        least = store.tiers.highest([mount.tier, beside, *known])
+        try:
+            known = known_artifacts(store, fetched.sha256)
+        except OSError as error:
+            # A store that is down must not stop the agent, and must not let a low label through.
+            cause = error.strerror
+            log.warning("tracemask: %s gets the top tier, as its label cannot be checked (%s).", mount.name, cause)
+            fetched.mount = dataclasses.replace(mount, tier=store.tiers.top)
+            return
+        beside = exported_label(Path(mount.source.location)) if mount.source.path else None
+        if beside and beside.expired:
+            raise SourceError("it is an artifact whose retention has expired", "Delete it.", refused=True)
+        if beside and beside.retention:
+            shorter = min(mount.retention, beside.retention, key=retention_seconds)
+            fetched.mount = dataclasses.replace(mount, retention=shorter)
+        least = store.tiers.highest([mount.tier, beside.tier if beside else None, *known])
         if least != mount.tier:
             cause = f"it is labelled {mount.tier}, but is a {least} artifact of an earlier run"
             raise SourceError(cause, f"Label it {least}.", refused=True)

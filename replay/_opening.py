@@ -1,20 +1,25 @@
 """Opens sealed payloads. Only the reader calls this, after it has checked the clearance and written the audit entry."""
 
 import functools
+import hashlib
 import hmac
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ..recorder._mounts import file_labels
 from ..recorder.store._blobs import read_header, read_segments
 from ..recorder.store._journal import Row
-from ..recorder.store._sealing import DataKey
+from ..recorder.store._sealing import DataKey, unpad
 from ..recorder.store._store import Store
 from ..schemas._errors import Damaged
 from ..schemas._history import expand
 from ..schemas._recording import Code, Recording
-from ..schemas._steps import Failure, Step
+from ..schemas._steps import Failure, File, RunSkeleton, Step
 from ..schemas._values import Value, unpack, unpack_all
+
+_NEVER = 2**63
 
 
 def open_run(store: Store, recording: Recording, keys: list[Row], chunks: list[Row]) -> bytes:
@@ -42,18 +47,57 @@ def open_run(store: Store, recording: Recording, keys: list[Row], chunks: list[R
                 elif kind == "step" and subject in steps:
                     _fill_step(steps[subject], payload, history, run_id)
                 elif kind == "file" and subject in files:
-                    file = files[subject]
-                    file.path, file.source, file.sha256 = payload["path"], payload["source"], payload["sha256"]
-                    file.meta = payload["meta"]
-                    file.chunks = functools.partial(open_file, store, f"blobs/{file.blob}") if file.blob else None
+                    _fill_file(store, files[subject], payload, recording)
                 elif kind == "run":
+                    if payload.get("expires_at", _NEVER) < (recording.run.expires_at or _NEVER):
+                        raise _altered(run_id, "expiry")
                     recording.meta |= payload.get("meta") or {}
                     recording.root = payload.get("root", recording.root)
                     recording.code = Code(**payload["code"]) if "code" in payload else recording.code
     recording.view = "real"
+    # A sandbox's saved state is for resuming. An artifact exported before a rise is listed again with its last labels.
+    last = {(file.path, file.sha256): file for file in recording.artifacts}
+    recording.files = [
+        file
+        for file in recording.files
+        if str(file.role) != "state" and (file.role != "artifact" or last[file.path, file.sha256] is file)
+    ]
     # From a key of the run's own tier: a lower reader who knew the seed could tell which mocks were changed.
     first = max(keys, key=lambda key: store.tiers.rank(key["tier"]))
     return hmac.digest(secrets[first["key_id"]], b"tracemask mock seed", "sha256")
+
+
+def missing_chunk(run: RunSkeleton, chunks: list[Row]) -> str | None:
+    """Each writer numbers its chunks from 0. Only a failed write leaves a gap, and that marks the run incomplete."""
+    present = {(chunk["key_id"], chunk["seq"]) for chunk in chunks}
+    gap = next((seq - 1 for key_id, seq in sorted(present) if seq and (key_id, seq - 1) not in present), None)
+    if gap is None or run.incomplete:
+        return None
+    return f"Sealed chunk {gap} of {run.run_id} has been removed. Restore the store from a backup."
+
+
+def _altered(run_id: str, what: str) -> Damaged:
+    return Damaged(f"The {what} in the skeleton of run {run_id[:8]} has been altered. Restore the store from a backup.")
+
+
+def _fill_file(store: Store, file: File, payload: dict[str, Any], recording: Recording) -> None:
+    file.path, file.source, file.sha256 = payload["path"], payload["source"], payload["sha256"]
+    file.meta, labels = payload["meta"], file_labels(file)
+    if file.meta.pop("labels", labels) != labels or not store.tiers.covers(recording.run.tier, file.tier):
+        raise _altered(recording.run.run_id, f"label of file {file.file_id}")
+    file.chunks = (
+        functools.partial(_content, store, f"blobs/{file.blob}", file.tier, file.sha256) if file.blob else None
+    )
+
+
+def _content(store: Store, name: str, tier: str, sha256: str | None) -> Iterator[bytes]:
+    """Any keyring can seal other content under a blob's name, so the seal alone does not show that it is the same."""
+    digest = hashlib.sha256()
+    for chunk in open_file(store, name, tier):
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != sha256:
+        raise Damaged(f"{name} is not the content that was recorded. Restore the store from a backup.")
 
 
 def _fill_step(step: Step, payload: dict[str, Any], history: dict[int, Value], run_id: str) -> None:
@@ -72,12 +116,27 @@ def _fill_step(step: Step, payload: dict[str, Any], history: dict[int, Value], r
     step.meta |= payload.get("meta", {})
 
 
-def open_file(store: Store, name: str) -> Iterator[bytes]:
-    """The content of a blob or a stored twin."""
+def open_file(store: Store, name: str, tier: str) -> Iterator[bytes]:
+    """The content of a blob or a stored twin, which the reader was cleared for as being of this tier."""
+    if not re.fullmatch(r"(blobs|twins)/[^/]+", name):
+        raise Damaged("A run names a file outside the store. Restore the store from a backup.")
     try:
         with open(store.folder.path(name), "rb") as file:
             header = read_header(file, name)
+            # The keyring may hold more than the reader: a low run that names a high file must not get it opened.
+            if not store.tiers.covers(tier, header["tier"]):
+                raise Damaged(
+                    f"{name} is sealed above the tier that its run gives it. Restore the store from a backup."
+                )
             secret = store.keyring.unwrap(header["tier"], str(header.get("tier_key")), header["wrapped"], name)
             yield from read_segments(file, DataKey(secret, name))
     except FileNotFoundError:
         raise Damaged(f"{name} is missing from the store. Restore it from a backup.") from None
+
+
+def open_detail(store: Store, sealed: bytes, clearance: str | None) -> Value:
+    """An audit entry's detail. None if it is above the clearance."""
+    tier, tier_key, wrapped = unpack(sealed)
+    if not store.tiers.covers(clearance, tier):
+        return None
+    return unpack(unpad(store.keyring.unwrap(tier, tier_key, wrapped, "audit")))

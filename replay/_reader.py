@@ -10,13 +10,13 @@ from ..recorder.store._audit import append, audit, entry
 from ..recorder.store._journal import Row
 from ..recorder.store._snapshot import Snapshot, reading
 from ..recorder.store._store import Location, Store, now, open_store
-from ..schemas._errors import Refused
+from ..schemas._errors import Damaged, Refused
 from ..schemas._recording import Recording
 from ..schemas._steps import RunSkeleton
 from . import _listing
 from ._bundle import read_bundle
 from ._listing import Filters
-from ._opening import open_file, open_run
+from ._opening import missing_chunk, open_detail, open_file, open_run
 from ._twin_files import store_twin, stored_twin
 
 T = TypeVar("T")
@@ -88,7 +88,7 @@ class Reader:
         """The run if the reader is cleared for it. Else its twin, or else its skeleton with a `notice`."""
         sealed = self._sealed(reference)
         skeleton, run = sealed.skeleton, sealed.skeleton.run
-        skeleton.notice = self._withheld(run)
+        skeleton.notice = self.withheld(run)
         if skeleton.notice is None and self.is_cleared(run):
             self.audit("read", run, subject="payload")
             open_run(self.store, skeleton, sealed.keys, sealed.chunks)
@@ -97,7 +97,7 @@ class Reader:
             name, exact = stored_twin(self.store, run, self.clearance)
             if name and (exact or not self.holds_key(run)):
                 self.audit("read", run, subject="twin")
-                twin = read_bundle(io.BytesIO(b"".join(open_file(self.store, name))), name)
+                twin = read_bundle(io.BytesIO(b"".join(open_file(self.store, name, self.clearance))), name)
                 twin.run = run
                 return twin
             if self.holds_key(run):
@@ -120,7 +120,7 @@ class Reader:
         """For making a twin."""
         sealed = self._sealed(reference)
         run = sealed.skeleton.run
-        reason = self._withheld(run)
+        reason = self.withheld(run)
         if reason is None and not self.holds_key(run):
             reason = f"Only a holder of the {run.tier} key can make a twin of this run. Ask one to run this command."
         if reason:
@@ -138,14 +138,48 @@ class Reader:
 
     def cleared(self, runs: list[RunSkeleton], purpose: str) -> Iterator[Recording]:
         """The payloads of those runs that the reader is cleared for, for SQL and search. It never gives a twin."""
-        allowed = [run.run_id for run in runs if self.is_cleared(run) and not self._withheld(run)]
+        allowed = [run.run_id for run in runs if self.is_cleared(run) and not self.withheld(run)]
         for start in range(0, len(allowed), _BATCH):
             batch = self.query(functools.partial(self._load, allowed[start : start + _BATCH]))
-            batch = [s for s in batch if self.is_cleared(s.skeleton.run) and not self._withheld(s.skeleton.run)]
+            batch = [s for s in batch if self.is_cleared(s.skeleton.run) and not self.withheld(s.skeleton.run)]
             append(self.store, [self._entry("read", sealed.skeleton.run, subject=purpose) for sealed in batch])
             for sealed in batch:
                 open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
                 yield sealed.skeleton
+
+    def open_details(self, entries: list[Row]) -> None:
+        """Replace each audit entry's sealed `detail` with its value, or with None if it is above the clearance."""
+        if any(row["detail"] for row in entries):
+            self.audit("read", subject="audit details")
+        for row in entries:
+            row["detail"] = row["detail"] and open_detail(self.store, row["detail"], self.clearance)
+
+    def authenticate(self, run_ids: list[str]) -> dict[str, str | None]:
+        """For each of these runs that the keyring can open, what is wrong with its seals, or None.
+
+        Nothing that is opened leaves this method, so it is no read.
+        """
+        found: dict[str, str | None] = {}
+        for sealed in self.query(functools.partial(self._load, run_ids)):
+            run = sealed.skeleton.run
+            if self.holds_key(run) and not run.purged_at:
+                try:
+                    open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
+                    found[run.run_id] = missing_chunk(run, sealed.chunks)
+                except Damaged as error:
+                    found[run.run_id] = str(error)
+                except Refused:
+                    continue
+        return found
+
+    def authenticate_file(self, name: str) -> bool:
+        """Raises `Damaged` if a blob or twin has been altered. False if the keyring cannot tell."""
+        try:
+            for _ in open_file(self.store, name, self.store.tiers.top):
+                pass
+        except Refused:
+            return False
+        return True
 
     def _sealed(self, reference: str) -> Sealed:
         return self.query(lambda snapshot: self._seal(snapshot, [_listing.find_run(snapshot, reference)]))[0]
@@ -161,7 +195,7 @@ class Reader:
             run.tier = self.store.tiers.highest([run.tier, *(key["tier"] for key in keys[run.run_id])])
         return [Sealed(s, keys[s.run.run_id], chunks[s.run.run_id]) for s in _listing.skeletons(snapshot, runs)]
 
-    def _withheld(self, run: RunSkeleton) -> str | None:
+    def withheld(self, run: RunSkeleton) -> str | None:
         """Why the reader gets neither the run nor a twin."""
         if run.purged_at:
             return "This run was purged. Only its skeleton remains."

@@ -65,6 +65,7 @@ class Policy(Section):
     tier: dict[str, TierRules] = Field(default_factory=dict)
     people: tuple[str, ...] = Field(default=(), description="Who may own a mount. By default, any named person.")
     destinations: dict[str, Destination] = Field(default_factory=dict)
+    sandbox_minimum_minutes: float = Field(default=5, ge=0, description="The least time that a sandbox is billed for.")
     viewer: Access = Field(default_factory=Access)
 
     @field_validator("tiers")

@@ -1,8 +1,17 @@
-"""Writes the audit trail."""
+"""Writes the audit trail.
 
+An entry's id is an HMAC of its fields, among them the ids of the latest entries that its writer could see. So an
+edit breaks an id, and a removal leaves a later entry pointing at nothing. The latest entries are named by empty files
+in `heads/`. Writers that race both link to the same head, and the next one links to both, so none waits for another.
+"""
+
+import contextlib
 import hmac
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from typing import Any
+
+import msgpack
 
 from ...schemas._errors import Refused
 from ...schemas._values import pack
@@ -11,6 +20,10 @@ from ._sealing import pad
 from ._store import Store, now
 from ._upkeep import compact_if_due
 from ._writer import commit
+
+_TEXTS = ("who", "action", "decision", "run_id", "subject", "tier", "clearance")
+_SIGNED = ("time", *_TEXTS, "previous", "detail")
+_MOST_HEADS = 64
 
 
 def entry(
@@ -25,19 +38,97 @@ def entry(
     clearance: str | None = None,
     detail: Any = None,
 ) -> Row:
-    """`subject` is skeleton. `detail` is payload, and is sealed to `clearance`, or to the top tier without one."""
-    row: Row = {"time": now(), "who": who or store.who, "action": action, "decision": decision, "run_id": run_id}
-    row |= {"subject": subject, "tier": tier, "clearance": clearance, "previous": [], "detail": None}
+    """An entry for `append`. `decision` is allowed, refused or failed.
+
+    `subject` is skeleton. `detail` is sealed to `clearance`, or to the top tier without one. It outlives a purge.
+    """
+    texts = (who or store.who, action, decision, run_id, subject, tier, clearance)
+    # What is signed must be what Parquet gives back, and that holds no lone surrogate.
+    row: Row = {k: v and v.encode("utf-8", "replace").decode() for k, v in zip(_TEXTS, texts, strict=True)}
+    row |= {"time": now(), "previous": [], "detail": None}
     if detail is not None:
         sealed_to = clearance or store.tiers.top
         row["detail"] = pack([sealed_to, *store.keyring.wrap(sealed_to, pad(pack(detail)), "audit")])
-    return {"entry_id": hmac.digest(store.keyring.common_key, pack(row), "sha256").hex()[:32], **row}
+    return row
 
 
-def append(store: Store, entries: Iterable[Row], *, recording: bool = False) -> None:
-    """An action that cannot be audited does not happen."""
+def signature(store: Store, row: Row) -> str:
+    signed = b"audit\0" + msgpack.packb([row.get(name) for name in _SIGNED])
+    return hmac.digest(store.keyring.common_key, signed, "sha256").hex()[:32]
+
+
+def link(store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool], *, recording: bool = False) -> None:
+    """Chain entries to the trail and have them written. They become its head only if `write` says that they were.
+
+    A recorder must work while a bucket is down, so on S3 it chains to the entries of its own host only.
+    """
+    shared = store.folder.remote and not recording
+    if shared:
+        store.folder.ship()  # What this host has recorded must be in the bucket before anything there follows it.
+    heads = (_host_heads(store) + (store_heads(store) if shared else []))[:_MOST_HEADS]
+    rows, previous = [], heads
+    for draft in entries:
+        row = draft | {"previous": sorted({*previous, *draft["previous"]})}
+        row["entry_id"] = signature(store, row)
+        rows.append(row)
+        previous = [row["entry_id"]]
+    if rows and write(rows):
+        # If this is cut short the trail has one more loose end, which the digest covers.
+        with contextlib.suppress(OSError):
+            _move_host_head(store, heads, previous[0])
+            if shared:
+                store.folder.write(f"heads/{previous[0]}", b"")
+                for head in heads:
+                    store.folder.delete(f"heads/{head}")
+
+
+def store_heads(store: Store) -> list[str]:
+    return _ids(name.removeprefix("heads/") for name in store.folder.names("heads"))
+
+
+def _ids(names: Iterable[str]) -> list[str]:
+    return [name for name in names if len(name) == 32 and not name.strip("0123456789abcdef")]
+
+
+def _host_folder(store: Store) -> str:
+    return f"{store.folder.root}/{'.heads' if store.folder.remote else 'heads'}"
+
+
+def _host_heads(store: Store) -> list[str]:
     try:
-        commit(store, [[("audit", row) for row in entries]])
+        return _ids(os.listdir(_host_folder(store)))
+    except OSError:
+        return []
+
+
+def _move_host_head(store: Store, old: list[str], new: str) -> None:
+    folder = _host_folder(store)
+    for head in old:
+        try:
+            os.rename(f"{folder}/{head}", f"{folder}/{new}")
+        except FileNotFoundError:
+            continue
+        old = [other for other in old if other != head]
+        break
+    else:
+        os.makedirs(folder, exist_ok=True)
+        os.close(os.open(f"{folder}/{new}", os.O_WRONLY | os.O_CREAT, 0o666))
+    for head in old:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{folder}/{head}")
+
+
+def append(
+    store: Store, entries: Iterable[Row], *, recording: bool = False, also: Iterable[tuple[str, Row]] = ()
+) -> None:
+    """An action that cannot be audited does not happen. The rows in `also` are stored in the same write."""
+
+    def write(rows: list[Row]) -> bool:
+        commit(store, [[*also, *(("audit", row) for row in rows)]])
+        return True
+
+    try:
+        link(store, entries, write, recording=recording)
     except OSError as error:
         raise Refused(
             f"The audit trail in {store.folder} cannot be written ({error.strerror}). Make the store writable."

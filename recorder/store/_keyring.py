@@ -1,9 +1,11 @@
 """One holder's keys and the policy, in a folder outside the store."""
 
+import contextlib
+import functools
 import hmac
 import json
+import logging
 import os
-import tomllib
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -14,7 +16,8 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import ValidationError
 
-from ...schemas._errors import BadInput, Damaged, Refused, check_format, problems
+from ...schemas._documents import LARGEST_DOCUMENT, Unreadable, parse
+from ...schemas._errors import BadInput, Damaged, Refused, check_format
 from ...schemas._policy import POLICY_FORMAT, Policy
 from ...schemas._tiers import Tiers
 from ._folder import write_file
@@ -22,6 +25,19 @@ from ._folder import write_file
 KEYRING_FORMAT = 1
 KEYS_FILE = "keys.json"
 POLICY_FILE = "policy.toml"
+_FIRST_POLICY = """\
+version = {version}
+# Lowest first. The order is fixed once the keys exist.
+tiers = {tiers}
+
+# Who may own a mount. With no list, any named person.
+# people = ["Ana Lim <ana.lim@example.com>"]
+
+# Where exports may go, and the highest tier that each place accepts. Give one of folder, s3 and otlp.
+# [destinations.vault]
+# folder = "/srv/vault"
+# tier = {top}
+"""
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 
 
@@ -43,21 +59,56 @@ def new_pair() -> dict[str, str]:
 
 def read_policy(path: Path) -> Policy:
     try:
-        data = tomllib.loads(path.read_text("utf-8-sig"))
-        check_format(f"The policy {path}", data.get("version", 1), POLICY_FORMAT)
-        return Policy.model_validate(data)
+        with open(path, "rb") as file:
+            return _policy(file.read(min(os.fstat(file.fileno()).st_size, LARGEST_DOCUMENT) + 1), path)
     except OSError as error:
         raise BadInput(f"The policy {path} cannot be read ({error.strerror}). Restore it from a backup.") from None
+
+
+@functools.lru_cache(maxsize=8)
+def _policy(raw: bytes, path: Path) -> Policy:
+    """Every run reads the file, so that an edit counts at once. Only a changed one is parsed."""
+    try:
+        document = parse(raw, ".toml")
+    except Unreadable as error:
+        raise BadInput(f"The policy {path} cannot be read: {error}. Correct it.") from None
+    check_format(f"The policy {path}", document.data.get("version", 1), POLICY_FORMAT)
+    try:
+        return Policy.model_validate(document.data)
     except ValidationError as error:
-        raise BadInput(f"The policy {path} is not valid: {problems(error)}. Correct it.") from None
-    except ValueError as error:
-        raise BadInput(f"The policy {path} is not valid TOML: {error}. Correct it.") from None
+        found = []
+        for item in error.errors(include_input=False):
+            line = document.line(item["loc"])
+            cause = "there is no such setting" if item["type"] == "extra_forbidden" else item["msg"]
+            parts = [line and f"line {line}", ".".join(map(str, item["loc"])), cause.removeprefix("Value error, ")]
+            found.append(": ".join(str(part) for part in parts if part))
+        raise BadInput(f"The policy {path} is not valid: {'; '.join(found)}. Correct it.") from None
+
+
+def _read_private(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_mode & 0o077:
+            _make_private(path)
+        return file.read()
+
+
+@functools.cache
+def _make_private(path: Path) -> None:
+    """Copying and unpacking lose a file's mode. A mounted secret's cannot be changed, so that is no refusal."""
+    outcome = "Make it readable by its owner only"
+    with contextlib.suppress(OSError):
+        path.chmod(0o600)
+        outcome = "It is now its owner's only"
+    logging.getLogger("tracemask").warning("tracemask: other users could read %s. %s.", path, outcome)
 
 
 class Keyring:
     def __init__(self, folder: Path, data: dict[str, Any], policy: Policy) -> None:
         self.folder = folder
         self.policy = policy
+        self.data = data
+        self.serial: str | None = data.get("serial")
+        """Names an issued keyring in the audit trail. The first one has none."""
         self.keyring_id: str = data["keyring_id"]
         """Shared by every keyring issued from the same first one."""
         self.holder: str | None = data.get("holder")
@@ -73,7 +124,7 @@ class Keyring:
     def load(cls, folder: Path) -> "Keyring":
         path = folder / KEYS_FILE
         try:
-            data = json.loads(path.read_bytes())
+            data = json.loads(_read_private(path))
             check_format(f"The keyring {folder}", data.get("version"), KEYRING_FORMAT)
             keyring = cls(folder, data, read_policy(folder / POLICY_FILE))
         except OSError as error:
@@ -94,7 +145,8 @@ class Keyring:
     def create(cls, folder: Path, keyring_id: str, policy: Policy | None = None) -> "Keyring":
         """Make the first keyring, cleared for the top tier. A policy already in the folder is kept."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        text = f"version = {POLICY_FORMAT}\n# Lowest first.\ntiers = {json.dumps((policy or Policy()).tiers)}\n"
+        names = [json.dumps(name, ensure_ascii=False) for name in (policy or Policy()).tiers]
+        text = _FIRST_POLICY.format(version=POLICY_FORMAT, tiers=f"[{', '.join(names)}]", top=names[-1])
         write_file(folder / POLICY_FILE, text.encode(), replace=False, mode=0o600)
         data = {
             "version": KEYRING_FORMAT,
@@ -107,6 +159,10 @@ class Keyring:
         }
         write_file(folder / KEYS_FILE, json.dumps(data, indent=1).encode(), replace=False, mode=0o600)
         return cls.load(folder)
+
+    def newest(self, tier: str) -> str:
+        """The id of the key pair that seals new payloads."""
+        return self.keys[tier].pairs[-1]["id"]
 
     def wrap(self, tier: str, secret: bytes, context: str) -> tuple[str, bytes]:
         """Seal to a tier's public key. Returns that key's id too."""

@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._options import Json
+from .._output import count, print_json, say
+
+
+@command("Record")
+def check(
+    manifest: Annotated[Path, typer.Argument(metavar="MANIFEST", help="A TOML, YAML or JSON file.")], json: Json = False
+) -> None:
+    """List all that the mount gate would refuse in a manifest, and the mounts that look labelled too low.
+
+    Exit status: 3 if a mount is refused, 2 if one cannot be used, 1 if one looks labelled too low.
+    """
+    from ...recorder._check import check_manifest
+
+    result = check_manifest(manifest)
+    review = result.review
+    found = [("refused" if problem.refused else "invalid", problem) for problem in review.problems]
+    found += [("under-labelled", problem) for problem in result.low]
+    found += [("uninspected", problem) for problem in result.uninspected]
+    found.sort(key=lambda item: item[1].line or 0)
+    if json:
+        findings = [
+            {"kind": k, "line": p.line, "mount": p.mount, "cause": p.cause, "remedy": p.remedy} for k, p in found
+        ]
+        print_json(
+            {"ok": not result.exit_status, "tier": None if review.problems else result.tier, "findings": findings}
+        )
+    else:
+        for kind, problem in found:
+            say(review.located(problem), {"under-labelled": "yellow", "uninspected": "dim"}.get(kind, "red"))
+        if review.problems:
+            say(f"{count(len(review.problems), 'problem')}. No run can start with this manifest.")
+        elif result.low:
+            say(f"The gate would pass this manifest, but {count(len(result.low), 'mount')} may be labelled too low.")
+        else:
+            say(f"{count(len(review.mounts), 'mount')}, all labelled. A run would start as {result.tier}.", "green")
+    raise typer.Exit(result.exit_status)
+
+
+@command("Record")
+def expand(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER")],
+    tier: Annotated[str, typer.Option(help="Give every file this tier.", show_default=False)] = "",
+    retention: Annotated[str, typer.Option(help="Give every file this retention.", show_default=False)] = "",
+    owner: Annotated[str, typer.Option(help="Give every file this owner.", show_default=False)] = "",
+) -> None:
+    """Print a manifest entry for each file in a folder, to be labelled: `tracemask expand data >> manifest.toml`.
+
+    Hidden files and links are left out, and named. Run it from the manifest's folder.
+    """
+    from ...recorder._expand import expand_folder
+
+    text, skipped = expand_folder(folder, tier=tier, retention=retention, owner=owner)
+    print(text, end="")
+    for path in skipped:
+        say(f"Left out {path}.", "dim", stderr=True)

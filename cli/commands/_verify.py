@@ -1,0 +1,71 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._cluster import Cluster
+from .._options import Json
+from .._output import count, print_json, say
+
+
+@command("Govern")
+def verify(
+    digest: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="One that `verify` printed earlier. All it covered must be there."),
+    ] = None,
+    cluster: Cluster = None,
+    json: Json = False,
+) -> None:
+    """Check the audit trail, skeletons and seals, and print a digest to keep elsewhere. Exit status 1 if any fails."""
+    from ...recorder.store._store import open_store
+    from ...replay import _verify
+    from ...replay._chain import Digest
+
+    earlier = None if digest is None else Digest.parse(digest)
+    report = _verify.verify(open_store(), earlier, cluster=cluster)
+    ok = not report.findings
+    closed = len(report.runs) - report.opened_runs, len(report.files) - report.opened_files
+    if json:
+        print_json(
+            {
+                "ok": ok,
+                "digest": str(report.digest) if ok else None,
+                "entries": report.digest.entries,
+                "runs_opened": report.opened_runs,
+                "files_opened": report.opened_files,
+                "runs_not_opened": closed[0],
+                "files_not_opened": closed[1],
+                "expired_runs": report.expired,
+                "stale_keys": report.stale_keys,
+                "findings": [asdict(finding) for finding in report.findings],
+            }
+        )
+        raise typer.Exit(not ok)
+    for finding in report.findings:
+        say(finding.message, "red")
+    opened = f"{count(report.opened_runs, 'run')} and {count(report.opened_files, 'file')}"
+    entries = f"{report.digest.entries:,} audit {'entry' if report.digest.entries == 1 else 'entries'}"
+    say(f"Checked {entries}, and the seals of {opened}.")
+    if any(closed):
+        say(
+            f"This keyring cannot check the seals of {count(closed[0], 'run')} and {count(closed[1], 'file')}.",
+            "yellow",
+        )
+    if report.expired:
+        say(f"Expired and not yet destroyed: {count(report.expired, 'run')}. Run `tracemask purge`.", "yellow")
+    if report.stale_keys:
+        stale = count(report.stale_keys, "run key")
+        say(
+            f"Sealed to replaced keys: {stale}. Issue recorders new keyrings, and run `keys rotate --rewrap`.", "yellow"
+        )
+    if not ok:
+        say(
+            f"{count(len(report.findings), 'problem')}. Keep the store as evidence, and compare it with a backup.",
+            "red",
+        )
+        raise typer.Exit(1)
+    say("Nothing is wrong" + (", and all that the earlier digest covered is there." if earlier else "."), "green")
+    say(f"Digest: {report.digest}")
+    say("Keep it outside the store. `tracemask verify --digest` with it shows if the trail is ever cut back.", "dim")
