@@ -35,24 +35,30 @@ def frame(rows: Rows) -> bytes:
 
 def read_frames(data: bytes) -> tuple[Rows, bool]:
     """The rows, and whether the file is damaged. A cut-off last frame was never acknowledged, so it is no damage."""
+    return scan_frames(data)[:2]
+
+
+def scan_frames(data: bytes) -> tuple[Rows, bool, int]:
+    """Also where the last whole frame ends."""
     rows: Rows = []
-    view, at, damaged = memoryview(data), 0, False
+    view, at, end, damaged = memoryview(data), 0, 0, False
     while at + _HEAD.size <= len(data):
         size, checksum = _HEAD.unpack_from(data, at)
         at += _HEAD.size
         if at + size > len(data):
-            return rows, damaged or _whole_frame_follows(view[at:], checksum) or size >= 1 << 40
+            return rows, damaged or _whole_frame_follows(view[at:], checksum) or size >= 1 << 40, end
         body = view[at : at + size]
         at += size
         if size and zlib.crc32(body) == checksum:
             rows.extend(msgpack.unpackb(body))
+            end = at
         elif _zeros_from(data) < at:
             break
         else:
             damaged = True
             if not size:
                 break
-    return rows, damaged
+    return rows, damaged, end
 
 
 def _whole_frame_follows(rest: memoryview, checksum: int) -> bool:

@@ -4,7 +4,7 @@ import functools
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import duckdb
@@ -14,12 +14,13 @@ from ...schemas._errors import Damaged
 from ...schemas._tables import TABLES
 from ...schemas._tiers import Tiers
 from ._catalog import Part, latest_number, read_catalog
-from ._fold import fold_journal, merge_runs
+from ._fold import merge_runs
 from ._folder import Unreachable
 from ._journal import Row
 from ._parts import DamagedPart, Wanted, find_rows, is_whole, read_part, to_table
 from ._parts import plain_rows as plain_rows
 from ._store import Store, log
+from ._unfolded import Parsed, keep, parse
 
 T = TypeVar("T")
 _ATTEMPTS = 50
@@ -32,10 +33,6 @@ _NOT_THE_FILES = (
     duckdb.OutOfMemoryException,
     Unreachable,
 )
-
-_Parsed = tuple[Hashable, dict[str, list[Row]], bool]
-_parsed: dict[str, _Parsed] = {}
-"""The journals of the latest snapshot, so that the next one parses only those that have changed."""
 
 
 def literal(text: str) -> str:
@@ -71,29 +68,19 @@ class Snapshot:
         self._read_journals()
 
     def _read_journals(self) -> None:
-        global _parsed
-        folder, parsed = self.store.folder, dict[str, _Parsed]()
+        folder, parsed = self.store.folder, dict[str, Parsed]()
         # Keys are listed after the steps have been read, so that no step is seen without its key.
         for keys in (False, True):
             stamps = {n: stamp for n, stamp in folder.stamps("journal").items() if n.endswith(".keys") == keys}
             folded = {*self.catalog.folded, *(row["journal"] for row in self._in_parts("folded", "journal", stamps))}
-            names = [name for name in stamps if name not in folded]
-            parsed |= zip(names, folder.each(self._parse, [(name, stamps[name]) for name in names]), strict=True)
-        _parsed = parsed
-        for name, (_, tables, damaged) in parsed.items():
-            if damaged:
+            wanted = [(name, stamp) for name, stamp in stamps.items() if name not in folded]
+            parsed |= folder.each(lambda journal: (journal[0], parse(folder, *journal)), wanted)
+        keep(folder, parsed)
+        for name, journal in parsed.items():
+            if journal.damaged:
                 self.damaged.append(name)
-            for table, rows in tables.items():
+            for table, rows in journal.tables.items():
                 self.unfolded[table] += rows
-
-    def _parse(self, journal: tuple[str, Hashable]) -> _Parsed:
-        folder, (name, stamp) = self.store.folder, journal
-        known = _parsed.get(name)
-        if known and known[0] == (str(folder), stamp, False):
-            return known
-        live = folder.is_live(name)
-        state = (str(folder), stamp, live)
-        return known if known and known[0] == state else (state, *fold_journal(folder.read(name), live=live))
 
     def is_current(self) -> bool:
         return latest_number(self.store.folder) == self.catalog.number
@@ -168,7 +155,7 @@ class Snapshot:
         if prefix:
             recent = [row for row in recent if row["run_id"].startswith(tuple(wanted))]
         else:
-            recent = [row for row in recent if any(row.get(name) in wanted for name in names)]
+            recent = list({id(row): row for name in names for row in recent if row.get(name) in wanted}.values())
         if table == "runs":
             return plain_rows(to_table(table, merge_runs(rows + recent, self.store.tiers))) if recent else rows
         return rows + plain_rows(to_table(table, recent)) if recent else rows
