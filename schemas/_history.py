@@ -1,9 +1,14 @@
 """Stores each message once, although every model call repeats the conversation so far."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from ._values import Opaque, Value, pack
+from ._messages import Message, prompt_sha256
+from ._values import Opaque, Value, pack_each
+
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
 
 
 class History:
@@ -12,6 +17,9 @@ class History:
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
         self._count = 0
+        self.size = 0
+        """The packed size of the lists in the value that was last condensed."""
+        self._hashed: tuple[list[int], Any] = [], None
 
     def forget(self) -> None:
         """After a failed write, so that later steps do not point at what was lost."""
@@ -24,12 +32,17 @@ class History:
         """
         if not isinstance(value, dict) or not isinstance(value.get("messages"), list):
             return None
-        condensed = dict(value)
+        condensed, self.size = dict(value), 0
         for key in ("messages", "tools"):
             if isinstance(value.get(key), list):
                 ranges: list[list[int]] = []
-                for item in value[key]:
-                    number = self._number(pack(item, lost), new)
+                for packed in pack_each(value[key], lost):
+                    self.size += len(packed)
+                    number = self._numbers.get(packed)
+                    if number is None:
+                        number = self._numbers[packed] = self._count
+                        self._count += 1
+                        new[number] = packed
                     if ranges and ranges[-1][1] == number:
                         ranges[-1][1] += 1
                     else:
@@ -37,13 +50,23 @@ class History:
                 condensed[key] = ranges
         return condensed
 
-    def _number(self, packed: bytes, new: dict[int, bytes]) -> int:
-        number = self._numbers.get(packed)
-        if number is None:
-            number = self._numbers[packed] = self._count
-            self._count += 1
-            new[number] = packed
-        return number
+    def prompt_sha256(self, messages: list[Message], ranges: list[list[int]]) -> str:
+        """The prompt hash of messages that were condensed to these ranges. Only those added to the last are hashed."""
+        numbers = [number for start, stop in ranges for number in range(start, stop)]
+        earlier, state = self._hashed
+        if len(numbers) < 2:
+            return prompt_sha256(messages)
+        goes_on = state is not None and numbers[: len(earlier)] == earlier
+        state = state.copy() if goes_on else hashlib.sha256()
+        if added := messages[len(earlier) :] if goes_on else messages:
+            try:
+                text = ("," if goes_on else "[") + _JSON.encode(added)[1:-1]
+            except (TypeError, ValueError):
+                return prompt_sha256(messages)
+            state.update(text.encode("utf-8", "surrogatepass"))
+        self._hashed = numbers, state.copy()
+        state.update(b"]")
+        return str(state.hexdigest())
 
 
 def expand(condensed: dict[str, Any], items: Mapping[int, Value]) -> Value:

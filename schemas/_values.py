@@ -166,6 +166,13 @@ def pack(value: Any, lost: list[Opaque] | None = None) -> bytes:
     return packed
 
 
+def pack_each(values: list[Any], lost: list[Opaque] | None = None) -> list[bytes]:
+    try:
+        return list(map(msgpack.Packer(**_WRITING).pack, values))
+    except Exception:
+        return [pack(value, lost) for value in values]
+
+
 def _pack_any(value: Any, lost: list[Opaque] | None) -> bytes:
     packing = _Packing([] if lost is None else lost)
     try:

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...schemas._history import History
-from ...schemas._messages import messages_of, prompt_sha256
 from ...schemas._steps import FILE_FIELDS, STEP_FIELDS, File, Step, rounded_size
-from ...schemas._values import Opaque, pack
+from ...schemas._values import Opaque, pack, pack_each
 from ._journal import Row, Rows, frame
 from ._sealing import DataKey
 from ._store import Store, new_id, now
@@ -59,17 +58,19 @@ class RunWriter:
         self._rows.append(("steps", row))
 
     def _condense(self, row: Row, payload: dict[str, Any]) -> None:
-        if messages := messages_of(payload.get("input")):
-            plain = prompt_sha256(messages)
-            row["prompt_hash"] = self.store.keyring.keyed_hash(self.tier, plain)
-            payload["meta"] = {**payload.get("meta", {}), "prompt_sha256": plain}
         for side in ("input", "output"):
             new: dict[int, bytes] = {}
             condensed = self._history.condense(payload.get(side), new, self.lost)
-            if condensed is not None:
-                row[f"{side}_bytes"] = rounded_size(len(pack(payload.pop(side))))
-                payload[f"condensed_{side}"] = condensed
-                self._items.extend(pack(["history", number, packed]) for number, packed in new.items())
+            if condensed is None:
+                continue
+            messages = payload.pop(side)["messages"]
+            payload[f"condensed_{side}"] = condensed
+            row[f"{side}_bytes"] = rounded_size(self._history.size + len(pack(condensed)))
+            self._items += pack_each([["history", number, packed] for number, packed in new.items()])
+            if messages and side == "input":
+                plain = self._history.prompt_sha256(messages, condensed["messages"])
+                row["prompt_hash"] = self.store.keyring.keyed_hash(self.tier, plain)
+                payload["meta"] = {**payload.get("meta", {}), "prompt_sha256": plain}
 
     def step(self, step: Step) -> None:
         """Add a whole step."""
