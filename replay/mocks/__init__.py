@@ -1,5 +1,8 @@
-"""Draws the mocks that stand in for a run's payload. Private."""
+"""Mocks: made-up values in place of a run's payload. Everything is replaced unless a rule keeps it."""
 
+from ._cells import Cell
 from ._draw import Draw
+from ._forms import shape_of
+from ._vocabulary import stored_literals
 
-__all__ = ["Draw"]
+__all__ = ["Cell", "Draw", "shape_of", "stored_literals"]

@@ -1,0 +1,80 @@
+"""Finds a table's header. A row that might be data is data."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from ._cells import Quote, Text
+from ._columns import Column
+from ._forms import kind_of
+from ._masker import Masker
+
+_DATA = ("number", "date", "time", "identifier")
+LOOKED_AT = 200
+
+
+def find_header(rows: list[list[str]], masker: Masker) -> int | None:
+    """The header's index among the first rows of a table. Titles may stand above it."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = Counter(count for count in filled if count)
+    if not widths:
+        return None
+    usual = max(widths, key=lambda count: (widths[count], count))
+    for index, row in enumerate(rows[:30]):
+        if filled[index] * 2 > usual or filled[index] > 2:
+            if _is_header(row, rows[index + 1 :], masker):
+                return index
+            # Past a full row of data, a row of plain words is data too.
+            if filled[index] >= usual > 2 or index > 5 or (usual == 1 and index):
+                return None
+    return None
+
+
+def _is_header(row: list[str], below: list[list[str]], masker: Masker) -> bool:
+    cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
+    kept = sum(map(masker.keeps, cells.values()))
+    named = sum(map(masker.survey.vocabulary.is_named, cells.values()))
+    data = contrast = 0
+    for at, cell in cells.items():
+        column = [other[at].strip() for other in below if at < len(other) and other != row and other[at].strip()]
+        if cell in column and kept < len(cells):
+            return False
+        if cell in column and len(cells) == 1:
+            return False
+        typed = sum(kind_of(value) in _DATA for value in column[:20]) * 2 > len(column[:20])
+        if kind_of(cell) in _DATA and not masker.keeps(cell):
+            data += typed or not column
+        else:
+            contrast += typed
+    if data:
+        return named > 0 and kept > 1 and contrast > 0 or kept > data + 1 and kept * 2 > len(cells)  # noqa: RUF021
+    return contrast > 0 or named > 0 or kept * 2 > len(cells)
+
+
+class Table:
+    """The columns of one table."""
+
+    def __init__(self, root: Column, masker: Masker) -> None:
+        self.root, self.masker = root, masker
+        self.columns: list[Column] = []
+        self.titles = root.child("titles", "(above the header)", "", "")
+
+    def widen(self, width: int) -> list[Column]:
+        while (at := len(self.columns)) < width:
+            self._add(f"column {at + 1}", f"column {at + 1}", "")
+        return self.columns
+
+    def _add(self, name: str, label: str, hint: str) -> None:
+        column = self.root.child(len(self.columns) + 10, name, label, hint)
+        column.label, column.first, column.repeated = label, not self.columns, True
+        self.columns.append(column)
+
+    def header(self, out: Text, text: str, quote: Quote, record: Hashable) -> None:
+        """Write the header's next cell."""
+        if self.masker.keeps(text):
+            out.parts.append(quote(text))
+            self._add(text.strip() or f"column {len(self.columns) + 1}", text, text)
+            if self.masker.survey.open:
+                self.masker.survey.headers.add(text.strip())
+        else:
+            mock = self.masker.put(out, self.root.masked_keys(), text, quote, record)
+            self._add(f"column {len(self.columns) + 1}", mock, text)

@@ -1,0 +1,179 @@
+"""Masks values by what is known of their columns, and keeps the cells that a search needs."""
+
+import random
+import re
+from collections.abc import Hashable, Iterator
+
+from ...schemas._values import Value
+from ._cells import Cell, Quote, Text
+from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number
+from ._dates import is_compact_date, mock_compact_date
+from ._forms import BOOLEANS, form_of, kind_of
+from ._pen import Pen, Shared
+from ._vocabulary import is_neutral_name
+from ._words import RUN, SHAPE, cased_like
+
+_CATEGORY_FORMS = frozenset(("word", "names", "phrase", "token", "dotted", "text"))
+_NOT_NUMBERS = frozenset(("nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"))
+_ODD = re.compile(r"[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060\ufeff\ufffd\ud800-\udfff]|  ")
+_NOT_DIGITS = re.compile("[^0-9]")
+
+
+def _outline(text: str) -> str:
+    return RUN.sub(lambda run: run[0].translate(SHAPE)[: None if run[0].isdigit() else 2], text)
+
+
+class Masker:
+    """One pass over the steps or over one file. While the survey is open it only takes notes."""
+
+    def __init__(self, shared: Shared, rng: random.Random, numbers: Iterator[int] | None = None) -> None:
+        self.shared, self.survey, self.pen = shared, shared.survey, Pen(shared, rng)
+        self.numbers = numbers
+        """Gives cells their ids. None when no cells are wanted."""
+        self.cells: list[Cell] = []
+        self.source: object = None
+        self.step_id: str | None = None
+        self.in_mount = False
+        self._pools: dict[Column, tuple[dict[str, str], list[str]]] = {}
+        self._described: dict[tuple[Column, str], tuple[str, Hashable | None]] = {}
+        self._records = 0
+
+    def new_record(self) -> Hashable:
+        self._records += 1
+        return self.source, self._records
+
+    def named(self, parent: Column, key: str) -> Column | None:
+        """The column under a key that stays. None if the key is masked."""
+        column = parent.children.get((key,))
+        if column is None and len(parent.children) < 10_000 and self.keeps(key):
+            column = parent.child((key,), key, key, key)
+            if self.in_mount and self.survey.open and is_neutral_name(key):
+                self.survey.headers.add(key)
+        return column
+
+    def keeps(self, key: str) -> bool:
+        return key in self.shared.names or self.survey.vocabulary.keeps(key)
+
+    def mask(self, column: Column, text: str) -> str:
+        if self.survey.open:
+            self.survey.note(column, text, self.source)
+            return ""
+        form, pen = form_of(text), self.pen
+        if form == "padded":
+            core = text.strip()
+            return text.replace(core, self.mask(column, core), 1)
+        if column.flags and text.lower() in column.flags:
+            return cased_like(column.flags[pen.random() < 0.5], text)
+        if form == "integer" or form == "number":
+            if column.numbers and is_plain_number(text):
+                return pen.number(column.numbers[int(pen.random() * len(column.numbers))])
+            if column.quantity:
+                return pen.integer(text) if form == "integer" else pen.number(text)
+            if column.dated and form == "integer" and is_compact_date(text):
+                return mock_compact_date(text, pen.random)
+        elif form in _CATEGORY_FORMS:
+            if column.argument and text in self.survey.headers:
+                return text
+            if column.members and text not in self.shared.names and (mock := self._category(column, text)):
+                return mock
+            if text in _NOT_NUMBERS:
+                return text
+            if form == "word":
+                if (pair := BOOLEANS.get(text.lower())) and not column.identifying:
+                    mock = pair[pen.random() < 0.5]
+                    return mock.upper() if text.isupper() else mock if text.islower() else mock.title()
+                if column.code and text.isupper() and column.keyed:
+                    return pen.ids.word(text, code=True)
+                if column.code and text.lower() in self.survey.codes:
+                    return pen.ids.word(text)
+        return pen.formed(text, form, column.keyed)
+
+    def _pool(self, column: Column) -> tuple[dict[str, str], list[str]]:
+        if column not in self._pools:
+            members = dict(column.members or {})
+            # In an order that tells neither which is first nor which is most common.
+            usual = sorted((text for text in members.values() if not _ODD.search(text)), key=_outline)
+            self._pools[column] = members, [self.pen.value(text, keyed=True) for text in usual]
+        return self._pools[column]
+
+    def _category(self, column: Column, text: str) -> str | None:
+        """The mock of any one of the column's values, since even a format can tell them apart."""
+        members, mocks = self._pool(column)
+        usual = members.get(text.lower())
+        if usual != text and _ODD.search(text) or not mocks or (usual and not text.isprintable()):  # noqa: RUF021
+            return None
+        if usual is None:
+            if len(members) >= 2 * MOST_CATEGORIES or len(text) > 200:
+                return None
+            usual = members[text.lower()] = text
+            mocks.append(self.pen.value(text, keyed=True))
+        mock = mocks[int(self.pen.random() * len(mocks))]
+        if usual == text:
+            return mock
+        return mock.upper() if text.isupper() else mock.lower() if text.islower() else mock.title()
+
+    def describe(self, column: Column, text: str) -> tuple[str, Hashable | None]:
+        """A cell's kind and identity."""
+        kind, key = kind_of(text), folded(text)
+        if column.flags and key in column.flags:
+            return "boolean", None
+        if column.members and key in self._pool(column)[0]:
+            return "category", None
+        if kind in ("empty", "boolean") or (kind == "number" and (column.quantity or column.numbers)):
+            return kind, None
+        if kind == "number":
+            key = key.removesuffix(".0") if column.keyed else key
+            if key.isdigit() and (column.keyed or len(key) > 8 or key in self.survey.linked):
+                return "identifier", key.lstrip("0") or "0"
+            return kind, key if column.keyed else None
+        if kind == "identifier":
+            return kind, _NOT_DIGITS.sub("", key).lstrip("0") if form_of(key) == "grouped" else key
+        if column.code and key in self.survey.codes:
+            return "identifier", key
+        return kind, key if column.keyed or key in self.survey.linked else None
+
+    def cell(
+        self, column: Column, text: str, original: Value, mock: Value, record: Hashable, keys: tuple[str, ...]
+    ) -> Cell:
+        assert self.numbers is not None
+        described = self._described.get((column, text))
+        if described is None:
+            described = self._described[column, text] = self.describe(column, text)
+        kind, identity = described
+        cell = Cell(
+            next(self.numbers), original, mock, column.name, column.label, column.place, self.step_id, record, keys,
+            column.holds_keys, kind, identity,
+        )  # fmt: skip
+        if kind == "category":
+            cell.choices = self._pool(column)[1]
+        elif column.flags and kind == "boolean":
+            cell.choices = column.flags
+        self.cells.append(cell)
+        return cell
+
+    def put(
+        self,
+        out: Text,
+        column: Column,
+        text: str,
+        quote: Quote,
+        record: Hashable,
+        keys: tuple[str, ...] = (),
+        bare: bool = False,
+    ) -> str:
+        """Write the mock of a scalar, and return it. A `bare` one is a JSON number or boolean."""
+        mock = self.mask(column, text)
+        if self.numbers is not None:
+            if bare:
+                cell = self.cell(column, text, parse_bare(text), parse_bare(mock), record, keys)
+            else:
+                cell = self.cell(column, text, text, mock, record, keys)
+            out.spots[cell.id] = len(out.parts), quote
+        out.parts.append(mock if bare else quote(mock))
+        return mock
+
+
+def parse_bare(text: str) -> Value:
+    if text in ("true", "false"):
+        return text == "true"
+    return int(text) if text.lstrip("-").isdigit() and len(text) < 4000 else float(text)

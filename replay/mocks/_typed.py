@@ -1,0 +1,57 @@
+"""Masks a typed scalar by way of its text, so that 42 and "42" get the same mock."""
+
+import datetime as dt
+import math
+import uuid
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path, PurePath
+
+from ...schemas._values import Value
+
+_LONGEST_INT = 10_000
+
+
+def as_text(value: Value) -> str | None:
+    """None for a value that is all format, such as null or NaN."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        # Python refuses to print longer ones.
+        return str(value) if value.bit_length() < _LONGEST_INT else "-" * (value < 0) + "9" * 3000
+    if isinstance(value, float):
+        return repr(value) if math.isfinite(value) else None
+    if isinstance(value, Decimal):
+        return str(value) if value.is_finite() else None
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    if isinstance(value, dt.timedelta):
+        return repr(value.total_seconds()).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    if isinstance(value, complex):
+        return f"{value.real:f} {value.imag:f}" if math.isfinite(abs(value)) else "1 1"
+    if isinstance(value, Fraction):
+        return f"{value.numerator} : {value.denominator}"
+    return str(value) if isinstance(value, uuid.UUID | PurePath) else None
+
+
+def from_text(text: str, like: Value) -> Value:
+    """Raises ValueError or ArithmeticError if the text does not spell a value of that type."""
+    if isinstance(like, str):
+        return text
+    if isinstance(like, bool):
+        return bool(["false", "true"].index(text.lower()))
+    if isinstance(like, dt.date | dt.time):
+        return type(like).fromisoformat(text)
+    if isinstance(like, dt.timedelta):
+        return dt.timedelta(seconds=float(text))
+    if isinstance(like, bytes):
+        return text.encode("utf-8", "surrogateescape")
+    if isinstance(like, complex):
+        return complex(*map(float, text.split()))
+    if isinstance(like, Fraction):
+        return Fraction(*map(int, text.split(":")))
+    return Path(text) if isinstance(like, PurePath) else type(like)(text)
