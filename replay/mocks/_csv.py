@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ...schemas._values import Value
-from ._cells import Text
+from ._cells import Quote, Text
 from ._columns import Column
 from ._encodings import lines_of
 from ._headers import LOOKED_AT, Table, find_header
@@ -122,7 +122,7 @@ def mask_csv(
                 if before is not None and index > start and not dialect.needs_quotes(text) and '"' not in text:
                     always.add(at)
                 column = columns[at] if index > start else table.titles
-                quote = dialect.quote
+                quote: Quote = dialect.quote
                 if before is not None and (at in always or not column.members):
                     quote = _quoted
                 elif before is None and text.startswith('"'):

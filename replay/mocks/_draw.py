@@ -14,7 +14,7 @@ from ...schemas._values import Value, map_leaves
 from ._cells import Cell
 from ._columns import Survey
 from ._errors import Errors
-from ._files import MaskedFile, masked_file
+from ._files import MaskedFile
 from ._ledger import generator
 from ._paths import Paths
 from ._pen import Shared
@@ -25,6 +25,7 @@ from ._steps import StepPlan, Steps, declared_tools, is_conversation
 from ._typed import as_text
 from ._values import Plan, Planner, render
 from ._vocabulary import Vocabulary
+from ._xlsx import MaskedWorkbook, is_workbook
 
 LARGEST_SEARCHED = 32 << 20
 
@@ -75,7 +76,8 @@ class Draw:
         hidden.sort(key=lambda file: (file.role == "artifact", _size(file) > LARGEST_SEARCHED, file.size or 0))
         masked: dict[str, MaskedFile] = {}
         for number, file in enumerate(hidden):
-            masked[file.file_id] = masked_file(file, number, self._shared, list(masked.values()))
+            kind = MaskedWorkbook if is_workbook(file) else MaskedFile
+            masked[file.file_id] = kind(file, number, self._shared, list(masked.values()))
         return masked
 
     def _described(self, file: File, paths: Paths, planner: Planner) -> File:
@@ -125,7 +127,7 @@ class Draw:
             code=copy.deepcopy(original.code),
             root=ROOT_ALIAS if original.root else None,
             meta=render(self._meta, overrides, done),
-            twin=Twin(clearance=self._clearance),
+            twin=Twin(clearance=self._clearance, scripted=sorted(self.scripted)),
         )
 
     def cells(self) -> list[Cell]:

@@ -51,12 +51,20 @@ class MaskedFile:
         masker.source, masker.step_id, masker.in_mount = self._number, self._file.step_id, True
         return masker
 
+    @property
+    def readable(self) -> bool:
+        """Whether its content is masked. If not, it becomes a blank."""
+        return self._encoding is not None
+
+    def _surveyor(self) -> Masker:
+        masker = self._masker()
+        # What an artifact repeats of a mount is not joined on.
+        masker.source = None if self._file.role == "artifact" else masker.source
+        return masker
+
     def survey(self) -> None:
-        if self._encoding:
-            masker = self._masker()
-            # What an artifact repeats of a mount is not joined on.
-            masker.source = None if self._file.role == "artifact" else masker.source
-            for _ in self._walk([self._start], masker, Text()):
+        if self.readable:
+            for _ in self._walk([self._start], self._surveyor(), Text()):
                 pass
 
     @functools.cached_property
@@ -88,19 +96,26 @@ class MaskedFile:
                 for _ in file._chunks():
                     pass
 
+    def _written(self, masker: Masker, out: Text) -> Iterator[None]:
+        return self._walk(self.words(), masker, out)
+
     def _chunks(self) -> Iterator[bytes]:
-        if self._encoding is None:
+        if not self.readable:
             yield from self._blank_chunks()
         elif self._text:
             self._whole = self._whole or self._encoded(self._text.parts)
             yield self._whole
         else:
             self._prepare()
-            out = Text()
-            yield self._encoding.mark
-            for _ in self._walk(self._encoding.decode(self._source()), self._masker(), out):
-                yield self._encoding.encode(out.drain())
+            yield from self._streamed()
         self._finished = True
+
+    def _streamed(self) -> Iterator[bytes]:
+        assert self._encoding
+        out = Text()
+        yield self._encoding.mark
+        for _ in self._written(self._masker(), out):
+            yield self._encoding.encode(out.drain())
 
     def _blank_chunks(self) -> Iterator[bytes]:
         if self._blank is not None:
@@ -116,11 +131,11 @@ class MaskedFile:
         return self._encoding.mark + self._encoding.encode("".join(parts))
 
     def cells(self, numbers: Iterator[int]) -> list[Cell]:
-        if self._encoding is None:
+        if not self.readable:
             return []
         self._prepare()
         masker, out = self._masker(numbers), Text()
-        for _ in self._walk(self._encoding.decode(self._source()), masker, out):
+        for _ in self._written(masker, out):
             pass
         self._text, self._finished = out, True
         return masker.cells
@@ -129,10 +144,6 @@ class MaskedFile:
         if self._text is None or (parts := self._text.changed(overrides)) is self._text.parts:
             return self.chunks
         return lambda: iter([self._encoded(parts)])
-
-
-def masked_file(file: File, number: int, shared: Shared, before: list[MaskedFile]) -> MaskedFile:
-    return MaskedFile(file, number, shared, before)
 
 
 def _mask_text(pieces: Iterable[str], root: Column, masker: Masker, out: Text) -> Iterator[None]:

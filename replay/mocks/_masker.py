@@ -10,6 +10,7 @@ from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number
 from ._dates import is_compact_date, mock_compact_date
 from ._forms import BOOLEANS, form_of, kind_of
 from ._pen import Pen, Shared
+from ._typed import from_text
 from ._vocabulary import is_neutral_name
 from ._words import RUN, SHAPE, cased_like
 
@@ -111,6 +112,18 @@ class Masker:
         if usual == text:
             return mock
         return mock.upper() if text.isupper() else mock.lower() if text.islower() else mock.title()
+
+    def typed(self, mock: str, text: str, original: Value) -> tuple[str, Value]:
+        try:
+            return mock, from_text(mock, original)
+        except (ValueError, ArithmeticError):
+            # The column holds values of several types, or the text has a form that is masked as words.
+            for attempt in (self.pen.value(text), re.sub("[0-9]+", lambda run: self.pen.integer(run[0]), text)):
+                try:
+                    return attempt, from_text(attempt, original)
+                except (ValueError, ArithmeticError):
+                    continue
+        return "", None
 
     def describe(self, column: Column, text: str) -> tuple[str, Hashable | None]:
         """A cell's kind and identity."""

@@ -11,12 +11,13 @@ from ._dates import MOMENT, mock_moment
 from ._forms import CHUNK, EXTENSIONS, SCIENTIFIC, SPACED_IBAN, form_of
 from ._identifiers import Identifiers
 from ._ledger import Ledger, shuffled
-from ._words import ALNUM, FILLER, LETTER, RUN, WORD, WORDS, made_up, rough, scrambled, styled
+from ._words import ALNUM, FILLER, LETTER, RUN, WORDS, made_up, rough, scrambled, styled
 
 Words = Callable[[str], str]
 """Gives the mock of one word."""
 
 _DIGITS = re.compile("[0-9]+")
+_CHUNK = re.compile(CHUNK)
 _HOST = re.compile(r"(?i)www\..+\..+|.+\.(?:com|org|net|edu|gov|io)")
 _LONG_WORD = 32
 
@@ -34,8 +35,8 @@ class Shared:
 
     @functools.cached_property
     def tokens(self) -> re.Pattern[str]:
-        # A name that is a plain word is looked for in `Pen.token`, where it is known to stand alone.
-        names = sorted((name for name in self.names if not WORD.fullmatch(name)), key=lambda name: (-len(name), name))
+        # Most names are one token, which `Pen.token` looks up. So most runs share one compiled pattern.
+        names = sorted((name for name in self.names if not _CHUNK.fullmatch(name)), key=lambda name: (-len(name), name))
         kept = "|".join(map(re.escape, names)) or "(?!)"
         return re.compile(
             rf"(?P<kept>{ROOT_ALIAS}(?:/workspace|/outputs)?(?!{ALNUM})|(?:{kept})(?![-_.@+]*{ALNUM})"

@@ -29,9 +29,8 @@ def _resolved(schema: Value, root: Rules, depth: int = 0) -> Rules:
         inner.append(definitions.get(reference.rpartition("/")[2]) if isinstance(definitions, dict) else None)
     rules: Rules = {}
     for found in (*(_resolved(item, root, depth + 1) for item in inner), schema):
-        members = (
-            found.get("enum") if isinstance(found.get("enum"), list) else [found["const"]] if "const" in found else []
-        )
+        listed = found.get("enum")
+        members = listed if isinstance(listed, list) else [found["const"]] if "const" in found else []
         rules = {**rules, **found, "enum": [*rules.get("enum", ()), *members]}
         rules.pop("const", None)
     return rules

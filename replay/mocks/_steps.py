@@ -12,7 +12,7 @@ from ...schemas._steps import Failure, Step
 from ...schemas._values import Value, jsonable, pack
 from ._cells import Cell
 from ._columns import Column
-from ._commands import mask_code
+from ._commands import looks_like_code, mask_code
 from ._errors import Errors
 from ._json import is_json
 from ._protocol import FINISH_REASONS, PART_TYPES, ROLES, SETTINGS
@@ -40,6 +40,15 @@ class _Original:
     column: Column
     copies: Copies = field(repr=False)
     plan: Plan = field(repr=False)
+
+
+@dataclass(eq=False)
+class _Call:
+    """A model's tool call that no step has carried out yet."""
+
+    fingerprint: str = field(repr=False)
+    copies: Copies = field(repr=False)
+    scripted: bool
 
 
 def is_conversation(value: Value) -> bool:
@@ -75,15 +84,16 @@ class Steps:
         self._survey, self._pen = planner.survey, planner.pen
         self._by_object: dict[int, Plan] = {}
         self._by_content: dict[bytes, Plan] = {}
-        self._calls: dict[str, deque[tuple[str, Copies]]] = defaultdict(deque)
+        self._calls: dict[str, deque[_Call]] = defaultdict(deque)
         self._unsent: dict[str, deque[_Original]] = defaultdict(deque)
         self._latest: dict[str, _Original] = {}
         self._said: dict[str, Cell] = {}
         self._failures: dict[str, Cell] = {}
         self._response_ids = {step.response_id for step in recording.steps if step.response_id}
         self._reply_rules: dict[str, Rules] = {}
+        self._replies: list[str] = []
         self.scripted: set[str] = set()
-        """The steps whose input is shell, SQL or code."""
+        """The steps whose input is shell, SQL or code that a model wrote."""
 
     def plan(self) -> list[StepPlan]:
         plans = [StepPlan(step) for step in self._recording.steps]
@@ -129,8 +139,9 @@ class Steps:
             plan.input = self._protocol(step.input, "a request")
         else:
             planner.wrote_code = False
-            plan.input = self._arguments(step.name, step.input, self._paired_call(step))
-            if planner.wrote_code and not is_root:
+            call = self._paired_call(step)
+            plan.input = self._arguments(step.name, step.input, call.copies if call else None)
+            if step.kind != "agent" and (call.scripted if call else self._quotes_model(step.input, planner.wrote_code)):
                 self.scripted.add(step.step_id)
             if step.kind == "agent":
                 self._remember_said(plan.input)
@@ -138,20 +149,29 @@ class Steps:
             self._enter(step, feeding=True)
             self._end(plan)
 
+    def _quotes_model(self, arguments: Value, is_code: bool) -> bool:
+        """Whether the code took a script out of a model's reply, and passed it on."""
+        scripts = [v for v in arguments.values() if isinstance(v, str)] if isinstance(arguments, dict) else []
+        return any(
+            (is_code or looks_like_code(script)) and len(script) > 4 and script.strip() in reply
+            for script in scripts
+            for reply in self._replies[-4:]
+        )
+
     def _remember_said(self, plan: Plan) -> None:
         for cell in plan.values() if isinstance(plan, dict) else [plan]:
             if isinstance(cell, Cell) and isinstance(cell.original, str):
                 self._said[cell.original] = cell
 
-    def _paired_call(self, step: Step) -> Copies | None:
-        """The cells of the model's call that this step carries out."""
+    def _paired_call(self, step: Step) -> _Call | None:
+        """The model's call that this step carries out."""
         waiting = self._calls[step.name]
         if not waiting:
             return None
         wanted = _fingerprint(step.input)
-        call = next((call for call in waiting if call[0] == wanted), waiting[0])
+        call = next((call for call in waiting if call.fingerprint == wanted), waiting[0])
         waiting.remove(call)
-        return call[1]
+        return call
 
     def _arguments(self, name: str, value: Value, copies: Copies | None) -> Plan:
         planner = self._planner
@@ -327,7 +347,7 @@ class Steps:
 
     def _message(self, message: dict[str, Value], fresh: bool) -> Plan:
         role = message.get("role")
-        plan = {"role": role if role in ROLES else "user", "parts": []}
+        plan: Plan = {"role": role if role in ROLES else "user", "parts": []}
         for part in message["parts"]:
             if not isinstance(part, dict) or part.get("type") not in PART_TYPES:
                 masked = {"type": "other", "content": self._protocol(part, "a message")}
@@ -350,7 +370,8 @@ class Steps:
         return prefix[0] + self._pen.ids.token(value[prefix.end() :]) if value[prefix.end() :] else value
 
     def _call(self, part: dict[str, Value], fresh: bool) -> Plan:
-        name, arguments = part.get("name"), part.get("arguments")
+        name: Value = part.get("name")
+        arguments = part.get("arguments")
         known = isinstance(name, str) and name in self._planner.shared.names
         shown = (
             name
@@ -361,6 +382,7 @@ class Steps:
         )
         plan = {"type": "tool_call", "id": self._call_id(part.get("id")), "name": shown}
         copies: Copies = {}
+        self._planner.wrote_code = bool(part.get("custom"))
         if part.get("custom") and isinstance(arguments, str) and not is_json(arguments) and not self._survey.open:
             column = self._survey.root(("arguments", name), f"the arguments of {shown}", True)
             plan["arguments"] = self._planner.whole(column, arguments, mask_code(arguments, self._pen))
@@ -373,7 +395,7 @@ class Steps:
         else:
             plan["arguments"] = self._arguments(name if known else "an unknown tool", arguments, copies)
         if fresh and known:
-            self._calls[name].append((_fingerprint(arguments), copies))
+            self._calls[name].append(_Call(_fingerprint(arguments), copies, self._planner.wrote_code))
         return plan | ({"custom": True} if part.get("custom") else {})
 
     def _part(self, part: dict[str, Value], by_model: bool, fresh: bool) -> Plan:
@@ -396,6 +418,7 @@ class Steps:
         planner = self._planner
         fenced = _FENCED_JSON.fullmatch(text) if text.rstrip().endswith("```") else None
         body = fenced[2] if fenced else text
+        self._replies += [text] * fresh
         # The code may look up what a JSON reply names, as a tool does its arguments.
         column = (
             self._survey.root("replies", "the model's reply", True)

@@ -22,7 +22,7 @@ from ._masker import Masker, parse_bare
 from ._pen import Shared
 from ._protocol import API_KEYS, API_WORDS, ROLES
 from ._schemas import Rules, bounds, fits
-from ._typed import as_text, from_text
+from ._typed import as_text
 from ._vocabulary import is_neutral_name
 from ._words import rough, scrambled
 
@@ -137,7 +137,7 @@ class Planner(Masker):
     def _mapping(
         self, value: dict[Value, Value], column: Column, keys: tuple[str, ...], depth: int, named: bool
     ) -> Plan:
-        record, plans = self.new_record(), {}
+        record, plans = self.new_record(), dict[Value, Plan]()
         for key, item in value.items():
             text = as_text(key)
             inner = column.child((key,), key, key, key) if named and isinstance(key, str) else None
@@ -198,7 +198,7 @@ class Planner(Masker):
             choices = self._choices(column, original)
             if mock is None and choices:
                 mock = as_text(self.pen.rng.choice(choices)) or ""
-            mock, value = self._typed(self._mock(column, text, original) if mock is None else mock, text, original)
+            mock, value = self.typed(self._mock(column, text, original) if mock is None else mock, text, original)
             cell = self.cell(column, text, original, value, record, keys)
             if choices:
                 cell.kind, cell.identity, cell.choices = "category", None, choices
@@ -218,18 +218,6 @@ class Planner(Masker):
             self.fed[cell.id], cell.step_id = cell, self.step_id
         return cell
 
-    def _typed(self, mock: str, text: str, original: Value) -> tuple[str, Value]:
-        try:
-            return mock, from_text(mock, original)
-        except (ValueError, ArithmeticError):
-            # The column holds values of several types, or the text has a form that is masked as words.
-            for attempt in (self.pen.value(text), re.sub("[0-9]+", lambda run: self.pen.integer(run[0]), text)):
-                try:
-                    return attempt, from_text(attempt, original)
-                except (ValueError, ArithmeticError):
-                    continue
-        return "", None
-
     def member(self, value: Value) -> Value:
         """How an enum's member is shown. One that the code does not spell out may have come from the data."""
         text = as_text(value) if isinstance(value, str | int | float) else None
@@ -240,7 +228,7 @@ class Planner(Masker):
             return value
         if any(value in members for members in vocabulary.enums.values()) or is_neutral_name(text):
             return value
-        return self._typed(self.pen.value(text, keyed=True), text, value)[1]
+        return self.typed(self.pen.value(text, keyed=True), text, value)[1]
 
     def _choices(self, column: Column, original: Value) -> list[Value]:
         members = self.rules.get(column.label, {}).get("enum") or self.survey.vocabulary.enums.get(column.label, ())
