@@ -12,6 +12,8 @@ from agents import (
     GuardrailFunctionOutput,
     InputGuardrailTripwireTriggered,
     MaxTurnsExceeded,
+    Model,
+    OpenAIProvider,
     RunConfig,
     RunContextWrapper,
     Runner,
@@ -19,6 +21,7 @@ from agents import (
     ShellCommandOutput,
     ShellResult,
     ShellTool,
+    SQLiteSession,
     ToolGuardrailFunctionOutput,
     function_tool,
     input_guardrail,
@@ -282,3 +285,30 @@ def test_outside_a_run_nothing_is_recorded(project):
         assert asyncio.run(plain(Agent("Clerk", tools=[divide]), "go")).final_output == "two"
     assert len(project.cli("runs", "--json").json) == 1
     assert not steps(project.read(), "tool")
+
+
+@pytest.mark.parametrize("by", ["session", "conversation_id", "previous_response_id"])
+def test_a_continued_conversation_inherits_its_tier(project, by):
+    link = {"session": SQLiteSession("chat"), "conversation_id": "conv_1", "previous_response_id": "resp_scripted_1"}
+    first = {} if by == "previous_response_id" else {by: link[by]}
+    with scripted(project, ["one", "two", "three"]):
+        tiers = []
+        for tier, options in [("confidential", first), ("public", {}), ("public", {by: link[by]})]:
+            with record(tier=tier) as run:
+                asyncio.run(plain(Agent("Clerk"), "go", **options))
+            tiers.append(run.tier)
+    assert tiers == ["confidential", "public", "confidential"]
+
+
+@both_ways
+def test_a_users_model_that_calls_http_counts_once(project, run):
+    class Wrapper(Model):
+        def get_response(self, *args, **kwargs):
+            return OpenAIProvider().get_model("gpt-5.1").get_response(*args, **kwargs)
+
+        def stream_response(self, *args, **kwargs):
+            return OpenAIProvider().get_model("gpt-5.1").stream_response(*args, **kwargs)
+
+    recording = recorded(project, ["done"], run(Agent("Clerk", model=Wrapper()), "go"))
+    assert [step.request_id for step in steps(recording, "model")] == ["req_scripted_1"]
+    assert recording.run.input_tokens == 209

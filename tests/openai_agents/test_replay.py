@@ -4,6 +4,9 @@ import asyncio
 import os
 import shutil
 
+import pytest
+from agents import OutputGuardrailTripwireTriggered
+
 from support.agents_sdk import MARKER, load, outline, scripted, scripted_socket, steps
 from support.leaks import files_holding, holds
 from support.project import CHECKOUT
@@ -65,7 +68,6 @@ server = MCPServer("ledger")
 
 @server.tool()
 def find_account(name: str) -> str:
-    open("server-ran", "w").close()
     if name == "nobody":
         raise ValueError("no such account")
     return "the account of " + name
@@ -112,7 +114,8 @@ def parse_amount(text: str) -> float:
 
 @agent(tier="restricted")
 async def main(question: str) -> str:
-    async with MCPServerStdio({"command": sys.executable, "args": ["server.py"]}, client_session_timeout_seconds=120) as ledger:
+    command = {"command": sys.executable, "args": ["server.py"]}
+    async with MCPServerStdio(command, client_session_timeout_seconds=120) as ledger:
         helper = Agent("Helper", tools=[parse_amount]).as_tool("ask_helper", "Reads amounts.")
         billing = Agent("Billing", tools=[refund, notify, helper], mcp_servers=[ledger], output_type=Verdict)
         triage = Agent("Triage", handoffs=[billing], input_guardrails=[polite])
@@ -163,7 +166,7 @@ DIRECT = """
 import io
 from pathlib import Path
 
-from agents import RunConfig, function_tool, responses_websocket_session
+from agents import RunConfig, Runner, function_tool, responses_websocket_session
 from agents.sandbox import SandboxAgent, SandboxRunConfig
 from agents.sandbox.sandboxes.unix_local import UnixLocalSandboxClient
 from tracemask.recorder import agent, outputs, tool
@@ -188,7 +191,6 @@ async def main() -> bool:
 
         async with responses_websocket_session() as socket:
             config = RunConfig(model_provider=socket.provider, sandbox=SandboxRunConfig(session=session, cwd="."))
-            from agents import Runner
             await Runner.run(SandboxAgent(name="Worker", tools=[read_number]), "go", run_config=config)
     return (outputs() / "note").exists()
 """
@@ -212,3 +214,44 @@ def test_a_websocket_and_direct_use_of_a_sandbox_replay(project):
         assert executed(replay, "tool") == ["read_number"]
         assert replay["steps"][0]["status"] == "ok"
         assert options or replay["first_difference"] is None
+
+
+OWN_MODEL = """
+import os
+
+from agents import *
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from tracemask.recorder import agent, tool
+
+@function_tool
+def look_up(name: str) -> str:
+    return name
+
+@output_guardrail
+@tool(rerun=True)
+def long_enough(context, agent, output):
+    return GuardrailFunctionOutput(None, len(output) < 1000)
+
+@agent(tier="restricted")
+async def main() -> None:
+    secret = os.environ.get("SECRET")
+    usage = Usage(requests=1, input_tokens=20, output_tokens=5, total_tokens=25)
+    call = ModelStep([function_call("look_up", {"name": secret}, call_id="call_1")], usage=usage)
+    model = ScriptedModel([[assistant_message("hello")], call, [assistant_message(secret)]] if secret else [])
+    await Runner.run(Agent("Greeter", model=model), "hello", session=SQLiteSession("chat"))
+    result = Runner.run_streamed(Agent("Clerk", model=model, tools=[look_up], output_guardrails=[long_enough]), "go")
+    async for _ in result.stream_events():
+        pass
+"""
+
+
+def test_a_model_with_no_http_is_recorded_and_answered_and_a_rerun_guardrail_trips_again(project):
+    project.monkeypatch.setenv("SECRET", MARKER)
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        asyncio.run(load(project, OWN_MODEL).main())
+    assert [step.input_tokens for step in steps(project.read(), "model")] == [None, 20, None]
+
+    replay = replayed(project, "--as", "internal")
+    assert replay["verdict"] == "reproduced", replay["reason"]
+    assert executed(replay, "guardrail") == ["long_enough"]
+    assert [step["name"] for step in replay["steps"] if step["kind"] == "tool"] == ["look_up"]

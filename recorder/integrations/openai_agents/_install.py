@@ -17,6 +17,7 @@ _PARTS = (
     "_native_tools",
     "_guardrails",
     "_websocket",
+    "_models",
     "_clients",
     "_sessions",
     "_saved",

@@ -1,4 +1,4 @@
-"""Puts our code around the SDK's. A patch acts only inside a run, and a missing seam is noticed when it is installed."""
+"""Puts our code around the SDK's. A patch acts only inside a run, and installing it notices a missing seam."""
 
 import importlib
 import inspect
@@ -77,7 +77,8 @@ def patch_family(base: type, methods: dict[str, Around]) -> None:
             if (cls, name) not in patched and (owner is cls or base not in owner.__mro__):
                 patched.add((cls, name))
                 setattr(cls, name, wrapt.FunctionWrapper(vars(owner)[name], _wrapper(around)))
-        for child in type.__subclasses__(cls):
+        children: list[type] = type.__subclasses__(cls)
+        for child in children:
             patch_one(child)
 
     def derived(cls: Any, /, **options: Any) -> None:

@@ -9,11 +9,14 @@ from agents import RunContextWrapper, RunState
 from ....schemas._errors import Refused
 from ....schemas._steps import UNKNOWN_TOOL, skeleton_token
 from ..._seam import Call, Scope
+from . import _conversations
 from ._patching import find, patch
 from ._tools import named_arguments
 
 
-def _begin(scope: Scope, agent: Any, input: Any) -> Call:
+def _begin(scope: Scope, agent: Any, input: Any, options: dict[str, Any]) -> Call:
+    _conversations.join(scope.handler, options)
+    _conversations.follow(scope.handler, options.get("previous_response_id"))
     return scope.begin("agent", agent.name, {"resumed": True} if isinstance(input, RunState) else {"input": input})
 
 
@@ -25,7 +28,7 @@ def _finish(call: Call, result: Any) -> None:
 
 
 async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-    with _begin(scope, starting_agent, input) as call:
+    with _begin(scope, starting_agent, input, options) as call:
         try:
             with call.inside():
                 result = await run(starting_agent, input, **options)
@@ -34,12 +37,14 @@ async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, 
             if isinstance(error.__cause__, Refused):
                 raise error.__cause__ from None
             raise
+        finally:
+            _conversations.join(scope.handler, options)
         _finish(call, result)
         return result
 
 
 def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-    call = _begin(scope, starting_agent, input)
+    call = _begin(scope, starting_agent, input, options)
     try:
         with call.inside():
             result = run(starting_agent, input, **options)
@@ -53,6 +58,7 @@ def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: An
     def ended(task: "asyncio.Task[Any]") -> None:
         if left in call.handler.at_end:
             call.handler.at_end.remove(left)
+        _conversations.join(call.handler, options)
         result._check_errors()
         if result._stored_exception is not None:
             call.fail(result._stored_exception)

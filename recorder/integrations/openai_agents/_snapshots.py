@@ -29,12 +29,12 @@ def inherit(handler: Handler, name: str, kind: str) -> None:
         handler.raise_tier(handler.tiers.top, f"a {kind} with no label")
 
 
-def _chunks(data: io.IOBase) -> Iterator[bytes]:
+def _chunks(data: Any) -> Iterator[bytes]:
     while chunk := data.read(1 << 20):
         yield chunk
 
 
-def _spooled(chunks: Iterator[bytes]) -> tuple[io.IOBase, str]:
+def _spooled(chunks: Iterator[bytes]) -> tuple[io.BufferedRandom, str]:
     """The content in a file that has no name, and its SHA-256."""
     file, digest = tempfile.TemporaryFile(), hashlib.sha256()  # noqa: SIM115
     for chunk in chunks:
