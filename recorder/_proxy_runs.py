@@ -5,11 +5,13 @@ import time
 
 from ..schemas._messages import messages_of, parts_of, prompt_sha256, text_of
 from ..schemas._steps import RETURNED_ERROR, Failure, Step
+from ..schemas._tiers import Tiers
 from ._live import Recorder
 from ._proxy_call import ModelRequest, ProxiedCall
 from ._seam import Call, Scope
 from .importers._cli_steps import end_with_text
 from .integrations._wire import Json
+from .store._store import open_store
 
 IDLE_SECONDS = 600
 # Ours, then those of Codex, OpenCode and Claude Code.
@@ -23,6 +25,16 @@ _SESSION_HEADERS = (
     "x-claude-code-session-id",
 )
 _RETRIED = (408, 409, 429)
+
+
+def _tier_of(request: ModelRequest) -> str:
+    """A client's header can only raise the tier that the proxy was given."""
+    try:
+        tiers = open_store(create=True).tiers
+    except OSError:  # The recorder warns of this, and the call goes on.
+        tiers = Tiers()
+    labels = [request.tier or tiers.top, request.headers.get("x-tracemask-tier")]
+    return tiers.highest(tiers.parse(label) for label in labels if label)
 
 
 class _Run:
@@ -88,24 +100,18 @@ class ProxyRuns:
         first = [item for item in messages_of(request.asked) if item["role"] != "system"][:1]
         opening = prompt_sha256(first)
         with self._lock:
+            tier = _tier_of(request)
             joined = (
                 r for r in self._open if (r.session == session if session else r.is_continued_by(request, opening))
             )
             run = next(joined, None)
             if run is None:
-                run = _Run(request.tier, session, opening)
+                run = _Run(tier, session, opening)
                 self._open.append(run)
             else:
-                run.recorder.raise_tier(request.tier or run.recorder.tiers.top, "a proxied call")
-            try:
-                if raised := request.headers.get("x-tracemask-tier"):
-                    run.recorder.raise_tier(raised, "a proxied call")
-                run.end_tools(request.asked)
-                call = ProxiedCall(run.root.scope, request, lambda ended: self._ended(run, ended))
-            except BaseException:
-                if not run.in_flight and run.last is None:
-                    self._close(run)
-                raise
+                run.recorder.raise_tier(tier, "a proxied call")
+            run.end_tools(request.asked)
+            call = ProxiedCall(run.root.scope, request, lambda ended: self._ended(run, ended))
             run.in_flight += 1
             return call
 

@@ -1,6 +1,7 @@
 """How Codex and OpenCode are told to keep their files in the private workspace and to call through the proxy."""
 
 import contextlib
+import fnmatch
 import json
 import re
 import shlex
@@ -11,8 +12,10 @@ from typing import Any
 
 from ....schemas._errors import BadInput
 from ....schemas._steps import Step
-from ...importers import _codex_rollout
+from ...importers import _codex_rollout, _opencode
+from ...importers._cli_steps import word
 from ...importers._sbx_result import events_in
+from .._wire import parsed
 from ._staging import HOME, Staging
 from ._trees import regular_files
 
@@ -28,6 +31,7 @@ export TMPDIR="$h/tmp"
 exit $status
 """
 """The end is for a container's root user, whose files we could otherwise neither read nor remove."""
+_PART_EVENTS = {"step-start": "step_start", "step-finish": "step_finish", "tool": "tool_use", "text": "text"}
 
 
 class Cli:
@@ -73,6 +77,10 @@ class Cli:
         """The session's steps so far, by the CLI's own files."""
         return []
 
+    def delegated(self, home: Path, since: int) -> list[Step]:
+        """The steps of its subagents, which its events leave out. `since` is in microseconds."""
+        return []
+
 
 class _Codex(Cli):
     sessions = ("codex/sessions/*",)
@@ -95,7 +103,7 @@ export CODEX_HOME="$h/codex\""""
             provider = providers.setdefault(settings["model_provider"], {})
             provider |= {"base_url": base_url, "supports_websockets": False}
         at = command.index("--json") + 1 if "--json" in command else len(command) - 1
-        flags = [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+        flags = [flag for key, value in settings.items() for flag in ("-c", f"{key}={_toml(value)}")]
         return [*command[:at], *flags, *command[at:]]
 
     def move_sessions(self, home: Path, old: str, new: str) -> None:
@@ -104,9 +112,9 @@ export CODEX_HOME="$h/codex\""""
             path.write_bytes(path.read_bytes().replace(before, after))
 
     def logged(self, home: Path, session: str | None) -> list[Step]:
-        for name in regular_files(home / "codex/sessions"):
-            if session and name.endswith(f"{session}.jsonl"):
-                lines = events_in((home / "codex/sessions" / name).read_text("utf-8", "replace"))
+        for name in regular_files(home):
+            if session and name.startswith("codex/sessions/") and name.endswith(f"{session}.jsonl"):
+                lines = events_in((home / name).read_text("utf-8", "replace"))
                 return _codex_rollout.read(lines)[0].steps[1:] if _codex_rollout.matches(lines) else []
         return []
 
@@ -148,6 +156,23 @@ export XDG_DATA_HOME="$h/data" XDG_STATE_HOME="$h/state" OPENCODE_DISABLE_SHARE=
                     table, column = ('"' + name.replace('"', '""') + '"' for name in names)
                     change = f"SET {column} = replace({column}, :old, :new) WHERE instr({column}, :old)"
                     database.execute(f"UPDATE OR IGNORE {table} {change}", {"old": old, "new": new})
+
+    def delegated(self, home: Path, since: int) -> list[Step]:
+        parts = """
+            SELECT part.session_id, part.time_created, part.data FROM part JOIN session ON session.id = part.session_id
+            WHERE session.parent_id IS NOT NULL AND part.time_created >= ? ORDER BY part.time_created, part.id"""
+        events, begun = [], set()
+        for name in fnmatch.filter(regular_files(home), self.sessions[0]):
+            # A release with other tables still has its events recorded.
+            with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(home / name)) as database:
+                database.execute("PRAGMA trusted_schema = OFF")
+                for session, at, data in database.execute(parts, [since // 1000]):
+                    kind = _PART_EVENTS.get(word(part := parsed(data)))
+                    if kind == "step_start":
+                        begun.add(session)
+                    if kind and session in begun:  # The text before a session's first step is its prompt.
+                        events.append({"type": kind, "timestamp": at, "sessionID": session, "part": part})
+        return [step for run in _opencode.read(events) for step in run.steps[1:]] if _opencode.matches(events) else []
 
 
 def cli_for(backend: Any, sandbox: Any) -> Cli:

@@ -27,6 +27,7 @@ def run_sync(
     gated = sandbox
     if not isinstance(sandbox, GatedSandbox):
         gated, scope = GatedSandbox(sandbox), current()
+        gated._implied = True
         gated._last_sessions = _last_sessions.setdefault(scope.handler, {}) if scope else {}
     config = run_config or RunConfig()
     resumed = config.resume_session_id or (gated._last_sessions.get(agent.backend.id) if config.continue_last else None)

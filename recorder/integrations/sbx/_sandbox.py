@@ -41,6 +41,8 @@ class GatedSandbox:
         self.name: str | None = getattr(backend, "name", None)
         self._backend, self._tier, self._upstream, self._export_to = backend, tier, upstream, export_to
         self._manifest = manifest if manifest is None or isinstance(manifest, Manifest) else Path(manifest)
+        self._implied = False
+        """True when a run has wrapped a back end that the user did not."""
         self._last_sessions: dict[str, str] = {}
         """For `continue_last`, by agent back end."""
 

@@ -24,9 +24,15 @@ _VOLUME_FLAGS = ("-v", "--volume", "--mount")
 
 class Staging:
     def __init__(self, handler: Handler, backend: Any) -> None:
-        self._handler, self._workspace = handler, handler.folder("workspace")
+        self._handler, whole = handler, handler.folder("workspace")
         own = getattr(backend, "workspace", None)
         self._own = Path(own).resolve() if isinstance(own, str | os.PathLike) else None
+        self._root = whole.parent
+        self._workspace = self._own if self._own and self._own.is_relative_to(whole) else whole
+        self.within = self._workspace.relative_to(whole)
+        """The part of the run's workspace that the sandbox gets."""
+        self.bypassed = bool(self._own and not self._own.is_relative_to(self._root) and any(regular_files(self._own)))
+        """Whether the back end names a folder of files outside the run, which it does not get."""
         self._check(backend)
         self._ours = self.folder = self._new_folder()
         self._staged: dict[str, str] = {}
@@ -47,8 +53,7 @@ class Staging:
         if any(str(argument).startswith(_VOLUME_FLAGS) for argument in getattr(backend, "docker_args", ())):
             message = "The sandbox's docker_args mount a volume, which has no label. List its files in the manifest."
             refuse(self._handler, "a sandbox's volume has no label", message)
-        foreign = self._own and not self._own.is_relative_to(self._workspace.parent)
-        if self._own and foreign and not any(regular_files(self._workspace)) and any(regular_files(self._own)):
+        if self.bypassed and not any(regular_files(self._workspace)):
             message = (
                 "The sandbox's workspace is a directory with no labels. List its files in a manifest, and give that "
                 "to the run or to GatedSandbox."
@@ -60,7 +65,7 @@ class Staging:
         # of a failed command to mean that its own sandbox denied it.
         for number in itertools.count():
             with contextlib.suppress(FileExistsError):
-                (folder := self._workspace.parent / f"work{number or ''}").mkdir()
+                (folder := self._root / f"work{number or ''}").mkdir()
                 return folder
         raise AssertionError
 

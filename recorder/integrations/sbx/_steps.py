@@ -1,7 +1,7 @@
 """Makes one list of steps from up to three accounts of a command, so that nothing is lost or counted twice.
 
-The CLI's events are the base. Codex prints none for a command that it thinks its own sandbox denied, and OpenCode
-none for a subagent's, so tool calls are checked against what the proxy saw, or else against Codex's session file.
+The CLI's events are the base. Codex prints none for a command that it thinks its own sandbox denied, so tool
+calls are checked against what the proxy saw, or else against Codex's session file.
 """
 
 import contextlib

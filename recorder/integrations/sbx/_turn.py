@@ -9,7 +9,7 @@ from typing import Any
 from sbx_agents import Artifact, CommandResult, RunArtifacts, RunConfig, RunResult
 
 from ....schemas._errors import BadInput
-from ....schemas._steps import Failure
+from ....schemas._steps import Failure, Step
 from ..._gates import add_artifact, export_live, join_session
 from ..._live import Recorder
 from ..._proxy_call import ModelRequest, ProxiedCall
@@ -54,6 +54,11 @@ class Turn:
         if self._gated._upstream:
             self._cli.check_proxy()
         self._staging = Staging(self._handler, self._gated._backend)
+        if self._staging.bypassed and self._gated._implied:
+            log.warning(
+                "tracemask: the sandbox works on a copy of the run's mounts, not on its own workspace. "
+                "What the agent changes becomes the run's artifacts."
+            )
         try:
             if self._session and self._cli.sessions:
                 self._resume(self._session)
@@ -125,8 +130,20 @@ class Turn:
             join_session(self._handler, run.session)
         if self._gated._upstream and not proxied and any(step.input_tokens for step in run.steps):
             log.warning("tracemask: the agent's model calls went around the proxy. Check its provider settings.")
-        logged = [] if proxied else self._cli.logged(self._staging.home, self._session)[earlier:]
+        logged: list[Step] = []
+        with self._recording():
+            run.steps += self._cli.delegated(self._staging.home, started)
+            logged = [] if proxied else self._cli.logged(self._staging.home, self._session)[earlier:]
         record_steps(self._call.scope, merged(run.steps, logged, proxied), started, self._prompt, self._cli.model)
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[None]:
+        """A full disk or a file that cannot be read makes the run incomplete, and does not stop the agent."""
+        try:
+            yield
+        except OSError as error:
+            assert isinstance(self._handler, Recorder)
+            self._handler.log.fault(error)
 
     def collect(self, session: Any) -> RunArtifacts:
         theirs: RunArtifacts = self._staging.backend.collect(session)
@@ -146,7 +163,7 @@ class Turn:
         path = folder / reported
         if path.is_relative_to(folder):
             # Not read from the sandbox again, where it could be a link to a file of the host.
-            name = path.relative_to(folder).as_posix()
+            name = (self._staging.within / path.relative_to(folder)).as_posix()
             known = ".." not in path.parts and (self._handler.folder("workspace") / name).is_file()
             return ("workspace", name) if known else None
         if path.is_symlink() or not path.is_file():
@@ -157,10 +174,11 @@ class Turn:
     def _bring_back(self) -> list[str]:
         if self._changed is None:
             self._changed = []
-            self._changed = self._staging.bring_back()
-            if self._session and self._cli.sessions:
-                saved = Saved(str(self._staging.folder), self._saved.usage if self._saved else {})
-                save(self._handler, self._session, saved, self._staging.home, self._cli.sessions)
+            with self._recording():
+                self._changed = [(self._staging.within / name).as_posix() for name in self._staging.bring_back()]
+                if self._session and self._cli.sessions:
+                    saved = Saved(str(self._staging.folder), self._saved.usage if self._saved else {})
+                    save(self._handler, self._session, saved, self._staging.home, self._cli.sessions)
         return self._changed
 
     def cleanup(self, session: Any) -> None:
