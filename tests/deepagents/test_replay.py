@@ -68,7 +68,7 @@ def test_a_failing_rerun_tool_in_a_subagent_is_reproduced_then_fixed(project, se
             asyncio.run(module(project, DEEP).main(f"What does {MARKER} owe?"))
         traffic = len(model.requests), len(server.requests)
         replay = masked_replay(project)
-        assert replay["verdict"] == "reproduced", replay
+        assert replay["verdict"] == "reproduced", replay["reason"]
         assert executed(replay) == ["main", "task", "general-purpose", "total"]
         project.write("under_test.py", DEEP.replace('row["amount"]', 'row["amount"].replace(",", "")'))
         assert masked_replay(project)["verdict"] == "fixed"
@@ -129,8 +129,8 @@ def test_a_plain_graph_with_another_model_takes_the_same_steps(project):
     agent.main()
     names = ["main", "GenericFakeChatModel", "look_up", "look_up", "file_away", "GenericFakeChatModel", "FakeListLLM"]
     assert [step.name for step in project.read().steps] == names
-    for replay in (masked_replay(project), project.cli("replay", "last", "--json").json):
-        assert (replay["verdict"], executed(replay)) == ("reproduced", ["main"]), replay
+    for replay in (masked_replay(project), project.cli("replay", "last", "--json", status=None).json):
+        assert (replay["verdict"], executed(replay)) == ("reproduced", ["main"]), replay["reason"]
 
 
 STATE = """
@@ -160,7 +160,7 @@ def test_files_in_the_graphs_state_and_corrected_mistakes_are_replayed(project):
     with scripted(project, [*script, "Done."]), pytest.raises(LookupError):
         module(project, STATE).main()
     replay = masked_replay(project)
-    assert (replay["verdict"], executed(replay)) == ("reproduced", ["main", "publish"]), replay
+    assert (replay["verdict"], executed(replay)) == ("reproduced", ["main", "publish"]), replay["reason"]
 
 
 SDK = """
@@ -171,7 +171,8 @@ SDK = """
     from tracemask.recorder import agent, tool, workspace
 
     @tool(rerun=True)
-    async def check(sandbox):
+    async def check(sandbox_id):
+        sandbox = await Sandbox.connect(sandbox_id)
         done = await sandbox.commands.run("cat ledger.csv; exit 7")
         status = await sandbox.commands.get_command_status(done.id)
         if done.exit_code == status.exit_code == 7 and not status.running and done.logs.stdout[0].text:
@@ -184,7 +185,7 @@ SDK = """
             assert (await sandbox.renew(dt.timedelta(hours=1))).expires_at
             assert await sandbox.is_healthy()
             try:
-                await check(sandbox)
+                await check(sandbox.id)
             finally:
                 await sandbox.kill()
 """
@@ -197,5 +198,5 @@ def test_the_sdk_alone_is_answered_from_the_recording(project, server):
         asyncio.run(module(project, SDK).main())
     traffic = len(server.requests)
     replay = masked_replay(project)
-    assert (replay["verdict"], executed(replay)) == ("reproduced", ["main", "check"]), replay
+    assert (replay["verdict"], executed(replay)) == ("reproduced", ["main", "check"]), replay["reason"]
     assert len(server.requests) == traffic

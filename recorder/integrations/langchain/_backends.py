@@ -3,6 +3,7 @@
 Under one of deepagents' own tools, the tool is the step. A call by the agent's code or by middleware is a step itself.
 """
 
+import contextlib
 import dataclasses
 import inspect
 import sys
@@ -111,16 +112,16 @@ def _uploads(invocation: Invocation, method: str) -> list[Upload]:
 
 async def _labelled(invocation: Invocation, inner: Operation) -> Any:
     """Call the backend, and inherit the labels of the runs that used its sandbox before."""
-    result = await invocation.proceed()
-    # Only now, as a lazy backend has no id before its first call. OpenSandbox's capture does this for itself.
-    if not inner.labelled:
-        inner.labelled = True
-        try:
-            name = invocation.instance.id
-        except NotImplementedError:
-            return result
-        join_session(invocation.scope.handler, str(name), "sandbox")
-    return result
+    try:
+        return await invocation.proceed()
+    finally:
+        # Only now, as a lazy backend has no id before its first call. OpenSandbox's capture does this for itself.
+        if not inner.labelled:
+            inner.labelled, name = True, None
+            with contextlib.suppress(Exception):  # It has none, or its sandbox could not be started.
+                name = invocation.instance.id
+            if name:
+                join_session(invocation.scope.handler, str(name), "sandbox")
 
 
 def _field_names() -> set[str]:

@@ -1,26 +1,59 @@
-"""Patches each part of LangChain, LangGraph and deepagents once the user's code has imported it."""
+"""Patches each part of LangChain, LangGraph and deepagents once the user's code has imported it.
+
+A hook runs in the middle of the library's own imports, so it imports nothing of the library. Doing so would fire
+other hooks early, and LangChain's lazy attributes swallow the error that follows.
+"""
 
 import importlib
 from types import ModuleType
+from typing import Any
 
 import wrapt
 
-# A library's module, and the module and function here that patch it.
-_PARTS = [
-    ("langchain_core.tools.base", "_tools", "install"),
-    ("langchain_core.language_models.chat_models", "_models", "install"),
-    ("langchain_core.language_models.llms", "_models", "install_text_models"),
-    ("langgraph.prebuilt.tool_node", "_tools", "install_tool_node"),
-    ("langgraph.pregel.main", "_graphs", "install"),
-    ("langsmith.client", "_langsmith", "install"),
-    ("deepagents.backends.protocol", "_backends", "install"),
-]
+from . import _backends, _graphs, _langsmith
+from ._patching import Invocation, Plan, patch, seam
+
+
+def _later(module: str, function: str) -> Plan:
+    async def plan(invocation: Invocation) -> Any:
+        return await getattr(importlib.import_module(f"{__package__}.{module}"), function)(invocation)
+
+    return plan
+
+
+def _base_tool(module: ModuleType) -> None:
+    base = seam(module, "BaseTool")
+    seam(base, "_filter_injected_args")
+    for name in ("run", "arun"):
+        patch(base, name, _later("_tools", "run"))
+
+
+def _tool_node(module: ModuleType) -> None:
+    patch(seam(module, "ToolNode"), "_validate_tool_call", _later("_tools", "check_name"))
+
+
+def _chat_models(module: ModuleType) -> None:
+    base = seam(module, "BaseChatModel")
+    for name in ("_generate_with_cache", "_agenerate_with_cache", "_should_stream"):
+        patch(base, name, _later("_models", "before_call"))
+    for name in ("_iter_v2_events", "_aiter_v2_events"):
+        if hasattr(base, name):
+            patch(base, name, _later("_models", "before_events"))
+
+
+def _text_models(module: ModuleType) -> None:
+    for name in ("generate", "agenerate", "stream", "astream"):
+        patch(seam(module, "BaseLLM"), name, _later("_models", "before_call"))
 
 
 def install(module: ModuleType) -> None:
-    for library, ours, function in _PARTS:
-
-        def hook(imported: ModuleType, ours: str = ours, function: str = function) -> None:
-            getattr(importlib.import_module(f"{__package__}.{ours}"), function)(imported)
-
+    for library, hook in (
+        ("langchain_core.tools.base", _base_tool),
+        ("langchain_core.language_models.chat_models", _chat_models),
+        ("langchain_core.language_models.llms", _text_models),
+        ("langgraph.prebuilt.tool_node", _tool_node),
+        ("langgraph.pregel.main", _graphs.install),
+        ("langsmith.client", _langsmith.install),
+        ("deepagents.backends.protocol", _backends.install),
+    ):
         wrapt.register_post_import_hook(hook, library)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator
-from types import ModuleType
 from typing import Any
 
 from langchain_core.language_models.chat_models import BaseChatModel
@@ -30,31 +29,18 @@ from ..._seam import Call, Scope, current, entered
 from .._prices import cost_usd
 from ._absorbing import Absorbing
 from ._messages import read_replies, read_request, read_skeleton, write_replies
-from ._patching import Invocation, patch, replace, seam
+from ._patching import Invocation, patch, replace
 
 _SEEN_OVER_HTTP = ("langchain_openai.", "langchain_anthropic.")
 
 
-def install(module: ModuleType) -> None:
-    # A model's own methods are patched when one of these is about to call them, whenever its class was defined.
-    for name in ("_generate_with_cache", "_agenerate_with_cache", "_should_stream"):
-        patch(BaseChatModel, name, _before_call)
-    for name in ("_iter_v2_events", "_aiter_v2_events"):
-        if hasattr(BaseChatModel, name):
-            patch(BaseChatModel, name, _before_events)
-
-
-def install_text_models(module: ModuleType) -> None:
-    for name in ("generate", "agenerate", "stream", "astream"):
-        patch(seam(module, "BaseLLM"), name, _before_call)
-
-
-async def _before_call(invocation: Invocation) -> Any:
+async def before_call(invocation: Invocation) -> Any:
+    """A model's own methods are patched just before they are called, whenever its class was defined."""
     _cover(type(invocation.instance))
     return await invocation.proceed()
 
 
-async def _before_events(invocation: Invocation) -> Any:
+async def before_events(invocation: Invocation) -> Any:
     cls = type(invocation.instance)
     if _cover(cls) and any(getattr(cls, f"_{form}_chat_model_events", None) for form in ("stream", "astream")):
         raise BadInput(
@@ -158,13 +144,13 @@ class _ModelCall:
 def _added(chunks: list[Any]) -> list[BaseMessage]:
     if chunks and isinstance(chunks[0], ChatGenerationChunk):
         return [(chunks[0] + chunks[1:]).message]
-    return [AIMessageChunk("".join(chunk.text for chunk in chunks))] if chunks else []
+    return [AIMessageChunk(content="".join(chunk.text for chunk in chunks))] if chunks else []
 
 
 def _replies(result: ChatResult | LLMResult) -> list[BaseMessage]:
     if isinstance(result, ChatResult):
         return [generation.message for generation in result.generations]
-    return [AIMessageChunk(generation.text) for choices in result.generations for generation in choices]
+    return [AIMessageChunk(content=generation.text) for choices in result.generations for generation in choices]
 
 
 async def _generate(invocation: Invocation) -> Any:

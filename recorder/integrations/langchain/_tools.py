@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -18,24 +17,14 @@ from ....schemas._values import Value
 from ..._api import TOOL_MARK
 from ..._seam import Call, entered
 from ._absorbing import Absorbing
-from ._patching import Invocation, patch, seam
+from ._patching import Invocation
 from ._shapes import is_structured, join, split
 from ._state import Operation, operation, setting, state_of, tool_input
 
 _SEND = "__pregel_send"
 
 
-def install(module: ModuleType) -> None:
-    seam(BaseTool, "_filter_injected_args")
-    patch(BaseTool, "run", _run)
-    patch(BaseTool, "arun", _run)
-
-
-def install_tool_node(module: ModuleType) -> None:
-    patch(seam(module, "ToolNode"), "_validate_tool_call", _check_name)
-
-
-async def _check_name(invocation: Invocation) -> Any:
+async def check_name(invocation: Invocation) -> Any:
     """A tool that the model made up never reaches `BaseTool.run`."""
     reply = await invocation.proceed()
     if reply is not None:
@@ -57,7 +46,7 @@ def _subagents(function: Any) -> Any:
     return inspect.getclosurevars(function).nonlocals.get("subagent_graphs", {})
 
 
-async def _run(invocation: Invocation) -> Any:
+async def run(invocation: Invocation) -> Any:
     tool, scope, given = invocation.instance, invocation.scope, invocation.named()
     functions, call_id, raw = _functions(tool), given["tool_call_id"], given["tool_input"]
     mark: dict[str, Any] = next(
@@ -167,10 +156,13 @@ def _finish(
     shape, output = split(result, names, call_id) if is_structured(result) else (None, result)
     protocol: dict[str, Any] = {"shape": shape, "signal": signal}
     meta: dict[str, Value] = {"protocol": protocol}
+    fields = None
     if shape and "message" in shape:
-        meta["message"], output = output | {"content": None}, output["content"]
+        fields, output = output | {"content": None}, output["content"]
     if writes:
-        protocol["writes"], meta["writes"] = split(writes, names, None)
+        protocol["writes"], writes = split(writes, names, None)
+    if fields or writes:
+        meta["data"] = [fields, writes]  # Under a neutral key, which a twin keeps.
     call.finish(output, error, meta, **skeleton)
 
 
@@ -209,12 +201,10 @@ def _rebuilt(call: Call, answer: Step, name: str, call_id: str | None, config: A
         raise ValidationError.from_exception_data(name, [{"type": problem, "input": None}])
     if (protocol := answer.meta.get("protocol")) is None:
         return call.handler.result(answer)
-    if "writes" in protocol:
-        for write in join(protocol["writes"], answer.meta["writes"], None, revive):
-            config["configurable"][_SEND](list(write.items()))
-    payload = answer.output
-    if fields := answer.meta.get("message"):
-        payload = fields | {next(iter(fields)): payload}
+    fields, writes = answer.meta.get("data") or (None, [])
+    for write in join(protocol.get("writes"), writes, None, revive):
+        config["configurable"][_SEND](list(write.items()))
+    payload = fields | {next(iter(fields)): answer.output} if fields else answer.output
     try:
         result = join(protocol["shape"], payload, call_id, revive)
     except (TypeError, ValueError):
