@@ -1,3 +1,5 @@
 """Reads, masks and replays runs. Only the names in `__all__` are public."""
 
-__all__: list[str] = []
+from ._arrow import runs, sql, steps
+
+__all__ = ["runs", "sql", "steps"]

@@ -124,7 +124,7 @@ def read(found: list[Transcript]) -> list[ImportedRun]:
 class _Run:
     def __init__(self, transcript: Transcript) -> None:
         listed, fields = transcript.listed, dict(transcript.fields)
-        first = next((raw for raw in listed if _api(raw) is _openai_responses), {})
+        first: Json = next((raw for raw in listed if _api(raw) is _openai_responses), {})
         system = fields.pop("system", None) or fields.pop("instructions", None) or first.get("instructions")
         self._tools = read_tools(structured(fields.pop("tools", None)) or fields.pop("functions", None))
         self._model = skeleton_token(fields.get("model"))
@@ -136,7 +136,8 @@ class _Run:
         self._steps = [Step(step_id="root", kind="agent", name="chat", status="ok")]
 
         plain: list[Any] = []
-        for raw in [*listed, None]:
+        ended: list[Any] = [*listed, None]
+        for raw in ended:
             if (api := _api(raw)) or raw is None:
                 for item in read_messages(plain):
                     self._add(item, Step(step_id="", kind="model", name="", status="ok"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from ...schemas._errors import BadInput, Refused
+from ..integrations._prices import cost_usd
 from ..store._store import Store
 from ._decoding import decode_text
 from ._intake import Intake
@@ -95,9 +97,17 @@ def serve(receiver: Receiver, listener: socket.socket, proxy: "Proxy | None", re
     # Uvicorn raises the signal again when it has stopped, which would end the process before the journal is closed.
     earlier = {number: signal.signal(number, server.handle_exit) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
+        _warm_up()
         ready()
         with contextlib.closing(receiver):
             asyncio.run(run())
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def _warm_up() -> None:
+    """Load the price list now, and stop the cycle collector from walking it, or every batch, again and again."""
+    cost_usd({"model": "gpt-4o", "input_tokens": 1, "output_tokens": 1})
+    gc.freeze()
+    gc.set_threshold(200_000)

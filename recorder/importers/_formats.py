@@ -45,11 +45,11 @@ def read_contents(data: bytes) -> Contents:
     if traces := _protobuf(data, contents):
         contents.origin, contents.found = "otlp", list(traces)
         return contents
+    if data[:1] == b"\n" and data[:2] != b"\n\0" and b"\x12" in data[:4096]:
+        raise BadInput("it is not a whole OTLP trace request in protobuf. Export the trace again.")
     try:
         text = decode_text(data)
     except BadInput:
-        if data[:1] == b"\n" and b"\x12" in data[:4096]:
-            raise BadInput("it is not a whole OTLP trace request in protobuf. Export the trace again.") from None
         if b"\0" in data[:4096] or b'{"' not in b"".join(data[:4096].split()):
             raise NoRuns(f"it is neither text nor an OTLP trace in protobuf. Give {_KNOWN}.") from None
         raise

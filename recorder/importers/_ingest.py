@@ -12,7 +12,8 @@ from ..store._audit import append
 from ..store._blobs import file_chunks, put_blob
 from ..store._store import Store, now
 from ..store._writer import commit, commit_keys
-from ._target import Batch, Labels, Stored, Target, add_cost, content_id, stored_runs
+from ._costs import add_cost
+from ._target import Batch, Labels, Stored, Target, content_id, stored_runs
 from ._tool_calls import ToolNames, declared_names
 from ._trace_runs import Arrival, TraceRun, trace_run_id
 

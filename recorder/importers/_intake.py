@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._spans import SCOPE
-from ..store._audit import append, entry
-from ..store._journal import Journal, frame
+from ..store._audit import entry, link
+from ..store._folder import Unreachable
+from ..store._journal import Journal, Row, frame
 from ..store._store import Store
 from ..store._upkeep import compact_if_due
 from ..store._writer import commit_keys, journal_name
+from ._known import KnownRuns
 from ._span import Span
 from ._target import Batch, Labels, stored_runs
 from ._tool_calls import ToolNames
@@ -21,6 +23,7 @@ from ._trace_runs import Arrival, TraceRun, arrivals, trace_run_id
 # Readers go through an open journal whole, and compaction cannot take it.
 JOURNAL_BYTES = 4 << 20
 JOURNAL_SECONDS = 30.0
+_KEY_FILES = 128
 _REMEMBERED_BYTES = 24 << 20
 
 
@@ -37,13 +40,14 @@ class Intake:
     def __init__(self, store: Store, origin: str) -> None:
         self.store, self._origin = store, origin
         self._lock = threading.Lock()
+        self._known = KnownRuns(store)
         self._names = ToolNames()
         self._runs: OrderedDict[str, TraceRun] = OrderedDict()
         """Recent runs, whose writers know which messages they have stored."""
         self._weights: dict[str, int] = {}
         self._weight = 0
         self._journal: Journal | None = None
-        self._opened_at, self._written = 0.0, 0
+        self._opened_at, self._written, self._key_files = 0.0, 0, 0
 
     def add(self, spans: Iterable[Span], labels: Labels) -> Outcome:
         """When this returns, the spans are in the journal. When it raises, none of them is."""
@@ -70,7 +74,11 @@ class Intake:
 
     def _add(self, by_run: dict[str, Arrival], labels: Labels, outcome: Outcome) -> None:
         unknown = [run_id for run_id in by_run if run_id not in self._runs]
-        stored = stored_runs(self.store, unknown)
+        try:
+            stored = stored_runs(self.store, sorted(self._known.among(unknown))) if unknown else {}
+        except Unreachable:
+            # The spool outlasts a bucket's outage. A span stored twice is better than one lost.
+            stored = {}
         for run_id in unknown:
             self._runs[run_id] = TraceRun(self.store, run_id, stored.get(run_id), self._origin)
             self._weights[run_id] = 0
@@ -87,23 +95,31 @@ class Intake:
             weight += 0 if self._weights[run_id] else 6000 + 600 * len(run.trace)
             self._weights[run_id] += weight
             self._weight += weight
-        if batch.rows:
-            data = frame(batch.rows)
-            opened = [entry(self.store, "import", run_id=r, tier=tier, subject=name) for r, tier, name in batch.opened]
-            if opened or batch.rises:
-                append(self.store, opened + batch.rises, recording=True)
-            commit_keys(self.store, batch.keys)
-            if self._journal is None:
-                self._journal = Journal(self.store.folder.spool.root / journal_name())
-                self._opened_at, self._written = time.monotonic(), 0
-            self._journal.append(data)
-            self._written += len(data)
+        entries = [entry(self.store, "import", run_id=run, tier=tier, subject=how) for run, tier, how in batch.opened]
+        if entries or batch.rises:
+            link(self.store, entries + batch.rises, lambda audit: self._write(batch, audit), recording=True)
+        elif batch.rows:
+            self._write(batch, [])
+
+    def _write(self, batch: Batch, audit: list[Row]) -> bool:
+        data = frame(batch.rows + [("audit", row) for row in audit])
+        commit_keys(self.store, batch.keys)
+        if self._journal is None:
+            self._journal = Journal(self.store.folder.spool.root / journal_name())
+            self._opened_at, self._written = time.monotonic(), 0
+        self._journal.append(data)
+        self._written += len(data)
+        self._key_files += bool(batch.keys)
+        return True
 
     def _forget(self, run_id: str) -> None:
         self._runs.pop(run_id, None)
         self._weight -= self._weights.pop(run_id, 0)
 
     def rotate_if_due(self) -> None:
+        if self._key_files >= _KEY_FILES:
+            self._key_files = 0
+            compact_if_due(self.store)
         if self._journal and (self._written > JOURNAL_BYTES or time.monotonic() - self._opened_at > JOURNAL_SECONDS):
             self.close()
 

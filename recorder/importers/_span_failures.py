@@ -17,7 +17,7 @@ def span_failure(span: Span, attributes: Attributes) -> Failure | None:
     named = attributes.get("error.type")
     if not span.failed and not named:
         return None
-    event = next((e["attributes"] for e in reversed(span.events) if e["name"] == "exception"), {})
+    event: Attributes = next((e["attributes"] for e in reversed(span.events) if e["name"] == "exception"), {})
     message = text(event.get("exception.message")) or span.status_message or text(attributes.get("error.message"))
     # The type reaches the skeleton, so it is taken only where it has the form of a class's name.
     found = _CLASS.fullmatch(text(event.get("exception.type"))) or _CLASS.fullmatch(text(named))

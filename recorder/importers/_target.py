@@ -4,12 +4,10 @@ import hashlib
 import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...schemas._retention import retention_seconds
 from ...schemas._steps import Step
 from .._inheritance import mark_session, session_labels
-from ..integrations._prices import cost_usd
 from ..store._audit import entry
 from ..store._journal import Row, Rows
 from ..store._store import Store, now
@@ -121,10 +119,3 @@ class Target:
         writer.run(session_id=self.session_id, expires_at=self._expires_at, **self.fields)
         batch.rows += writer.take()
         batch.rows += [("steps", {"run_id": self.run_id, **change}) for change in changes]
-
-
-def add_cost(step: Step) -> None:
-    if step.kind == "model" and step.cost_usd is None and step.input_tokens is not None:
-        names = ("model", "provider", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
-        fields: dict[str, Any] = {name: getattr(step, name) for name in names}
-        step.cost_usd = cost_usd(fields, step.started_at)

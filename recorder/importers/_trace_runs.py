@@ -7,9 +7,10 @@ from ...schemas._steps import Step
 from ...schemas._tiers import tidy_tier
 from ...schemas._values import pack
 from ..store._store import Store, now
+from ._costs import add_cost
 from ._dialects import session_of, span_step, without_credentials
 from ._span import Attributes, Span
-from ._target import Batch, Labels, Stored, Target, add_cost, content_id
+from ._target import Batch, Labels, Stored, Target, content_id
 from ._tool_calls import ToolNames
 from ._trace import Trace
 
