@@ -114,7 +114,7 @@ def _entry(store: Store, target: Target, label: Label, decision: str, who: str |
         run_id=label.run_id,
         subject=f"{label.what} to {target.name or 'an unnamed place'}",
         tier=label.tier,
-        detail={"to": str(target.folder or target.s3 or target.otlp)},
+        detail={"to": str(target.folder or target.s3 or target.otlp), "accepts": target.tier},
     )
 
 

@@ -168,7 +168,9 @@ class _Reviewer:
 
     def _mount(self, index: int, entry: dict[str, Any]) -> None:
         before = len(self.review.problems)
-        name = mount_name(Mount(**{k: v for k in ("name", "source") if isinstance(v := entry.get(k), str)}))
+        name = mount_name(
+            Mount.model_validate({k: v for k in ("name", "source") if isinstance(v := entry.get(k), str)})
+        )
         self.place, self.name = ("mounts", index), name if stays_inside(name) else f"#{index + 1}"
         usable = self._well_formed(Mount, entry)
         mount = Mount.model_validate(usable)

@@ -16,14 +16,16 @@ from ..recorder.store._store import Store
 from ..schemas._errors import Damaged
 from ..schemas._history import expand
 from ..schemas._recording import Code, Recording
-from ..schemas._steps import Failure, File, RunSkeleton, Step
+from ..schemas._steps import Failure, File, Step
 from ..schemas._values import Value, unpack, unpack_all
 
 _NEVER = 2**63
 
 
-def open_run(store: Store, recording: Recording, keys: list[Row], chunks: list[Row]) -> bytes:
-    """Fill a skeleton with its payload. Returns the seed of the run's mocks."""
+def open_run(
+    store: Store, recording: Recording, keys: list[Row], chunks: list[Row], filled: set[tuple[str, str]] | None = None
+) -> bytes:
+    """Fill a skeleton with its payload. Returns the seed of the run's mocks. `filled` collects what was there."""
     run_id = recording.run.run_id
     keys = sorted(keys, key=lambda key: (key["created_at"], key["key_id"]))
     secrets = {
@@ -42,6 +44,8 @@ def open_run(store: Store, recording: Recording, keys: list[Row], chunks: list[R
         history: dict[int, Value] = {}
         for chunk in sorted(by_key[key_id], key=lambda chunk: chunk["seq"]):
             for kind, subject, payload in unpack_all(key.open(chunk["seq"], chunk["sealed"])):
+                if filled is not None and kind in ("step", "file"):
+                    filled.update((subject, name.removeprefix("condensed_")) for name in payload)
                 if kind == "history":
                     history[subject] = unpack(payload)
                 elif kind == "step" and subject in steps:
@@ -60,20 +64,26 @@ def open_run(store: Store, recording: Recording, keys: list[Row], chunks: list[R
     recording.files = [
         file
         for file in recording.files
-        if str(file.role) != "state" and (file.role != "artifact" or last[file.path, file.sha256] is file)
+        if file.role != "state" and (file.role != "artifact" or last[file.path, file.sha256] is file)
     ]
     # From a key of the run's own tier: a lower reader who knew the seed could tell which mocks were changed.
     first = max(keys, key=lambda key: store.tiers.rank(key["tier"]))
     return hmac.digest(secrets[first["key_id"]], b"tracemask mock seed", "sha256")
 
 
-def missing_chunk(run: RunSkeleton, chunks: list[Row]) -> str | None:
-    """Each writer numbers its chunks from 0. Only a failed write leaves a gap, and that marks the run incomplete."""
+def find_loss(store: Store, recording: Recording, keys: list[Row], chunks: list[Row]) -> str | None:
+    """Open a run, and say what has been taken out of its payload. Raises `Damaged` if something was altered."""
+    run, filled = recording.run, set[tuple[str, str]]()
+    owed = {(file.file_id, "path") for file in recording.files}
+    owed |= {(step.step_id, "input") for step in recording.steps if step.input_bytes}
+    owed |= {(step.step_id, "output") for step in recording.steps if step.output_bytes}
+    open_run(store, recording, keys, chunks, filled)
+    # Each writer numbers its chunks from 0. Only a failed write leaves a gap, and that marks the run incomplete.
     present = {(chunk["key_id"], chunk["seq"]) for chunk in chunks}
-    gap = next((seq - 1 for key_id, seq in sorted(present) if seq and (key_id, seq - 1) not in present), None)
-    if gap is None or run.incomplete:
-        return None
-    return f"Sealed chunk {gap} of {run.run_id} has been removed. Restore the store from a backup."
+    gap = any(seq and (key_id, seq - 1) not in present for key_id, seq in present) and not run.incomplete
+    if gap or not owed <= filled:
+        return f"Part of the payload of run {run.run_id} is missing. Restore the store from a backup."
+    return None
 
 
 def _altered(run_id: str, what: str) -> Damaged:

@@ -16,7 +16,7 @@ from ..schemas._steps import RunSkeleton
 from . import _listing
 from ._bundle import read_bundle
 from ._listing import Filters
-from ._opening import missing_chunk, open_detail, open_file, open_run
+from ._opening import find_loss, open_detail, open_file, open_run
 from ._twin_files import store_twin, stored_twin
 
 T = TypeVar("T")
@@ -164,8 +164,7 @@ class Reader:
             run = sealed.skeleton.run
             if self.holds_key(run) and not run.purged_at:
                 try:
-                    open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
-                    found[run.run_id] = missing_chunk(run, sealed.chunks)
+                    found[run.run_id] = find_loss(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
                 except Damaged as error:
                     found[run.run_id] = str(error)
                 except Refused:

@@ -98,7 +98,7 @@ def _line(row: dict[str, Any]) -> list[Any]:
     allowed = row["decision"] == "allowed"
     action = row["action"] if allowed else Text(safe(f"{row['action']} {row['decision']}"), "red")
     reads = row["action"] in ("read", "twin", "replay", "query", "note") and row["clearance"]
-    notes = [row["owner"], row["retention"], reads and f"as {row['clearance']}"]
+    notes: list[Any] = [row["owner"], row["retention"], reads and f"as {row['clearance']}"]
     what = [row["subject"], any(notes) and f"({', '.join(filter(None, notes))})", row["detail"]]
     # On one line, so that a name cannot pass for an entry of its own.
     text = " ".join(brief(part, 400) for part in what if part)

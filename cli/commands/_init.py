@@ -28,4 +28,5 @@ def init(
         raise BadInput(f"The keyring {store.keyring.folder} already has other tiers. Use a new store and keyring.")
     say(f"{'Made a' if made else 'There is already a'} store at {store.folder}.")
     say(f"Tiers: {' < '.join(store.tiers.names)}")
-    say(f"Its keys and policy are in {store.keyring.folder}. Back them up: nothing can be read without them.")
+    say(f"Its keys and policy are in {store.keyring.folder}. Nothing can be read without them.")
+    say("Back them up with `tracemask keys backup -o DIR`.")

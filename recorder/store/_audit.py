@@ -68,7 +68,7 @@ def link(store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool
     heads = (_host_heads(store) + (store_heads(store) if shared else []))[:_MOST_HEADS]
     rows, previous = [], heads
     for draft in entries:
-        row = draft | {"previous": sorted({*previous, *draft["previous"]})}
+        row: Row = draft | {"previous": sorted({*previous, *draft["previous"]})}
         row["entry_id"] = signature(store, row)
         rows.append(row)
         previous = [row["entry_id"]]

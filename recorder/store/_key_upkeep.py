@@ -34,7 +34,7 @@ def issue(store: Store, folder: Path, clearance: str | None, holder: str | None)
     if not tiers.covers(own.clearance, tier or tiers.top):
         audit(store, "issue", decision="refused", subject=subject, tier=tier, clearance=own.clearance)
         raise Refused(f"Only a keyring cleared for {tier or tiers.top} can issue this one. Ask its holder.")
-    data = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
+    data: dict[str, Any] = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
     for keys in data["tiers"]:
         if not tiers.covers(tier, keys["name"]):
             keys["pairs"] = [{"id": pair["id"], "public": pair["public"]} for pair in keys["pairs"]]

@@ -48,8 +48,9 @@ def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
     """Of the runs that are marked, and of `also`."""
     folder = snapshot.store.folder
     runs = {*also, *(row["run_id"] for row in snapshot.rows("SELECT run_id FROM runs WHERE purged_at IS NOT NULL"))}
+    twins = _unwanted_twins(snapshot, runs)
     if not runs:
-        return Remains()
+        return Remains(twins=twins)
     ids = sorted(runs)
     uses = snapshot.rows(
         f"""SELECT blob, bool_and(erased) AS unshared FROM (SELECT blob, {_AMONG} AS erased FROM stored_files)
@@ -60,11 +61,20 @@ def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
     return Remains(
         runs=ids,
         keys=snapshot.rows(f"SELECT count(*) AS n FROM stored_keys WHERE {_AMONG}", [ids])[0]["n"],
-        twins=[name for name in folder.names("twins") if name.removeprefix("twins/").partition(".")[0] in runs],
+        twins=twins,
         blobs=[use["blob"] for use in uses if use["unshared"] and use["blob"] in stored],
         shared=sum(not use["unshared"] for use in uses),
         damaged=list(snapshot.damaged),
     )
+
+
+def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
+    """Those of erased runs, and those made before their run rose, which readers are no longer given."""
+    names, rank = snapshot.store.folder.names("twins"), snapshot.store.tiers.rank
+    made = {name: parts[:2] for name in names if len(parts := name.removeprefix("twins/").split(".")) > 1}
+    runs = snapshot.lookup("runs", "run_id", {run_id for run_id, _ in made.values()})
+    ranks = {run["run_id"]: rank(run["tier"]) for run in runs}
+    return [name for name, (run_id, tier) in made.items() if run_id in erased or rank(tier) < ranks.get(run_id, 0)]
 
 
 def check_allowed(store: Store, runs: Sequence[Row], *, audited: bool = True) -> None:
