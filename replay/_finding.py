@@ -5,13 +5,15 @@ guess at a secret in another run, or at the hash of one, is neither confirmed no
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
+from ..recorder.store._snapshot import Snapshot
 from ..schemas._recording import Recording
 from ..schemas._steps import RunSkeleton, Step, skeleton_token
 from ..schemas._values import Instance, Value
-from ._listing import Filters
+from ._listing import Filters, list_runs
 from ._reader import Reader
 
 DEPTH = 200
@@ -37,31 +39,41 @@ class Found:
 def search(reader: Reader, text: str, filters: Filters | None = None, depth: int = DEPTH) -> Found:
     """Ids and hashes are looked up in every run. Else the newest `depth` cleared runs are read for the text."""
     text, filters = text.strip(), filters or Filters()
-    reader.audit("search", detail={"query": text})
-    found: dict[str, tuple[RunSkeleton, Hit]] = {}
-    read, more = 0, False
-
-    def look(where: str, narrowed: Filters) -> None:
-        nonlocal more
-        runs = reader.runs(narrowed, depth)
-        more = more or len(runs) == depth
-        for run in runs:
-            found.setdefault(run.run_id, (run, Hit(run.run_id, where)))
-
-    for where, narrowed in _by_id(reader, text, filters, depth):
-        look(where, narrowed)
-    if not found:
-        for name in ("agent", "tool", "model"):
-            if getattr(filters, name) in (None, text):
-                look(f"{name} name", replace(filters, **{name: text}))  # type: ignore[arg-type]
-        runs = [run for narrowed in _cleared(reader, filters) for run in reader.runs(narrowed, depth + 1)]
-        runs.sort(key=_newest_first)
-        more = more or len(runs) > depth
-        for recording in reader.cleared(runs[:depth], "search"):
-            read += 1
-            if hit := _in_text(recording, text.casefold()):
-                found.setdefault(hit.run_id, (recording.run, hit))
+    # Without the text: it is often a value from a run, and the audit trail outlives a purge.
+    reader.audit("search")
+    found, unread, more = reader.query(lambda snapshot: _in_skeletons(reader, snapshot, text, filters, depth))
+    read = 0
+    for recording in reader.cleared(unread, "search"):
+        read += 1
+        if hit := _in_text(recording, text.casefold()):
+            found.setdefault(hit.run_id, (recording.run, hit))
     return Found([hit for _, hit in sorted(found.values(), key=lambda pair: _newest_first(pair[0]))], read, more)
+
+
+def _in_skeletons(
+    reader: Reader, snapshot: Snapshot, text: str, filters: Filters, depth: int
+) -> tuple[dict[str, tuple[RunSkeleton, Hit]], list[RunSkeleton], bool]:
+    """The hits by run, the runs whose text is to be read, and whether either was cut short."""
+    found: dict[str, tuple[RunSkeleton, Hit]] = {}
+
+    def look(ways: Iterable[tuple[str, Filters]]) -> bool:
+        cut = False
+        for where, narrowed in ways:
+            runs = list_runs(snapshot, narrowed, depth + 1, 0)
+            cut = cut or len(runs) > depth
+            for run in runs[:depth]:
+                found.setdefault(run.run_id, (run, Hit(run.run_id, where)))
+        return cut
+
+    more = look(_by_id(reader, snapshot, text, filters))
+    if found:
+        return found, [], more
+    named: dict[str, Any] = {
+        name: text for name in ("agent", "tool", "model") if getattr(filters, name) in (None, text)
+    }
+    more = look((f"{name} name", replace(filters, **{name: value})) for name, value in named.items())
+    unread = [run for narrowed in _cleared(reader, filters) for run in list_runs(snapshot, narrowed, depth + 1, 0)]
+    return found, sorted(unread, key=_newest_first)[:depth], more or len(unread) > depth
 
 
 def _newest_first(run: RunSkeleton) -> tuple[int, str]:
@@ -75,11 +87,11 @@ def _cleared(reader: Reader, filters: Filters) -> list[Filters]:
     return [replace(filters, tier=tier) for tier in allowed if filters.tier in (None, tier)]
 
 
-def _by_id(reader: Reader, text: str, filters: Filters, depth: int) -> Iterator[tuple[str, Filters]]:
+def _by_id(reader: Reader, snapshot: Snapshot, text: str, filters: Filters) -> Iterator[tuple[str, Filters]]:
     lower = text.lower()
     if re.fullmatch(r"[0-9a-f]{6,32}", lower):
-        sql = f"SELECT DISTINCT run_id FROM stored_runs WHERE run_id BETWEEN ? AND ? LIMIT {int(depth)}"
-        if rows := reader.query(lambda snapshot: snapshot.rows(sql, [lower, lower.ljust(32, "f")])):
+        rows = snapshot.lookup("runs", "run_id", [lower], prefix=True)
+        if rows:
             yield "run id", replace(filters, run_ids=tuple(row["run_id"] for row in rows))
     if re.fullmatch(r"[0-9a-f]{64}", lower):
         yield "prompt hash", replace(filters, prompt_hashes=(lower,))

@@ -59,9 +59,9 @@ def failure_groups(snapshot: Snapshot, since: int = 0, offset: int = 0) -> list[
     """By step and error type, the most frequent first."""
     sql = f"""{_FAILURES}
         SELECT kind, name, error_type, count(*) AS steps, count(DISTINCT run_id) AS runs, min(started_at) AS first_at,
-            max(started_at) AS last_at, histogram((started_at + ?) // {DAY}) AS by_day
+            max(started_at) AS last_at, histogram((started_at + ?) // {DAY}) AS days
         FROM failures GROUP BY ALL ORDER BY steps DESC, last_at DESC, name"""
-    return [FailureGroup(**row | {"by_day": dict(row["by_day"])}) for row in snapshot.rows(sql, [since, offset])]
+    return [FailureGroup(by_day=dict(row.pop("days")), **row) for row in snapshot.rows(sql, [since, offset])]
 
 
 def occurrences(snapshot: Snapshot, group: FailureGroup, since: int, limit: int, offset: int = 0) -> list[Row]:
@@ -97,9 +97,8 @@ def common_names(snapshot: Snapshot, limit: int = 200) -> dict[str, list[str]]:
     """The most used names of agents, tools and models, in order of name."""
     sql = f"""
         SELECT what, name FROM (
-            SELECT 'agent' AS what, name FROM stored_runs
-            UNION ALL SELECT kind, CASE kind WHEN 'model' THEN coalesce(model, name) ELSE name END
-            FROM stored_steps WHERE kind IN ('tool', 'model'))
+            SELECT 'agent' AS what, name FROM runs
+            UNION ALL SELECT 'tool', unnest(tools) FROM runs UNION ALL SELECT 'model', unnest(models) FROM runs)
         WHERE name IS NOT NULL GROUP BY what, name
         QUALIFY row_number() OVER (PARTITION BY what ORDER BY count(*) DESC, name) <= {int(limit)} ORDER BY name"""
     rows = snapshot.rows(sql)

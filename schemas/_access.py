@@ -65,7 +65,7 @@ class Oidc(Section):
 
     def clearance(self, name: str, groups: tuple[str, ...], tiers: Tiers) -> str | None:
         own = [tier for user, tier in self.users.items() if _same_person(user, name)]
-        granted = [tier for tier in own or [self.groups.get(group) for group in groups] if tier in tiers.names]
+        granted = [tier for tier in own or [self.groups.get(group, "") for group in groups] if tier in tiers.names]
         return tiers.highest(granted) if granted else None
 
 

@@ -10,7 +10,7 @@ from ..recorder.store._store import Store
 from ..schemas._errors import Refused, TracemaskError
 from ._audit_page import audit_page
 from ._compare_page import compare_page
-from ._dom import asset, h, show
+from ._dom import Child, asset, h, show
 from ._failures_page import failures_page
 from ._logs import log_failure
 from ._parts import empty, icon, notice, tabs, tier_pill
@@ -85,7 +85,7 @@ def _person(site: Site, store: Store) -> Person | None:
 
 def _sidebar(visit: Visit, current: str) -> None:
     person = visit.person
-    entries = [
+    entries: list[tuple[Child, str, bool]] = [
         ([icon(symbol), title], visit.link(page=name), name == current)
         for name, (title, symbol, _) in _PAGES.items()
         if name != "audit" or person.may_audit

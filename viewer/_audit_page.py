@@ -3,6 +3,7 @@
 import streamlit as st
 
 from ..recorder.store._journal import Row
+from ..replay._trail import TrailFilters, count_trail, trail
 from ..schemas._errors import Refused
 from ._dom import Child, h, show
 from ._parts import PAGE, empty, heading, mono, page_number, pager, period, pill, since, table
@@ -12,8 +13,6 @@ _DECISIONS = {"all": "All", "refused": "Refused"}
 
 
 def audit_page(visit: Visit) -> None:
-    from ..replay._trail import TrailFilters, count_trail, trail
-
     if not visit.person.may_audit:
         visit.reader.audit("audit", decision="refused")
         raise Refused("The audit page is for the policy's auditors. Ask whoever runs this viewer to list you.")

@@ -55,7 +55,7 @@ def _groups(visit: Visit, groups: list[FailureGroup], first: int, days: int | No
     if not groups:
         return empty("check_circle", "No failures", "No step failed in this period.")
     start = page_number(visit, len(groups)) * PAGE
-    rows = [
+    rows: list[list[Child]] = [
         [
             h(
                 "a.run",
@@ -104,7 +104,7 @@ def _group(visit: Visit, group: FailureGroup, start: int) -> Child:
     offset = page_number(visit, group.steps) * PAGE
     found = visit.reader.query(lambda snapshot: occurrences(snapshot, group, start, PAGE, offset))
     runs = {run.run_id: run for run in visit.reader.runs(Filters(run_ids=tuple({row["run_id"] for row in found})))}
-    rows = [
+    rows: list[list[Child]] = [
         [
             h(
                 "a.run",

@@ -20,6 +20,7 @@ from ._visit import Visit, state_of
 
 _LARGEST_BUNDLE = 100 << 20
 _KEPT_SECONDS = 3600
+_KEPT_REPLAYS = 3
 _VERDICTS = {
     "reproduced": ("good", "check_circle"),
     "fixed": ("good", "task_alt"),
@@ -31,23 +32,25 @@ _VERDICTS = {
 
 def replay_button(visit: Visit, recording: Recording) -> None:
     run, closed = recording.run, recording.view == "skeleton"
-    job = visit.recall("replay", state_of(run))
+    slot = f"replay {run.run_id}"
+    job = visit.recall(slot, state_of(run))
     if st.button("Replay", type="primary", icon=":material/play_arrow:", disabled=closed, key="replay") and not closed:
         if job is None or job.done.is_set():
-            visit.forget("replay")
+            visit.forget(slot)
             code = visit.site.code_folders(visit.store)
-            visit.remember("replay", state_of(run), lambda: ReplayJob(visit.reader, run.run_id, code), _KEPT_SECONDS)
+            visit.remember(slot, state_of(run), lambda: ReplayJob(visit.reader, run.run_id, code), _KEPT_SECONDS)
+            visit.keep_latest("replay ", _KEPT_REPLAYS)
         st.query_params.from_dict(dict(parse_qsl(visit.link(run=run.run_id, tab="replay")[2:])))
         st.rerun()
 
 
 def replay_tab(visit: Visit, recording: Recording) -> None:
-    job: ReplayJob | None = visit.recall("replay", state_of(recording.run))
+    job: ReplayJob | None = visit.recall(f"replay {recording.run.run_id}", state_of(recording.run))
     if job is None or recording.view == "skeleton":
         show("run-body", _invitation(visit, recording))
     elif not job.done.is_set():
         show("run-body", h("div.empty", h("span.spinner"), h("h2", job.doing), h("p", _what_happens(recording))))
-        job.done.wait(0.5)
+        job.done.wait(1)
         # A whole rerun, so that the sign-in is checked again before the result is shown.
         st.rerun()
     elif job.result is None:
@@ -119,7 +122,7 @@ def _steps(visit: Visit, replay: Replay) -> Child:
     mocks = pill("mocks", "warn") if replay.masked else None
     left = side(visit, ["Recorded", mocks], "a", chosen.recorded, "The recording has no such call.")
     right = side(
-        visit, ["Replayed", chosen.replayed and how], "b", chosen.replayed, "The replay did not come this far."
+        visit, ["Replayed", how if chosen.replayed else None], "b", chosen.replayed, "The replay did not come this far."
     )
     changes = changed_lines(chosen.recorded, chosen.replayed) if chosen.difference else None
     head = h("header", step_title(chosen.step), stepper(len(steps), current, href))

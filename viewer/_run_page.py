@@ -62,6 +62,6 @@ def _steps_tab(visit: Visit, recording: Recording) -> Child:
         return visit.link(run=run_id, step=tree[number][1].step_id)
 
     values = list(step_values(visit, step, whole=visit.link(run=run_id, tab="conversation", step=step.step_id)))
-    body = [step_facts(visit, step), values, step_ids(visit, step), model_settings(visit, step)]
+    body: Child = [step_facts(visit, step), values, step_ids(visit, step), model_settings(visit, step)]
     detail = h("div.card.detail", h("header", step_title(step), stepper(len(tree), current, href)), h("div.body", body))
     return h("div.split", timeline(recording, tree, current, href, failures), detail)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from ..recorder.store._snapshot import Snapshot
 from ..replay._display import cost, duration, tokens
 from ..replay._finding import DEPTH, Hit, search
-from ..replay._listing import Filters
+from ..replay._listing import Filters, count_runs, list_runs
 from ..replay._trends import common_names
 from ..schemas._steps import RunSkeleton
 from ._dom import Child, Node, h, show
@@ -50,7 +51,7 @@ main()"""
 def runs_page(visit: Visit) -> None:
     show("runs-heading", heading("Runs"))
     toolbar = st.container(horizontal=True, vertical_alignment="center", key="toolbar")
-    if not visit.reader.runs(limit=1):
+    if not visit.remember("any run", None, lambda: visit.reader.count() or None):
         show("runs-body", _first_run(visit))
         return
     with toolbar:
@@ -107,7 +108,7 @@ def _filters(visit: Visit) -> Filters:
         tier=visit.params.get("tier") or None,
         session_id=visit.params.get("session") or None,
         since=start or None,
-        until=last and visit.start_of(last.toordinal() - _FIRST_DAY + 1),
+        until=visit.start_of(last.toordinal() - _FIRST_DAY + 1) if last else None,
     )
 
 
@@ -141,10 +142,13 @@ def _day(text: str | None) -> dt.date | None:
 
 
 def _listed(visit: Visit, filters: Filters) -> Child:
-    total = visit.reader.count(filters)
+    def page(snapshot: Snapshot) -> tuple[int, list[RunSkeleton]]:
+        total = count_runs(snapshot, filters)
+        return total, list_runs(snapshot, filters, PAGE, page_number(visit, total) * PAGE)
+
+    total, runs = visit.reader.query(page)
     if not total:
         return empty("filter_list_off", "No run matches", h("a", "Clear the filters", href=visit.link()))
-    runs = visit.reader.runs(filters, PAGE, page_number(visit, total) * PAGE)
     return [runs_table(visit, runs), pager(visit, total, "run")]
 
 

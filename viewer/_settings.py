@@ -31,7 +31,7 @@ def streamlit_options(url: str, host: str, port: int) -> dict[str, Any]:
         "global.developmentMode": False,
         "global.e2eTest": False,
         "logger.enableRich": False,
-        "logger.level": "error",
+        "logger.level": "warning",
         "runner.postScriptGC": False,
         "secrets.files": [],
         "server.address": host,

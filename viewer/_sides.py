@@ -7,7 +7,7 @@ from ..schemas._values import Value
 from ._dom import Child, Node, h
 from ._parts import notice, section
 from ._steps import step_values
-from ._values import PART, window
+from ._values import PART, start_of
 from ._visit import Visit
 
 _MOST_LINES = 1000
@@ -32,9 +32,7 @@ def changed_lines(left: Step | None, right: Step | None) -> Child:
 
 
 def _diff(left: Value, right: Value) -> Child:
-    sides = [
-        "".join(text for _, text in window(value, 0, PART)[0]).split("\n")[:_MOST_LINES] for value in (left, right)
-    ]
+    sides = [start_of(value, PART).split("\n")[:_MOST_LINES] for value in (left, right)]
     if min(map(len, sides)) < 8:
         return None
     lines = list(difflib.unified_diff(sides[0], sides[1], lineterm="", n=2))[2:]

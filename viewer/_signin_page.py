@@ -13,7 +13,7 @@ def signin_page(problem: str | None, *, oidc: bool) -> None:
         show(
             "signin-heading",
             h("div.brand", h("span.logo"), "tracemask"),
-            h("header.heading", h("h1", "Sign in"), h("p", "Your sign-in decides which runs you see as they were.")),
+            h("header.heading", h("h1", "Sign in"), h("p", "Who you are decides your clearance.")),
             problem and notice("bad", "block", None, problem),
             signedIn=False,
         )

@@ -66,7 +66,7 @@ def step_ids(visit: Visit, step: Step) -> Child:
         ("Request id", mono(step.request_id)),
         ("Response id", mono(step.response_id)),
         ("Prompt SHA-256", mono(plain if isinstance(plain, str) else None)),
-        ("Prompt hash in the skeleton", mono(step.prompt_hash if step.prompt_hash != plain else None)),
+        ("Keyed hash", mono(step.prompt_hash if step.prompt_hash != plain else None)),
     ]
     meta = {name: value for name, value in step.meta.items() if name not in _OURS}
     return [
@@ -116,7 +116,11 @@ def model_settings(visit: Visit, step: Step) -> Child:
 def error_view(visit: Visit, slot: str, error: Failure, depth: int = 0) -> Node:
     frames = error.frames[-_MOST_FRAMES:]
     lines = [
-        h("div.frame", h("span", f"{file}:{line} in {function}"), h("code", one_line(source or "", 300)))
+        h(
+            "div.frame",
+            h("span", f"{str(file).split('site-packages/')[-1]}:{line} in {function}"),
+            h("code", one_line(source or "", 300)),
+        )
         for file, line, function, source in frames
     ]
     hidden = len(error.frames) - len(frames)
@@ -126,7 +130,7 @@ def error_view(visit: Visit, slot: str, error: Failure, depth: int = 0) -> Node:
         h("strong", icon("error"), "Caused by " * bool(depth), error.type),
         value_view(visit, slot, error.message, "message") if error.message else None,
         h("div.frames", h("div.frame", h("span", counted(hidden, "outer frame"))) if hidden else None, lines),
-        cause and error_view(visit, f"{slot}-cause", cause, depth + 1),
+        error_view(visit, f"{slot}-cause", cause, depth + 1) if cause else None,
     )
 
 

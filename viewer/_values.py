@@ -11,6 +11,7 @@ from ._visit import Visit
 BRIEF = 3_000
 PART = 40_000
 _ONE_LINE = 6
+_LAST_PART = 999_999
 
 Piece = tuple[str, str]
 """A style and its text."""
@@ -41,45 +42,62 @@ def pieces(value: Value, indent: str = "\n") -> Iterator[Piece]:
 
 
 def _scalar(value: Value) -> str:
-    if isinstance(value, bytes):
+    if isinstance(value, bytes) or (type(value) is int and value.bit_length() < 64):
         return repr(value)
     plain = jsonable(value)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
-def window(value: Value, start: int, size: int, *, measure: bool = False) -> tuple[list[Piece], int]:
-    """Those characters of a value, and how far it was read: to its end with `measure`, else just past the window."""
-    found, position = [], 0
+def as_text(value: Value) -> str:
+    return value if isinstance(value, str) else "".join(text for _, text in pieces(value))
+
+
+def window(value: Value, size: int) -> tuple[list[Piece], bool]:
+    """A value's first characters, and whether it has more."""
+    found = []
     for style, text in [("", value)] if isinstance(value, str) else pieces(value):
-        if position + len(text) > start and position < start + size:
-            found.append((style, text[max(0, start - position) : start + size - position]))
-        position += len(text)
-        if position > start + size and not measure:
+        found.append((style, text[:size]))
+        size -= len(text)
+        if size < 0:
             break
-    return found, position
+    return found, size < 0
+
+
+def start_of(value: Value, size: int) -> str:
+    return "".join(text for _, text in window(value, size)[0])
 
 
 def one_line(value: Value, width: int = 80) -> str:
-    found, length = window(value, 0, width * 3)
-    line = " ".join("".join(text for _, text in found).split())
-    return line if len(line) <= width and length <= width * 3 else line[: width - 1] + "…"
+    line = " ".join(start_of(value, width * 3).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def value_view(visit: Visit, slot: str, value: Value, style: str = "code") -> Node:
     """`slot` names this value among those on the page, so that the address can say which one is open."""
-    opened = visit.params.get("open") == slot
-    part = visit.number("part") if opened else 0
-    found, length = window(value, part * PART, PART if opened else BRIEF, measure=opened)
+    if visit.params.get("open") == slot:
+        found, footer = _opened(visit, value)
+    else:
+        found, more = window(value, BRIEF)
+        wider = button("Show more", visit.here(open=slot, part=None))
+        footer = [f"The first {BRIEF:,} characters", wider] if more else None
     text = h("pre", (h(f"span.{kind}", text) if kind else text for kind, text in found))
-    footer: Child = None
-    if opened:
-        last = max(0, length - 1) // PART
-        before, after = (visit.here(part=n) if 0 <= n <= last else None for n in (min(part - 1, last), part + 1))
-        moves = [previous_next(before, after), button("End", visit.here(part=last) if part != last else None)]
-        footer = [
-            f"Characters {min(length, part * PART + 1):,}–{min(length, (part + 1) * PART):,} of {length:,}",
-            h("span.buttons", moves if last else None, button("Show less", visit.here(open=None, part=None))),
-        ]
-    elif length > BRIEF:
-        footer = [f"The first {BRIEF:,} characters", button("Show more", visit.here(open=slot, part=None))]
-    return h(f"div.{style}", text, copy_button(), footer and h("div.more", footer), data_copies="")
+    return h(f"div.{style}", text, copy_button(), h("div.more", footer) if footer else None, data_copies="")
+
+
+def _opened(visit: Visit, value: Value) -> tuple[list[Piece], Child]:
+    part, place = visit.number("part"), f"The first {PART:,} characters"
+    if part or isinstance(value, str):
+        # Writing out a large structure takes seconds, so it is done once. The value is kept so that its id is its own.
+        whole = visit.remember("value", id(value), lambda: (as_text(value), value))[0]
+        part = min(part, max(0, len(whole) - 1) // PART)
+        end = min(len(whole), (part + 1) * PART)
+        found, more = [("", whole[part * PART : end])], end < len(whole)
+        place = f"Characters {part * PART + 1:,}–{end:,} of {len(whole):,}"
+    else:
+        found, more = window(value, PART)
+    moves = [
+        previous_next(visit.here(part=part - 1) if part else None, visit.here(part=part + 1) if more else None),
+        button("End", visit.here(part=_LAST_PART) if more else None),
+    ]
+    less = button("Show less", visit.here(open=None, part=None))
+    return found, [place if part or more else "All of it", h("span.buttons", moves if part or more else None, less)]

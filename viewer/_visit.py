@@ -40,6 +40,8 @@ class Visit:
         if st.session_state.get("_terms") != terms:
             st.session_state["_terms"], st.session_state["_memory"] = terms, {}
         self._memory: dict[str, tuple[Hashable, float, Any]] = st.session_state["_memory"]
+        for slot in [slot for slot, (_, until, _) in self._memory.items() if until <= time.monotonic()]:
+            self.forget(slot)
 
     @property
     def previewing(self) -> bool:
@@ -67,20 +69,25 @@ class Visit:
 
     def remember(self, slot: str, key: Hashable, make: Callable[[], T], seconds: float = _KEPT_SECONDS) -> T:
         """What `make` gave the last time, if it was for the same `key`."""
-        if (kept := self.recall(slot, key)) is None:
+        kept: T | None = self.recall(slot, key)
+        if kept is None:
             kept = make()
             self._memory[slot] = (key, time.monotonic() + seconds, kept)
         return kept
 
     def recall(self, slot: str, key: Hashable) -> Any:
         kept = self._memory.get(slot)
-        if kept and kept[0] == key and kept[1] > time.monotonic():
+        if kept and kept[0] == key:
             return kept[2]
         self.forget(slot)
         return None
 
     def forget(self, slot: str) -> None:
         self._memory.pop(slot, None)
+
+    def keep_latest(self, prefix: str, count: int) -> None:
+        for slot in [slot for slot in self._memory if slot.startswith(prefix)][:-count]:
+            self.forget(slot)
 
     def recording(self, reference: str, slot: str = "run") -> Recording:
         """A run as this reader may see it. Stepping through it does not open it, or audit it, on every click."""

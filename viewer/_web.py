@@ -87,11 +87,13 @@ class Guard:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         try:
-            known = urlsplit(f"//{host}").hostname in self.hosts
+            name = urlsplit(f"//{host}").hostname
         except ValueError:
-            known = False
-        if not known:
+            name = None
+        if name not in self.hosts:
             return PlainTextResponse("This viewer does not answer to that name. Start it with --url.", 421)
-        if origin not in (None, self.url, f"http://{host}"):
+        # Through a tunnel the port differs, so on loopback the page's own address counts too.
+        own = f"http://{host}" if name in LOOPBACK_NAMES else None
+        if origin not in (None, self.url, own):
             return PlainTextResponse("This viewer takes requests from its own pages only.", 403)
         return PlainTextResponse("Not found.", 404) if scope["path"].startswith(_UNUSED) else None

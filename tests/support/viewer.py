@@ -29,6 +29,8 @@ MARKERS = {
     "source": "kestrelvault",
 }
 PROMPT = f"Total the invoices for the {MARKERS['prompt']} account."
+# A project's temporary folder has too long a path for Chromium's socket.
+_OUTER_ENVIRONMENT = dict(os.environ)
 
 AGENT = """
 import csv
@@ -174,17 +176,18 @@ def chromium():
     if path is None:
         stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
         stop("the viewer's tests need Playwright, and Chromium on PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     quiet = [
         "--disable-background-networking",
         "--disable-component-update",
         "--disable-domain-reliability",
+        "--disable-gpu",
         "--no-pings",
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     ]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        browser = playwright.chromium.launch(executable_path=path, args=quiet, env=_OUTER_ENVIRONMENT)
         try:
             yield browser
         finally:
@@ -205,7 +208,7 @@ class Tab:
     @contextlib.contextmanager
     def open(cls, browser, url, **options):
         context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(30_000)
         tab = cls(context.new_page(), url)
         tab.page.on("websocket", lambda socket: socket.on("framereceived", lambda data: tab.frames.append(data)))
         tab.page.on("requestfinished", lambda request: tab.responses.append(request))
