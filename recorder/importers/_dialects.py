@@ -8,7 +8,7 @@ from ...schemas._outcomes import returned_failure
 from ...schemas._steps import Step, skeleton_count, skeleton_token
 from ._decoding import structured
 from ._span import Attributes, Span, mapping, text, whole_number
-from ._span_content import model_content
+from ._span_content import Conversation, model_content
 from ._span_failures import span_failure
 
 _KINDS = {
@@ -71,13 +71,13 @@ _RESPONSE_ID = re.compile(r'\{ ?"id": ?"((?:chatcmpl|cmpl|resp|msg|gen)[_-][\w-]
 USAGE_FIELDS = (*_COUNTS, "cost_usd")
 
 
-def span_step(span: Span) -> Step:
+def span_step(span: Span, conversation: Conversation) -> Step:
     """The step keeps the span's ids. A tool step's name is not yet fit for the skeleton: see `ToolNames`."""
     kind = _kind(span.attributes)
     step = Step(step_id=span.span_id, parent_id=span.parent_id or None, kind=kind, name=kind)
     step.started_at, step.ended_at = span.started_at, span.ended_at or None
     if kind == "model":
-        rest = _read_model(span, step)
+        rest = _read_model(span, step, conversation)
     else:
         rest = dict(span.attributes)
         step.input = structured(_take(rest, [*_INPUTS, "traceloop.entity.input"]))
@@ -142,8 +142,8 @@ def _take(attributes: Attributes, keys: list[str]) -> Any:
     return None
 
 
-def _read_model(span: Span, step: Step) -> Attributes:
-    step.input, step.output, rest = model_content(span)
+def _read_model(span: Span, step: Step, conversation: Conversation) -> Attributes:
+    step.input, step.output, rest = model_content(span, conversation)
     if step.input and "parameters" in step.input:
         step.input["parameters"] = without_credentials(step.input["parameters"])
     for field, keys in _TOKENS.items():

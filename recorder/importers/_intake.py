@@ -1,6 +1,7 @@
 """Stores spans as they come, for the receiver and the span processor."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections import OrderedDict
@@ -40,6 +41,7 @@ class Intake:
     def __init__(self, store: Store, origin: str) -> None:
         self.store, self._origin = store, origin
         self._lock = threading.Lock()
+        self._entry = functools.partial(entry, store, "import", who=store.who)
         self._known = KnownRuns(store)
         self._names = ToolNames()
         self._runs: OrderedDict[str, TraceRun] = OrderedDict()
@@ -95,7 +97,7 @@ class Intake:
             weight += 0 if self._weights[run_id] else 6000 + 600 * len(run.trace)
             self._weights[run_id] += weight
             self._weight += weight
-        entries = [entry(self.store, "import", run_id=run, tier=tier, subject=how) for run, tier, how in batch.opened]
+        entries = [self._entry(run_id=run_id, tier=tier, subject=origin) for run_id, tier, origin in batch.opened]
         if entries or batch.rises:
             link(self.store, entries + batch.rises, lambda audit: self._write(batch, audit), recording=True)
         elif batch.rows:

@@ -15,6 +15,7 @@ _FLATTENED = re.compile(
     r"\.([0-9]{1,6})\.(?:message\.|tool\.)?(.+)",
     re.DOTALL,
 )
+_PROMPTS = ("llm.input_messages.", "gen_ai.prompt.")
 _NESTED = re.compile(r"(contents|tool_calls)\.([0-9]{1,6})\.(?:message_content\.|tool_call\.)?(?:function\.)?(.+)")
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _REASONS = {
@@ -55,6 +56,33 @@ def unflatten(attributes: Attributes) -> tuple[Lists, Attributes]:
         except KeyError:
             lists.setdefault(name, {})[index] = {field: value}
     return lists, rest
+
+
+class Conversation:
+    """The flattened prompt of a trace's last model span. The next one mostly repeats it, and need not be read twice."""
+
+    def __init__(self) -> None:
+        self._attributes: Attributes = {}
+        self._messages: list[Message] = []
+        self._last = -1
+
+    def read(self, attributes: Attributes) -> tuple[list[Message], Lists, Attributes]:
+        """The prompt's messages, the other flattened lists, and the other attributes."""
+        known = self._attributes if self._attributes.items() <= attributes.items() else {}
+        new = {key: value for key, value in attributes.items() if key not in known}
+        lists, rest = unflatten(new)
+        prompt = lists.get("llm.input_messages") or lists.get("gen_ai.prompt") or {}
+        if not known:
+            self._attributes, self._messages, self._last = {}, [], -1
+        elif min(prompt, default=self._last + 1) <= self._last:
+            self._attributes = {}
+            return self.read(attributes)
+        self._attributes.update(
+            (key, value) for key, value in new.items() if key.startswith(_PROMPTS) and key not in rest
+        )
+        self._messages = self._messages + [_flat_message(fields, "user") for fields in _ordered(prompt)]
+        self._last = max(prompt, default=self._last)
+        return self._messages, lists, rest
 
 
 def _ordered(numbered: dict[int, Attributes] | None) -> list[Attributes]:
@@ -138,9 +166,7 @@ def _from_request(request: Any) -> list[Message]:
 
 
 def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) -> Json | None:
-    flat = _ordered(lists.get("llm.input_messages") or lists.get("gen_ai.prompt"))
-    messages = read_messages(_take(rest, "gen_ai.input.messages"))
-    messages = messages or [_flat_message(fields, "user") for fields in flat] or asked
+    messages = read_messages(_take(rest, "gen_ai.input.messages")) or asked
     tools = read_tools(
         _take(rest, "gen_ai.tool.definitions")
         or [fields.get("json_schema", fields) for fields in _ordered(lists.get("llm.tools"))]
@@ -191,8 +217,8 @@ def _reply(lists: Lists, rest: Attributes, answered: list[Message]) -> Json | No
     return {"messages": messages, "finish_reason": reason} if messages or reason else None
 
 
-def model_content(span: Span) -> tuple[Json | None, Json | None, Attributes]:
+def model_content(span: Span, conversation: Conversation) -> tuple[Json | None, Json | None, Attributes]:
     """A model step's input and output, and the attributes that are left."""
-    lists, rest = unflatten(span.attributes)
+    flattened, lists, rest = conversation.read(span.attributes)
     asked, answered = _from_events(span, rest) if span.events or "events" in rest else ([], [])
-    return _prompt(span, lists, rest, asked), _reply(lists, rest, answered), rest
+    return _prompt(span, lists, rest, flattened or asked), _reply(lists, rest, answered), rest

@@ -1,5 +1,6 @@
 """Turns spans into the rows of runs: one run for each trace, whether its spans come at once or one by one."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from ..store._store import Store, now
 from ._costs import add_cost
 from ._dialects import session_of, span_step, without_credentials
 from ._span import Attributes, Span
+from ._span_content import Conversation
 from ._target import Batch, Labels, Stored, Target, content_id
 from ._tool_calls import ToolNames
 from ._trace import Trace
@@ -33,6 +35,7 @@ class Arrival:
 def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list[Arrival]:
     """A span of the ignored scope adds only its tier."""
     found: dict[str, Arrival] = {}
+    conversations: dict[str, Conversation] = defaultdict(Conversation)
     for span in spans:
         arrival = found.get(span.trace_id) or found.setdefault(span.trace_id, Arrival(span.trace_id))
         for holder in (span.attributes, span.resource):
@@ -42,7 +45,7 @@ def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list
             arrival.session = arrival.session or session_of(span)
             if span.remote_parent:
                 arrival.entered_at.add(span.span_id)
-            arrival.steps.append((span_step(span), span.resource))
+            arrival.steps.append((span_step(span, conversations[span.trace_id]), span.resource))
     return list(found.values())
 
 
