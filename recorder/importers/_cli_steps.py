@@ -5,7 +5,7 @@ from typing import Any
 
 from ...schemas._messages import Part, message, messages_of
 from ...schemas._outcomes import as_text, returned_failure
-from ...schemas._steps import NON_ZERO_EXIT, RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, skeleton_token
+from ...schemas._steps import NON_ZERO_EXIT, RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, skeleton_count, skeleton_token
 from ..integrations._wire import Json, content_parts, parsed, part_of
 from ..store._store import new_id
 from ._ingest import ImportedRun
@@ -57,7 +57,7 @@ def end(step: Step, error: Failure | None = None) -> None:
 
 def end_command(step: Step, exit_code: Any, error: Any = None) -> None:
     """End a tool step. `error` is what it reported, if it failed in another way than by its exit code."""
-    step.exit_code = exit_code if type(exit_code) is int and abs(exit_code) < 2**31 else None
+    step.exit_code = code if (code := whole(exit_code)) is not None and abs(code) < 2**32 else None
     if step.exit_code:
         end(step, Failure(type=NON_ZERO_EXIT, message=f"exit code {step.exit_code}"))
     else:
@@ -105,6 +105,16 @@ def last_reply(steps: list[Step]) -> str | None:
     )
     texts = [part["content"] for part in said if part["type"] == "text"]
     return texts[-1] if texts else None
+
+
+def whole(value: Any) -> int | None:
+    """A whole number, also as a data frame or a log shipper saves it: 12.0 or "12"."""
+    number = parsed(value) if isinstance(value, str) else value
+    return int(number) if type(number) is int or (type(number) is float and number.is_integer()) else None
+
+
+def token_counts(usage: Any, **paths: str) -> Json:
+    return {name: skeleton_count(whole(part_of(usage, *path.split(".")))) for name, path in paths.items()}
 
 
 def usage_of(step: Step) -> Json:

@@ -9,8 +9,20 @@ from ...schemas._errors import BadInput
 from ...schemas._messages import call_part, text_part
 from ...schemas._outcomes import as_text
 from ...schemas._steps import Failure, Step
-from ..integrations._wire import Json, counts, parsed, part_of
-from ._cli_steps import USAGE_FIELDS, Steps, end, end_command, name_tool, objects, say, set_usage, usage_of, word
+from ..integrations._wire import Json, parsed, part_of
+from ._cli_steps import (
+    USAGE_FIELDS,
+    Steps,
+    end,
+    end_command,
+    name_tool,
+    objects,
+    say,
+    set_usage,
+    token_counts,
+    usage_of,
+    word,
+)
 from ._ingest import ImportedRun
 
 ORIGIN = "codex-exec"
@@ -56,7 +68,7 @@ def count_since(run: ImportedRun, earlier: Json) -> None:
 
 
 def read_usage(usage: Any) -> Json:
-    return counts(
+    return token_counts(
         usage,
         input_tokens="input_tokens",
         output_tokens="output_tokens",

@@ -6,8 +6,20 @@ from ...schemas._errors import BadInput
 from ...schemas._messages import call_part, text_part
 from ...schemas._outcomes import as_text
 from ...schemas._steps import Failure, Step, skeleton_count, skeleton_token
-from ..integrations._wire import Json, counts, part_of
-from ._cli_steps import Steps, end, end_command, hide_made_up_name, name_tool, objects, say, set_usage, word
+from ..integrations._wire import Json, part_of
+from ._cli_steps import (
+    Steps,
+    end,
+    end_command,
+    hide_made_up_name,
+    name_tool,
+    objects,
+    say,
+    set_usage,
+    token_counts,
+    whole,
+    word,
+)
 from ._ingest import ImportedRun
 
 ORIGIN = "opencode"
@@ -43,12 +55,12 @@ def read(values: list[Any]) -> list[ImportedRun]:
 
 
 def _time(milliseconds: Any) -> int:
-    return count * 1000 if (count := skeleton_count(milliseconds)) and count < 2**43 else 0
+    return count * 1000 if (count := skeleton_count(whole(milliseconds))) and count < 2**43 else 0
 
 
 def _usage(tokens: Any) -> Json:
     """OpenCode's input leaves out cached tokens, and its output leaves out reasoning."""
-    usage = counts(
+    usage = token_counts(
         tokens,
         input_tokens="input",
         output_tokens="output",
@@ -60,7 +72,7 @@ def _usage(tokens: Any) -> Json:
         usage["input_tokens"] += (usage["cached_tokens"] or 0) + (usage["cache_write_tokens"] or 0)
     if usage["output_tokens"] is not None:
         # Releases whose output already includes reasoning show it by their total.
-        included = part_of(tokens, "total") == (usage["input_tokens"] or 0) + usage["output_tokens"]
+        included = whole(part_of(tokens, "total")) == (usage["input_tokens"] or 0) + usage["output_tokens"]
         usage["output_tokens"] += 0 if included else usage["reasoning_tokens"] or 0
     return usage
 

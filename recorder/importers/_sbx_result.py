@@ -62,6 +62,8 @@ def _run(result: Json) -> ImportedRun:
     end_command(root, result.get("returncode"), failure and failure.message)
     if failure:
         root.error, root.error_type = failure, failure.type
+    elif root.exit_code is None:
+        root.status = "unfinished"
     run.origin, run.status = ORIGIN, root.status
     return run
 

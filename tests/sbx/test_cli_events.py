@@ -219,6 +219,13 @@ def test_an_sbx_result_fails_by_its_return_code_and_loses_dockers_variables():
     assert root.input["command"][3] == "OPENAI_API_KEY"
 
 
+@pytest.mark.parametrize("respell", [float, str])
+@pytest.mark.parametrize(("reader", "values"), [(_opencode, OPENCODE), (_codex_rollout, ROLLOUT), (_codex, CODEX)])
+def test_whole_numbers_read_the_same_as_floats_and_as_text(reader, values, respell):
+    (clean,), (other,) = reader.read(values), reader.read(json.loads(json.dumps(values), parse_int=respell))
+    assert (tools(other), total(other)) == (tools(clean), total(clean))
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["type", "id", "x"]), inner),
