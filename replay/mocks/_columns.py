@@ -1,7 +1,8 @@
 """Groups like values into columns, and decides from a survey of the run which of them are keys or categories."""
 
+import functools
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from ._forms import form_of, kind_of
 from ._vocabulary import Vocabulary, words_of_name
@@ -22,6 +23,17 @@ _FIELDS = 64
 MOST_CATEGORIES = 256
 
 
+@functools.lru_cache(maxsize=4096)
+def _read_name(name: str) -> tuple[tuple[str, ...], bool, bool, bool]:
+    """Its words, and whether they speak of an identifier, a quantity and a date."""
+    words = words_of_name(name)
+    last = words[-1] if words else ""
+    counted = len(words) > 1 and words[0] in ("number", "num", "no")
+    identifying = last in _IDENTIFYING and not counted
+    quantity = not identifying and (counted or not _QUANTITIES.isdisjoint(words))
+    return words, identifying, quantity, last in _DATED or "date" in words
+
+
 class Column:
     """The values at one path of one place. Columns form a tree, as the paths do."""
 
@@ -29,19 +41,13 @@ class Column:
         self.place, self.name, self.label = place, name, label
         self.argument = argument
         """Its values are passed to a tool or an agent, which may look them up."""
-        self.hint = words_of_name(hint[:200])
+        self.hint, self.identifying, self.quantity, self.dated = _read_name(hint[:200])
         """The words of its original name, which may be hidden."""
         self.children: dict[object, Column] = {}
         self.repeated = False
         self.first = False
         self.holds_keys = False
-        self.seen: Counter[str] = Counter()
-        self.source: object = None
-        last = self.hint[-1] if self.hint else ""
-        counted = self.hint[:1] in (["number"], ["num"], ["no"]) and len(self.hint) > 1
-        self.identifying = last in _IDENTIFYING and not counted
-        self.quantity = not self.identifying and (counted or not _QUANTITIES.isdisjoint(self.hint))
-        self.dated = last in _DATED or "date" in self.hint
+        self.seen: dict[str, int] = {}
         self.keyed = self.identifying
         """Equal values get equal mocks."""
         self.code = False
@@ -75,15 +81,17 @@ class Column:
             column.name, column.holds_keys = column.name + " (key)", True
         return column
 
-    def under(self, key: str, mock: str) -> "Column":
+    def under(self, key: str) -> "Column":
         """The column of what a masked key holds. Such a key is a field's name if objects of this kind repeat."""
         if key not in self.children and not (
             self.repeated and len(self.children) < _FIELDS and key.replace("_", "").replace(" ", "").isalpha()
         ):
             return self.children.get(2) or self.child(2, "*", self.label, "")
-        column = self.child(key, "*", mock, key)
-        column.label = mock
-        return column
+        return self.children.get(key) or self.child(key, "*", self.label, key)
+
+    def relabel(self, key: str, mock: str) -> None:
+        if column := self.children.get(key):
+            column.label = mock
 
     def walk(self) -> list["Column"]:
         found = [self]
@@ -118,30 +126,33 @@ class Survey:
 
     def note(self, column: Column, text: str, source: object) -> None:
         if len(text) <= 200 and (text := text.strip()):
-            if text not in column.seen or column.source != source:
-                key = folded(text)
-                if source is not None and not column.argument and self._source_of.setdefault(key, source) != source:
-                    self._shared.add(key)
-                column.source = source
-            column.seen[text] += 1
+            column.seen[text] = column.seen.get(text, 0) + 1
+            key = text.lower()
+            if source is not None and not column.argument and self._source_of.setdefault(key, source) != source:
+                self._shared.add(folded(key))
 
     def settle(self) -> None:
         self.open = False
         columns = [column for root in self.roots.values() for column in root.walk() if column.seen]
         places: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        known: dict[str, str] = {}
         ids = {folded(text) for column in columns if column.identifying for text in column.seen}
         for column in columns:
-            places[tuple(column.hint)].add(column.place)
+            places[column.hint].add(column.place)
         for column in columns:
-            kinds = {text: kind_of(text) for text in column.seen}
+            if column.quantity and all(map(is_plain_number, column.seen)) and len(column.seen) > 8:
+                continue
+            kinds = {text: known.get(text) or known.setdefault(text, kind_of(text)) for text in column.seen}
             if column.argument:
                 self.linked.update(
                     folded(text)
                     for text, kind in kinds.items()
                     if kind != "text" and (kind != "number" or (not column.quantity and (len(text) > 2 or text in ids)))
                 )
-            else:
-                self._decide(column, kinds, ids, bool(column.hint) and len(places[tuple(column.hint)]) > 1)
+            # A tool that is called again and again with the same few words would give a category away too.
+            count = sum(column.seen.values())
+            if not column.argument or (count >= max(8, 3 * len(kinds)) and set(kinds.values()) == {"words"}):
+                self._decide(column, kinds, ids, bool(column.hint) and len(places[column.hint]) > 1)
             lengths = {len(text) for text in kinds}
             if len(lengths) == 1 and all(map(_CODE.fullmatch, kinds)) and (column.identifying or len(kinds) > 2):
                 column.code = True
@@ -149,12 +160,15 @@ class Survey:
             if column.holds_keys:
                 self.linked.update(folded(text) for text in kinds if len(text) > 2 or not text.isdigit())
         for column in columns:
-            column.seen = Counter()
+            column.seen = {}
         self._source_of, self._shared = {}, set()
 
     def _decide(self, column: Column, kinds: dict[str, str], ids: set[str], namesake: bool) -> None:
-        count, values = column.seen.total(), {folded(text) for text in kinds}
-        kind = Counter(kinds.values()).most_common(1)[0][0]
+        count, values = sum(column.seen.values()), {folded(text) for text in kinds}
+        found = list(kinds.values())
+        kind = max(dict.fromkeys(found), key=found.count)
+        if column.holds_keys:
+            return
         if column.identifying and not (kind == "words" and column.hint[-1] in ("no", "order", "card")):
             return
         column.keyed = column.identifying = False
@@ -179,7 +193,7 @@ class Survey:
             kind == "identifier" and (overlap or len(values) == 1 or form_of(next(iter(kinds))) == "mail")
         ):
             column.members = {}
-            for text, _ in column.seen.most_common():
+            for text in sorted(kinds, key=lambda text: -column.seen[text]):
                 if kinds[text] in ("words", "identifier", "text", "boolean") and kind != "boolean":
                     column.members.setdefault(folded(text), text)
         elif kind == "words":

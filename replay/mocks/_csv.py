@@ -11,7 +11,7 @@ from ._cells import Quote, Text
 from ._columns import Column
 from ._encodings import lines_of
 from ._headers import LOOKED_AT, Table, find_header
-from ._json import is_json, json_text
+from ._json import is_json, nested_json
 from ._masker import Masker
 
 _SEPARATORS = "\t;|,"
@@ -133,7 +133,7 @@ def mask_csv(
                 elif text[:1] in "{[" and is_json(text):
                     mark = '"' * (before is not None)
                     append(mark)
-                    out.embed(json_text(text, column, masker), functools.partial(_inside, mark))
+                    out.embed(nested_json(text, column, masker), functools.partial(_inside, mark))
                     append(mark)
                 else:
                     masker.put(out, column, text, quote, record)

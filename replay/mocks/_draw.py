@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from ...schemas._policy import Policy
 from ...schemas._recording import ROOT_ALIAS, Recording, Twin
-from ...schemas._steps import File, Step
+from ...schemas._steps import UNKNOWN_TOOL, File, Step
 from ...schemas._tiers import Tiers
 from ...schemas._values import Value, map_leaves
 from ._cells import Cell
@@ -66,7 +66,7 @@ class Draw:
         self._shown = [
             (self._described(file, paths, planner), self._file_meta(file, paths, planner)) for file in self._files
         ]
-        self._step_cells = list(planner.fed.values())
+        self._planner = planner
         self._cells: list[Cell] | None = None
         self._redraws = Redraws(shared)
 
@@ -133,7 +133,7 @@ class Draw:
     def cells(self) -> list[Cell]:
         """Every scalar that replay feeds to the code, but for those in very large files."""
         if self._cells is None:
-            self._cells = list(self._step_cells)
+            self._cells = self._planner.fed_cells()
             searched = {f.file_id for f in self._files if f.role != "artifact" and _size(f) <= LARGEST_SEARCHED}
             for file_id, file in self._masked.items():
                 if file_id in searched:
@@ -186,6 +186,10 @@ def _read_schemas(recording: Recording, vocabulary: Vocabulary) -> dict[str, dic
             rules.setdefault(tool["name"], {}).update(properties(tool.get("parameters")))
     vocabulary.add_names([name for found in rules.values() for name in found])
     for step in recording.steps:
+        own = recording.run.origin == "recorded" and step.kind in ("tool", "agent") and step.name not in rules
+        if own and isinstance(step.input, dict) and step.name != UNKNOWN_TOOL:
+            # A function's parameters, also where its source was not recorded.
+            vocabulary.add_names([name for name in step.input if isinstance(name, str) and name.isidentifier()])
         if step.kind == "model" and isinstance(step.input, dict):
             vocabulary.add_names([name for name, _ in properties(step.input.get("output_schema"))])
     return rules

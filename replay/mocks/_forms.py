@@ -20,7 +20,7 @@ _MONEY = r"[$£¥\u20a0-\u20cf%]"
 _SPACE = r"[ \xa0\u202f\u2009]"
 _DIGITS = r"(?:9+|9{1,3}(?:(?:,99)*,999|[.' \xa0\u202f\u2009\u2019]999)+)(?:[.,]9*)?|[.,]9+"
 _NUMBER = re.compile(rf"[-+\u2212(]?(?:{_MONEY}{_SPACE}?)?-?(?:{_DIGITS})(?:{_SPACE}?{_MONEY})?[-)]?")
-SCIENTIFIC = re.compile(r"([-+]?[0-9]+(?:\.[0-9]*)?)([eE][-+][0-9]{1,3}|(?<=\.[0-9])[eE][0-9]{1,3}|[eE][0-9])")
+SCIENTIFIC = re.compile(r"([-+]?(?:[0-9]+\.[0-9]*|[0-9]+(?=[eE][-+])|[0-9]))([eE][-+]?[0-9]{1,3})")
 _GROUPED = re.compile(r"[+(]*9[-9 ().\xa0/]*9")
 _MAIL = re.compile(f"{CHUNK}")
 _WORD = re.compile(f"{LETTER}+")
@@ -39,6 +39,8 @@ def _form_of_shape(shape: str) -> tuple[str, bool]:
         return "padded", False
     if not shape.strip("9"):
         return "integer", False
+    if shape in ("9999-99-99", "99:99:99"):
+        return "moment", False
     if _WORD.fullmatch(shape):
         return "word", False
     if _PLAIN_WORDS.fullmatch(shape):
@@ -54,11 +56,13 @@ def _form_of_shape(shape: str) -> tuple[str, bool]:
         return "iban", False
     if _MAIL.fullmatch(shape) and ("@" in shape or "9" in shape):
         return "mail" if "@" in shape else "dotted" if "." in shape else "token", unsure
-    return "phrase" if len(shape.split()) <= 6 and "\n" not in shape else "text", unsure
+    return "phrase" if len(shape.split()) <= 6 and "\n" not in shape and "\r" not in shape else "text", unsure
 
 
 def form_of(text: str) -> str:
     if len(text) > _SHORT:
+        if text.isascii() and text.isdigit():
+            return "integer"
         return "empty" if not RUN.search(text) else "text" if len(text.split(None, 6)) > 6 or "\n" in text else "phrase"
     form, unsure = _form_of_shape(text.translate(SHAPE))
     if unsure:

@@ -19,13 +19,14 @@ def find_header(rows: list[list[str]], masker: Masker) -> int | None:
     if not widths:
         return None
     usual = max(widths, key=lambda count: (widths[count], count))
+    past_data = False
     for index, row in enumerate(rows[:30]):
         if filled[index] * 2 > usual or filled[index] > 2:
-            if _is_header(row, rows[index + 1 :], masker):
+            # Below a row that may be data, only the code's own names make a header.
+            named = all(masker.survey.vocabulary.is_named(cell) for cell in row if cell.strip())
+            if (not past_data or (named and filled[index] > 1)) and _is_header(row, rows[index + 1 :], masker):
                 return index
-            # Past a full row of data, a row of plain words is data too.
-            if filled[index] >= usual > 2 or index > 5 or (usual == 1 and index):
-                return None
+            past_data = past_data or filled[index] >= usual
     return None
 
 
@@ -34,20 +35,26 @@ def _is_header(row: list[str], below: list[list[str]], masker: Masker) -> bool:
     kept = sum(map(masker.keeps, cells.values()))
     named = sum(map(masker.survey.vocabulary.is_named, cells.values()))
     data = contrast = 0
+    # Files that were joined end to end repeat their header.
+    below = [other for other in below if other != row or len(cells) < 2]
     for at, cell in cells.items():
-        column = [other[at].strip() for other in below if at < len(other) and other != row and other[at].strip()]
-        if cell in column and kept < len(cells):
+        column = [other[at].strip() for other in below if at < len(other) and other[at].strip()]
+        if cell in column and not (kept == len(cells) > 1 and named):
             return False
-        if cell in column and len(cells) == 1:
-            return False
-        typed = sum(kind_of(value) in _DATA for value in column[:20]) * 2 > len(column[:20])
-        if kind_of(cell) in _DATA and not masker.keeps(cell):
-            data += typed or not column
+        kind, kinds = kind_of(cell), [kind_of(value) for value in column[:20]]
+        if kind in _DATA and not masker.keeps(cell) and kinds.count(kind) * 2 >= len(kinds):
+            data += 1
         else:
-            contrast += typed
+            contrast += sum(other in (*_DATA, "boolean") and other != kind for other in kinds) * 2 > len(kinds)
     if data:
         return named > 0 and kept > 1 and contrast > 0 or kept > data + 1 and kept * 2 > len(cells)  # noqa: RUF021
-    return contrast > 0 or named > 0 or kept * 2 > len(cells)
+    return contrast > 0 or named > 0 or (kept * 2 > len(cells) and not _all_neutral(below, masker))
+
+
+def _all_neutral(rows: list[list[str]], masker: Masker) -> bool:
+    """Whether the rows are as much made of neutral words as a header is."""
+    cells = [cell for row in rows[:20] for cell in row if cell.strip()]
+    return sum(map(masker.keeps, cells)) * 2 > len(cells)
 
 
 class Table:

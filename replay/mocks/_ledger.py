@@ -21,10 +21,10 @@ def generator(seed: bytes, purpose: str) -> random.Random:
 
 def shuffled(size: int, rng: random.Random) -> Iterator[int]:
     """Each number below `size` once, in constant memory, and then again."""
-    if size <= 1000:
-        order = rng.sample(range(size), size)
-        while True:
-            yield from order
+    while size <= 1000:
+        left = list(range(size))
+        while left:
+            yield left.pop(int(rng.random() * len(left)))
     # A modulus that shared a factor with a radix would make the last digit cycle.
     modulus = next(m for m in range(size, size + 30) if math.gcd(m, 2 * 3 * 5 * 7 * 13) == 1)
     at, stride = rng.randrange(modulus), 0
@@ -52,7 +52,7 @@ class Ledger:
         """A number below `size` that this series has not given before."""
         numbers = self._series.get(series)
         if numbers is None:
-            numbers = self._series[series] = shuffled(size, random.Random(self.random.getrandbits(128)))
+            numbers = self._series[series] = shuffled(size, self.random)
         return next(numbers)
 
     def get(self, key: str) -> str | None:

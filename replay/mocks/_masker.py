@@ -2,7 +2,9 @@
 
 import random
 import re
-from collections.abc import Hashable, Iterator
+from datetime import timedelta
+from numbers import Number
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from ...schemas._values import Value
 from ._cells import Cell, Quote, Text
@@ -12,7 +14,7 @@ from ._forms import BOOLEANS, form_of, kind_of
 from ._pen import Pen, Shared
 from ._typed import from_text
 from ._vocabulary import is_neutral_name
-from ._words import RUN, SHAPE, cased_like
+from ._words import RUN, SHAPE
 
 _CATEGORY_FORMS = frozenset(("word", "names", "phrase", "token", "dotted", "text"))
 _NOT_NUMBERS = frozenset(("nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"))
@@ -22,6 +24,10 @@ _NOT_DIGITS = re.compile("[^0-9]")
 
 def _outline(text: str) -> str:
     return RUN.sub(lambda run: run[0].translate(SHAPE)[: None if run[0].isdigit() else 2], text)
+
+
+def _cased(words: Sequence[str], like: str) -> list[str]:
+    return list(map(str.upper if like.isupper() else str.lower if like.islower() else str.title, words))
 
 
 class Masker:
@@ -35,13 +41,13 @@ class Masker:
         self.source: object = None
         self.step_id: str | None = None
         self.in_mount = False
+        self.plain = False
+        """The value is text that is only copied whole, so its cells can wait until they are asked for."""
         self._pools: dict[Column, tuple[dict[str, str], list[str]]] = {}
         self._described: dict[tuple[Column, str], tuple[str, Hashable | None]] = {}
-        self._records = 0
-
-    def new_record(self) -> Hashable:
-        self._records += 1
-        return self.source, self._records
+        self._picks: dict[Column, dict[str, Sequence[str]]] = {}
+        """For a value of a category or a boolean that was met before, what its mocks are picked from."""
+        self.new_record: Callable[[], Hashable] = shared.records.__next__
 
     def named(self, parent: Column, key: str) -> Column | None:
         """The column under a key that stays. None if the key is masked."""
@@ -59,12 +65,19 @@ class Masker:
         if self.survey.open:
             self.survey.note(column, text, self.source)
             return ""
-        form, pen = form_of(text), self.pen
+        pen = self.pen
+        if column.holds_keys:
+            return self.shared.keys.get(text) or self._key(column, text)
+        if (picks := self._picks.get(column)) and (mocks := picks.get(text)):
+            return mocks[int(pen.random() * len(mocks))]
+        if text == "true" or text == "false":
+            return self._pick(column, text, BOOLEANS[text])
+        form = form_of(text)
         if form == "padded":
             core = text.strip()
             return text.replace(core, self.mask(column, core), 1)
         if column.flags and text.lower() in column.flags:
-            return cased_like(column.flags[pen.random() < 0.5], text)
+            return self._pick(column, text, _cased(column.flags, text))
         if form == "integer" or form == "number":
             if column.numbers and is_plain_number(text):
                 return pen.number(column.numbers[int(pen.random() * len(column.numbers))])
@@ -81,13 +94,23 @@ class Masker:
                 return text
             if form == "word":
                 if (pair := BOOLEANS.get(text.lower())) and not column.identifying:
-                    mock = pair[pen.random() < 0.5]
-                    return mock.upper() if text.isupper() else mock if text.islower() else mock.title()
+                    return self._pick(column, text, _cased(pair, text))
                 if column.code and text.isupper() and column.keyed:
                     return pen.ids.word(text, code=True)
                 if column.code and text.lower() in self.survey.codes:
                     return pen.ids.word(text)
         return pen.formed(text, form, column.keyed)
+
+    def _key(self, column: Column, text: str) -> str:
+        code = column.code and text.isupper() and form_of(text) == "word"
+        mock = self.pen.ids.word(text, code=True) if code else self.pen.value(text, keyed=True)
+        if len(self.shared.keys) < 50_000:
+            self.shared.keys[text] = mock
+        return mock
+
+    def _pick(self, column: Column, text: str, mocks: Sequence[str]) -> str:
+        self._picks.setdefault(column, {})[text] = mocks
+        return mocks[int(self.pen.random() * len(mocks))]
 
     def _pool(self, column: Column) -> tuple[dict[str, str], list[str]]:
         if column not in self._pools:
@@ -108,17 +131,15 @@ class Masker:
                 return None
             usual = members[text.lower()] = text
             mocks.append(self.pen.value(text, keyed=True))
-        mock = mocks[int(self.pen.random() * len(mocks))]
-        if usual == text:
-            return mock
-        return mock.upper() if text.isupper() else mock.lower() if text.islower() else mock.title()
+        return self._pick(column, text, mocks if usual == text else _cased(mocks, text))
 
     def typed(self, mock: str, text: str, original: Value) -> tuple[str, Value]:
         try:
             return mock, from_text(mock, original)
         except (ValueError, ArithmeticError):
             # The column holds values of several types, or the text has a form that is masked as words.
-            for attempt in (self.pen.value(text), re.sub("[0-9]+", lambda run: self.pen.integer(run[0]), text)):
+            digits = re.sub("[0-9]+", lambda run: self.pen.integer(run[0]), text)
+            for attempt in (self.pen.value(text), digits if isinstance(original, Number | timedelta) else ""):
                 try:
                     return attempt, from_text(attempt, original)
                 except (ValueError, ArithmeticError):
@@ -130,8 +151,10 @@ class Masker:
         kind, key = kind_of(text), folded(text)
         if column.flags and key in column.flags:
             return "boolean", None
-        if column.members and key in self._pool(column)[0]:
+        if column.members and kind != "boolean" and key in self._pool(column)[0]:
             return "category", None
+        if column.dated and kind == "number" and key.isdigit() and is_compact_date(key):
+            return "date", None
         if kind in ("empty", "boolean") or (kind == "number" and (column.quantity or column.numbers)):
             return kind, None
         if kind == "number":

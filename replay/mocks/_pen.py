@@ -1,13 +1,15 @@
 """Masks one piece of text, whatever it holds. Nothing passes through but punctuation and the names in `Shared`."""
 
 import functools
+import itertools
 import random
 import re
 from collections.abc import Callable
+from typing import Any
 
 from ...schemas._recording import ROOT_ALIAS
 from ._columns import Survey, folded
-from ._dates import MOMENT, mock_moment
+from ._dates import MOMENT, mock_date, mock_moment
 from ._forms import CHUNK, EXTENSIONS, SCIENTIFIC, SPACED_IBAN, form_of
 from ._identifiers import Identifiers
 from ._ledger import Ledger, shuffled
@@ -30,6 +32,11 @@ class Shared:
         self.identifiers = Identifiers(Ledger(seed), survey.codes)
         self.files: set[str] = set()
         """The parts of the paths of files that the run made."""
+        self.parsed: dict[object, list[Any]] = {}
+        """JSON that the survey has parsed, until it is masked."""
+        self.keys: dict[str, str] = {}
+        """The mocks of the first so many keys, which tend to repeat."""
+        self.records = itertools.count()
         self.folders: set[str] = set()
         """Folder names that stay in paths."""
 
@@ -55,14 +62,13 @@ class Pen:
     def __init__(self, shared: Shared, rng: random.Random) -> None:
         self.shared, self.rng, self.random = shared, rng, rng.random
         self.ids, self.linked = shared.identifiers, shared.survey.linked
-        self._fresh = shuffled(WORDS // 2, random.Random(rng.getrandbits(64)))
+        self._fresh = shuffled(WORDS // 2, rng)
 
     def word(self, text: str) -> str:
         """A new word. Two of them are not equal, as two names in a column seldom are."""
-        word = made_up(2 * next(self._fresh) + 1)
         if len(text) > _LONG_WORD or text.isdigit():
             return self._sized(text)
-        return styled(word, text)
+        return styled(made_up(2 * next(self._fresh) + 1), text)
 
     def filler(self, text: str) -> str:
         if len(text) > _LONG_WORD or text.isdigit():
@@ -98,6 +104,8 @@ class Pen:
         return _DIGITS.sub(lambda _: next(mocks), text)
 
     def moment(self, text: str, keyed: bool) -> str:
+        if not keyed and len(text) == 10 and text[4] == text[7] == "-":
+            return mock_date(text, self.random)
         match = MOMENT.fullmatch(text)
         assert match
         return self.ids.drawn(text, functools.partial(mock_moment, match)) if keyed else mock_moment(match, self.random)
@@ -177,7 +185,7 @@ class Pen:
         if form == "integer":
             return self.formed(text, form, keyed or len(text) > 3)
         if form in ("number", "grouped", "iban", "mail", "token", "moment"):
-            return self.formed(text, form, keyed and form != "number")
+            return self.formed(text, form, keyed)
         stem, _, extension = text.rpartition(".")
         if stem and extension.lower() in EXTENSIONS:
             return f"{self.prose(stem, self.ids.word, keyed=True) if stem.count('.') < 8 else self.ids.token(stem)}.{extension}"

@@ -40,6 +40,7 @@ class _Original:
     column: Column
     copies: Copies = field(repr=False)
     plan: Plan = field(repr=False)
+    text: str | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False)
@@ -198,11 +199,16 @@ class Steps:
         else:
             planner.outcome = ("true" if step.error else "false", str(step.exit_code or 0))
             copies: Copies = {}
+            planner.plain = isinstance(step.output, str)
             plan.output = planner.plan(step.output, column, copies)
-            self._note(step.output, _Original(column, copies, plan.output))
+            planner.plain = False
+            self._note(
+                step.output,
+                _Original(column, copies, plan.output, step.output if isinstance(step.output, str) else None),
+            )
 
     def _note(self, value: Value, original: _Original) -> None:
-        key = _fingerprint(value)
+        key = value if isinstance(value, str) else _fingerprint(value)
         self._unsent[key].append(original)
         self._latest[key] = original
         if isinstance(value, dict | list | tuple | bool):
@@ -214,11 +220,12 @@ class Steps:
 
     def _copy(self, value: Value, column: Column, sent: bool) -> Plan:
         """Something that may have been seen before, as a result, a reply or an error."""
-        key = _fingerprint(value)
+        exact = isinstance(value, str) and value in self._latest
+        key = value if exact else _fingerprint(value)
         original = self._unsent[key].popleft() if sent and self._unsent.get(key) else self._latest.get(key)
         if original:
             # A copy is no second source of its values, and no second sample of its columns.
-            if self._survey.open or (isinstance(original.plan, Cell) and original.plan.original is value):
+            if self._survey.open or (exact and original.text == value):
                 return original.plan
             return self._planner.plan(value, original.column, original.copies)
         if isinstance(value, str):

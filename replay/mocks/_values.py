@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...schemas._values import Instance, Opaque, Value
 from . import _commands
@@ -70,8 +71,9 @@ def render(plan: Plan, overrides: Mapping[int, Value], done: dict[int, Value]) -
 class Planner(Masker):
     def __init__(self, shared: Shared, rng: random.Random, numbers: Iterator[int]) -> None:
         super().__init__(shared, rng, numbers)
-        self.fed: dict[int, Cell] = {}
-        """The cells that replay gives to the code. The others only show what the code made."""
+        self._fed: dict[int, Cell] = {}
+        self._later: list[tuple[Any, ...]] = []
+        self._ruled = {*_OUTCOMES, *self.survey.vocabulary.enums}
         self.feeding = False
         self.rules: Mapping[str, Rules] = {}
         """What the schema in force allows, by property."""
@@ -84,6 +86,15 @@ class Planner(Masker):
         """Free text and error messages, wherever they are copied to."""
         self._copies: Copies = {}
         self._counts: Counter[tuple[Column, str]] = Counter()
+
+    def fed_cells(self) -> list[Cell]:
+        """The cells that replay gives to the code. The others only show what the code made."""
+        for out, index, quote, column, text, mock, bare, record, keys, self.step_id in self._later:  # noqa: B020
+            original, shown = (parse_bare(text), parse_bare(mock)) if bare else (text, mock)
+            cell = self.cell(column, text, original, shown, record, keys)
+            self._fed[cell.id], out.spots[cell.id] = cell, (index, quote)
+        self._later.clear()
+        return list(self._fed.values())
 
     def plan(self, value: Value, column: Column, copies: Copies | None = None) -> Plan:
         self._copies, self._counts = {} if copies is None else copies, Counter()
@@ -147,10 +158,12 @@ class Planner(Masker):
                 plans[key] = item if is_part or is_role else self._walk(item, inner, record, keys, depth + 1)
             elif text is None:
                 plan = self._walk(key, column.masked_keys(), record, keys, depth + 1)
-                plans[_Key(plan)] = self._walk(item, column.under("", ""), record, keys, depth + 1)
+                plans[_Key(plan)] = self._walk(item, column.under(""), record, keys, depth + 1)
             else:
                 mock, cell = self.scalar(column.masked_keys(), text, key, record, keys)
-                plans[cell] = self._walk(item, column.under(text, mock), record, (*keys, text), depth + 1)
+                inner = column.under(text)
+                column.relabel(text, mock)
+                plans[cell] = self._walk(item, inner, record, (*keys, text), depth + 1)
         if any(isinstance(key, _Key) for key in plans):
             return Derived(dict, [(key.plan if isinstance(key, _Key) else key, item) for key, item in plans.items()])
         return plans
@@ -175,6 +188,12 @@ class Planner(Masker):
         keys: tuple[str, ...] = (),
         bare: bool = False,
     ) -> str:
+        plain = self.plain and len(text) <= 60 and text not in self.texts and column.label not in self._ruled
+        if plain and not self.survey.open:
+            mock = self.mask(column, text)
+            self._later.append((out, len(out.parts), quote, column, text, mock, bare, record, keys, self.step_id))
+            out.parts.append(mock if bare else quote(mock))
+            return mock
         mock, cell = self.scalar(column, text, parse_bare(text) if bare else text, record, keys)
         if cell.id in out.spots:
             out.parts.append(quote(cell.mock))
@@ -214,8 +233,8 @@ class Planner(Masker):
         return self.use(cell)
 
     def use(self, cell: Cell) -> Cell:
-        if self.feeding and cell.id not in self.fed:
-            self.fed[cell.id], cell.step_id = cell, self.step_id
+        if self.feeding and cell.id not in self._fed:
+            self._fed[cell.id], cell.step_id = cell, self.step_id
         return cell
 
     def member(self, value: Value) -> Value:

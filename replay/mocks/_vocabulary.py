@@ -57,10 +57,12 @@ def is_neutral(word: str) -> bool:
     return lower in _lists()[0] and (lower == word or lower not in _ALSO_NAMES)
 
 
-def words_of_name(name: str) -> list[str]:
-    return [part.lower() for part in _PARTS.findall(name)]
+@functools.lru_cache(maxsize=4096)
+def words_of_name(name: str) -> tuple[str, ...]:
+    return tuple(part.lower() for part in _PARTS.findall(name))
 
 
+@functools.lru_cache(maxsize=4096)
 def is_neutral_name(name: str) -> bool:
     name = name.strip().lstrip("\ufeff").replace("\xa0", " ")
     words = words_of_name(name)
@@ -128,7 +130,7 @@ class Vocabulary:
         return key in self.names or (len(key) < 80 and ("".join(words_of_name(key)) or "?") in self._loose)
 
     def keeps(self, key: str) -> bool:
-        return self.is_named(key) or (len(key) < 80 and is_neutral_name(key))
+        return (len(key) < 80 and is_neutral_name(key)) or (bool(self.names) and self.is_named(key))
 
     def _bind(self, node: ast.AST) -> None:
         match node:

@@ -33,7 +33,8 @@ _TAILS = [
     *_spelled(_VOWELS, "lmnr", _VOWELS, _CONSONANTS),
     *_spelled(_VOWELS, "lnr", _VOWELS, "dkmst", _VOWELS),
 ]
-WORDS = len(_HEADS) * len(_TAILS)
+_HEAD_COUNT = len(_HEADS)
+WORDS = _HEAD_COUNT * len(_TAILS)
 FILLER = [
     *_spelled(_VOWELS, "q") * 100,
     *_spelled(_VOWELS, "qxz", "uo") * 25,
@@ -56,6 +57,8 @@ _SYMBOLS = "".join(map(chr, range(0x1F311, 0x1F32B)))
 
 def made_up(number: int) -> str:
     """A different word for each number."""
+    if number < WORDS:
+        return _HEADS[number % _HEAD_COUNT] + _TAILS[number // _HEAD_COUNT]
     rounds, number = divmod(number, WORDS)
     tail, head = divmod(number, len(_HEADS))
     word = _HEADS[head] + _TAILS[tail]

@@ -1,0 +1,48 @@
+import json
+import re
+
+from support.project import shared_data
+from tracemask.schemas._messages import text_of
+from tracemask.schemas._values import jsonable
+
+
+def shown(recording):
+    """All text in a run. The last request holds the whole conversation."""
+    last = [step for step in recording.steps if step.kind == "model"][-1]
+    parts = [[s.output, s.meta, s.error and s.error.message, s.kind != "model" and s.input] for s in recording.steps]
+    return json.dumps(jsonable([parts, last.input, recording.meta])).replace("\\n", " ")
+
+
+def test_no_customer_shows_in_any_of_the_runs(project):
+    users = json.loads(shared_data("tau-bench/users.json").read_text())
+    people = [p for user in users.values() for p in ({**user["name"], "dob": user["dob"]}, *user["saved_passengers"])]
+    names = {person[part] for person in people for part in ("first_name", "last_name")}
+    ids = {
+        id
+        for key, user in users.items()
+        for id in (key, user["email"], *user["payment_methods"], *user["reservations"])
+    }
+    streets = {user["address"]["address1"] for user in users.values()}
+    births = {person["dob"] for person in people}
+    project.cli("import", shared_data("tau-bench/runs.json"), "--tier", "restricted")
+    cleared, lower = project.reader(), project.reader("internal")
+    secrets = equal_dates = words = readable = 0
+    runs = cleared.runs()
+    for real in cleared.cleared(runs, "test"):
+        twin = lower.read(real.run.run_id)
+        before, after = (set(re.findall(r"\w+(?:[-.@]\w+)*", shown(run))) for run in (real, twin))
+        secrets += len(before & (names | ids | births))
+        assert not after & (names | ids)
+        assert not streets & set(re.findall(r"\d+ \w+ \w+", shown(twin)))
+        equal_dates += len(before & after & births)
+        for step, mock in zip(real.steps, twin.steps, strict=True):
+            if step.kind == "tool" and step.output[:1] in ("{", "["):
+                assert len(json.loads(mock.output)) == len(json.loads(step.output))
+            for old, new in zip(text_of(step.output).split(), text_of(mock.output).split(), strict=True):
+                words += step.kind == "model" and bool(re.search(r"\w", old))
+                readable += step.kind == "model" and old == new and bool(re.search("[A-Za-z]", old))
+    print(f"{secrets} secrets, {equal_dates} equal dates, {readable / words:.1%} of {words} words")
+    assert len(runs) == 200 and secrets > 2000
+    # A run has about 3 birth dates and 10 mock dates, out of 23,000 days: 0.3 matches in all are expected.
+    assert equal_dates <= 6
+    assert readable / words >= 0.65
