@@ -19,6 +19,7 @@ PEERS = {
     "openinference": ["openinference-instrumentation", "opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"],
     "mlflow": ["mlflow"],
     "phoenix": ["arize-phoenix", "opentelemetry-sdk<1.46", "opentelemetry-instrumentation>=0.50b0"],
+    "presidio": ["presidio-analyzer", "presidio-anonymizer"],
     "spark": ["pyspark"],
 }
 _QUIET = {
@@ -61,6 +62,8 @@ class Bench:
             if not self.python(library):
                 subprocess.run([sys.executable, "-m", "venv", self.peers / library], check=True)
                 subprocess.run([self.python(library), "-m", "pip", "install", "--quiet", *packages], check=True)
+                if library == "presidio":
+                    subprocess.run([self.python(library), "-m", "spacy", "download", "en_core_web_lg"], check=True)
 
     def versions(self):
         for library in self.installed(*PEERS):

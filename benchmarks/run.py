@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import _ingest
+import _masking
 import _queries
 import _recording
 from _bench import HERE, Bench
@@ -14,6 +15,7 @@ PARTS = {
     "cost": _recording.cost,
     "loss": _recording.loss,
     "ingest": _ingest.ingest,
+    "masking": _masking.masking,
     "import": _recording.importing,
     "queries": _queries.queries,
     "spark": _queries.spark,

@@ -1,14 +1,9 @@
 """Stores each message once, although every model call repeats the conversation so far."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from typing import Any
 
-from ._messages import Message, prompt_sha256
 from ._values import Opaque, Value, pack_each
-
-_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
 
 
 class History:
@@ -19,7 +14,6 @@ class History:
         self._count = 0
         self.size = 0
         """The packed size of the lists in the value that was last condensed."""
-        self._hashed: tuple[list[int], Any] = [], None
 
     def forget(self) -> None:
         """After a failed write, so that later steps do not point at what was lost."""
@@ -49,24 +43,6 @@ class History:
                         ranges.append([number, number + 1])
                 condensed[key] = ranges
         return condensed
-
-    def prompt_sha256(self, messages: list[Message], ranges: list[list[int]]) -> str:
-        """The prompt hash of messages that were condensed to these ranges. Only those added to the last are hashed."""
-        numbers = [number for start, stop in ranges for number in range(start, stop)]
-        earlier, state = self._hashed
-        if len(numbers) < 2:
-            return prompt_sha256(messages)
-        goes_on = state is not None and numbers[: len(earlier)] == earlier
-        state = state.copy() if goes_on else hashlib.sha256()
-        if added := messages[len(earlier) :] if goes_on else messages:
-            try:
-                text = ("," if goes_on else "[") + _JSON.encode(added)[1:-1]
-            except (TypeError, ValueError):
-                return prompt_sha256(messages)
-            state.update(text.encode("utf-8", "surrogatepass"))
-        self._hashed = numbers, state.copy()
-        state.update(b"]")
-        return str(state.hexdigest())
 
 
 def expand(condensed: dict[str, Any], items: Mapping[int, Value]) -> Value:

@@ -15,14 +15,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import platformdirs
 
 from ...schemas._errors import BadInput
-from ._folder import STORE_FILE, Folder, Item, Result, Unreachable, write_file
+from ._background import Item, Result, side_by_side
+from ._folder import STORE_FILE, Folder, Unreachable, write_file
 
 _MARKERS = ("sessions", "artifacts", "heads")
 """Folders of small files that a recorder writes beside its journal."""
@@ -77,10 +77,7 @@ class Bucket(Folder):
         return self._spool
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        if len(items) > 1:
-            with ThreadPoolExecutor(_REQUESTS) as pool:
-                return list(pool.map(function, items))
-        return super().each(function, items)
+        return side_by_side(function, items, _REQUESTS)
 
     @contextlib.contextmanager
     def _s3(self, name: str) -> Iterator[Any]:

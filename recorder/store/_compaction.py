@@ -7,7 +7,7 @@ point, and of two hosts that compact one bucket, the loser has only wasted its w
 import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,12 +34,18 @@ _RACES = 20
 
 
 def compact(
-    store: Store, *, full: bool = False, wait: bool = True, rewrite: Mapping[str, Rewrite] | None = None
+    store: Store,
+    *,
+    full: bool = False,
+    wait: bool = True,
+    rewrite: Mapping[str, Rewrite] | None = None,
+    runs: Collection[str] | None = None,
 ) -> int:
     """Returns how many journals were folded. `full` merges as many parts as it can.
 
     `rewrite` maps a table to a function that is applied to every part of it, as purge and key rotation need. When
     this returns, the files that held the earlier rows are gone; a damaged one stays, and is named in an error.
+    With `runs`, only the parts that hold one of them are rewritten.
     Without `wait`, it gives way to any other compaction.
     """
     folder = store.folder
@@ -55,7 +61,7 @@ def compact(
             change = Change(store)
             rest = change.fold(sizes)
             if not rest:
-                change.finish(full, rewrite or {})
+                change.finish(full, rewrite or {}, runs)
             if not change.commit():
                 if not wait:
                     return folded
@@ -177,12 +183,14 @@ class Change:
             pieces = [pa.concat_tables([TABLES[table].empty_table(), *pieces]).sort_by(_ORDER[table])]
         return write_groups(self.folder, self.before.number + 1, table, pieces)
 
-    def finish(self, full: bool, rewrite: Mapping[str, Rewrite]) -> None:
+    def finish(self, full: bool, rewrite: Mapping[str, Rewrite], runs: Collection[str] | None) -> None:
         for table in TABLES:
             while full and len(parts := self._partners(table, 0, full=True)) > 1:
                 self._merge(table, parts)
             for at, part in enumerate(self.parts[table] if table in rewrite else []):
                 try:
+                    if runs is not None and not find_rows(self.folder, part, Wanted(table, ["run_id"], runs)):
+                        continue
                     before = read_part(self.folder, part)
                 except DamagedPart:
                     self.damaged[part["file"]] = None

@@ -6,10 +6,9 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from ._background import Item, Result
 
 STORE_FILE = "store.json"
 _EMPTY_DRAFT_SECONDS = 3600
@@ -143,8 +142,10 @@ class Folder:
     def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
         """Exclude this machine's other processes and threads. Yields False if one holds it and `wait` is off."""
         make_folder(self.root)
-        # Read-only, so that it works on a lock file that another user made.
-        fd = os.open(self.root / f"{name}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
+        try:
+            fd = os.open(self.root / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o666)
+        except PermissionError:  # Another user made it. Only NFS needs it writable.
+            fd = os.open(self.root / f"{name}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
         try:
             try:
                 fcntl.flock(fd, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -5,6 +5,7 @@ import os
 import threading
 
 from ...schemas._errors import TracemaskError
+from ._background import start
 from ._folder import Folder, Unreachable
 from ._store import Store, log
 
@@ -29,7 +30,7 @@ class _Keeper:
                 return
             thread = self.thread = threading.Thread(target=self._work, name="tracemask-upkeep", daemon=False)
         try:
-            thread.start()
+            start(thread)
         except RuntimeError:  # No thread starts once the interpreter is shutting down.
             self._work()
 
@@ -63,7 +64,7 @@ class _Keeper:
             timer = self.retries[place] = threading.Timer(_RETRY_SECONDS, self.ask, [store])
             timer.daemon = True
             with contextlib.suppress(RuntimeError):
-                timer.start()
+                start(timer)
         except Exception as error:
             cause = str(error) if isinstance(error, TracemaskError) else type(error).__name__
             log.warning("tracemask: upkeep failed (%s). Nothing is lost; run `tracemask compact`.", cause)

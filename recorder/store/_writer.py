@@ -8,6 +8,7 @@ from ...schemas._history import History
 from ...schemas._steps import FILE_FIELDS, STEP_FIELDS, File, Step, rounded_size
 from ...schemas._values import Opaque, pack, pack_each
 from ._journal import Row, Rows, frame
+from ._prompts import PromptHasher
 from ._sealing import DataKey
 from ._store import Store, new_id, now
 
@@ -30,7 +31,7 @@ class RunWriter:
         self.key_row: Row = {"run_id": run_id, "key_id": self._key_id, "tier": tier, "tier_key": tier_key}
         self.key_row |= {"wrapped": wrapped, "created_at": now()}
         self._seq = 0
-        self._history = History()
+        self._history, self._prompts = History(), PromptHasher()
         self._rows: Rows = []
         self._items: list[bytes] = []
 
@@ -68,7 +69,7 @@ class RunWriter:
             row[f"{side}_bytes"] = rounded_size(self._history.size + len(pack(condensed)))
             self._items += pack_each([["history", number, packed] for number, packed in new.items()])
             if messages and side == "input":
-                plain = self._history.prompt_sha256(messages, condensed["messages"])
+                plain = self._prompts.sha256(messages, condensed["messages"])
                 row["prompt_hash"] = self.store.keyring.keyed_hash(self.tier, plain)
                 payload["meta"] = {**payload.get("meta", {}), "prompt_sha256": plain}
 

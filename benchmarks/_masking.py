@@ -1,0 +1,45 @@
+"""First-draw mocks beside Presidio, on the tool results of the same runs."""
+
+import json
+
+from _bench import output, place
+from masking import csv_scaling, first_draw_rate, tool_results
+
+# Its check of mail addresses would fetch the list of public suffixes. It gets the copy in its own package.
+_PRESIDIO = """
+import json, time, spacy, tldextract
+tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+from presidio_analyzer import AnalyzerEngine
+from presidio_analyzer.nlp_engine import SpacyNlpEngine
+from presidio_anonymizer import AnonymizerEngine
+model = min(spacy.util.get_installed_models())
+engine = SpacyNlpEngine([{"lang_code": "en", "model_name": model}])
+analyzer, anonymizer = AnalyzerEngine(nlp_engine=engine), AnonymizerEngine()
+texts = json.load(open("texts.json"))
+analyzer.analyze("Warm up with Ana Lim.", "en")
+start = time.process_time()
+for text in texts:
+    anonymizer.anonymize(text, analyzer.analyze(text, "en"))
+print(json.dumps([model, sum(len(text.encode()) for text in texts) / 1e6 / (time.process_time() - start)]))
+"""
+
+
+def masking(bench):
+    ours, others, times = first_draw_rate(bench.data), {}, None
+    if bench.python("presidio"):
+        with place() as (folder, options):
+            (folder / "texts.json").write_text(json.dumps(tool_results(bench.data)[:: 50 if bench.quick else 5]))
+            model, theirs = json.loads(output([bench.python("presidio"), "-c", _PRESIDIO], options).splitlines()[-1])
+        others, times = {"presidio": f"{theirs:.3f} MB/s ({model})"}, ours / theirs
+    text = f"{ours:.2f} MB/s" + (f" ({times:.0f}x)" if times else "")
+    bench.report("first-draw masking", text, others, "at least 200x Presidio", times and times >= 200)
+
+    small, large = csv_scaling((2, 4)) if bench.quick else csv_scaling()
+    texts = [f"{row['mb_per_s']:.1f} MB/s, peak {row['peak_mb']:.0f} MB" for row in (large, small)]
+    bench.report(
+        f"masking a {large['megabytes']:.0f} MB CSV",
+        texts[0],
+        f"{texts[1]} on {small['megabytes']:.0f} MB",
+        "linear time, bounded memory",
+        large["mb_per_s"] >= small["mb_per_s"] / 1.25 and large["peak_mb"] <= small["peak_mb"] * 1.5,
+    )

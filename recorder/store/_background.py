@@ -1,0 +1,38 @@
+"""The store's own threads."""
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def start(thread: threading.Thread) -> None:
+    """Past the recorder's patch. It would number this among the agent's threads, and a replay starts no such thread."""
+    inspect.unwrap(threading.Thread.start)(thread)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+    waiting = enumerate(items)
+
+    def work() -> None:
+        try:
+            for at, item in waiting:
+                if not errors:
+                    results[at] = function(item)
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=work, daemon=True) for _ in range(min(threads, len(items)) - 1)]
+    for helper in helpers:
+        start(helper)
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return [results[at] for at in range(len(items))]
