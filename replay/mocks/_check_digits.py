@@ -18,9 +18,8 @@ def _nric_letter(body: str) -> str:
     return {"s": "jzihgfedcba", "t": "jzihgfedcba", "m": "xwutrqpnjlk"}.get(body[0], "xwutrqpnmlk")[total % 11]
 
 
-def mock_nric(original: str, number: int) -> str:
-    # The first letter tells a citizen from a foreigner, so it is drawn too.
-    body = "stfg"[number % 4] + f"{number // 4:07}"
+def mock_nric(original: str, series: str, number: int) -> str:
+    body = f"{series}{number:07}"
     if _nric_letter(original[:-1]) == original[-1]:
         return body + _nric_letter(body)
     return body + _nric_letter(body[:-1] + str((int(body[-1]) + 1) % 10))

@@ -4,8 +4,9 @@ import functools
 import re
 from collections import defaultdict
 
-from ._forms import form_of, kind_of
-from ._vocabulary import Vocabulary, words_of_name
+from ._check_digits import NRIC
+from ._forms import kind_of
+from ._vocabulary import Vocabulary, is_neutral, words_of_name
 from ._words import SHAPE
 
 _IDENTIFYING = frozenset(
@@ -14,7 +15,7 @@ _IDENTIFYING = frozenset(
 )
 _QUANTITIES = frozenset(
     """amount amt price prices cost total balance count qty quantity sum fee rate score age size limit salary weight
-    height length duration percent threshold min max budget revenue stock seconds minutes hours days""".split()  # noqa: SIM905
+    height length duration percent threshold min max budget revenue stock seats units seconds minutes hours days""".split()  # noqa: SIM905
 )
 _DATED = frozenset(("date", "dob", "day", "birthday", "birthdate", "at", "on", "start", "end"))
 _FLAGS = ({"0", "1"}, {"y", "n"}, {"t", "f"}, {"on", "off"})
@@ -58,11 +59,21 @@ class Column:
         """Of a category of numbers: one in each of its formats."""
         self.flags: tuple[str, ...] = ()
 
+    @property
+    def count(self) -> int:
+        return sum(self.seen.values())
+
+    @property
+    def is_unique(self) -> bool:
+        """Nearly: a key that occurs twice is an ordinary fault."""
+        return len(self.seen) > 1 and len(self.seen) * 4 >= self.count * 3
+
     def child(self, key: object, name: str, label: str, hint: str) -> "Column":
         column = self.children.get(key)
         if column is None:
             column = Column(self.place, f"{self.name}.{name}" if self.name else name, label, hint, self.argument)
             column.repeated = self.repeated or name == "*"
+            column.quantity |= self.quantity and not column.identifying
             self.children[key] = column
         return column
 
@@ -112,12 +123,19 @@ class Survey:
         self.roots: dict[object, Column] = {}
         self.linked: set[str] = set()
         """Values that are looked up or joined on, folded."""
+        self.mentioned: set[str] = set()
+        """Names and short numbers that are looked up. In free text too they get their usual mocks."""
         self.codes: set[str] = set()
+        self.series = "fgst"
+        """The first letters of mock NRICs. One tells a citizen from a foreigner, so it is drawn as a category is."""
         self.headers: set[str] = set()
         """The names that stay in mounts. An argument that is one of them picks a column."""
         self.open = True
         self._source_of: dict[str, object] = {}
         self._shared: set[str] = set()
+        self._places: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._keys: set[str] = set()
+        self._key_names: set[tuple[str, ...]] = set()
 
     def root(self, key: object, place: str, argument: bool = False) -> Column:
         if key not in self.roots:
@@ -134,72 +152,76 @@ class Survey:
     def settle(self) -> None:
         self.open = False
         columns = [column for root in self.roots.values() for column in root.walk() if column.seen]
-        places: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for column in columns:
+            self._places[column.hint].add(column.place)
+            if column.identifying or (column.first and column.is_unique and not column.quantity):
+                self._keys.update(map(folded, column.seen))
+                self._key_names.update([column.hint, words_of_name(column.place.partition(".")[0].removesuffix("s"))])
         known: dict[str, str] = {}
-        ids = {folded(text) for column in columns if column.identifying for text in column.seen}
         for column in columns:
-            places[column.hint].add(column.place)
-        for column in columns:
-            if column.quantity and all(map(is_plain_number, column.seen)) and len(column.seen) > 8:
-                continue
             kinds = {text: known.get(text) or known.setdefault(text, kind_of(text)) for text in column.seen}
-            if column.argument:
-                self.linked.update(
-                    folded(text)
-                    for text, kind in kinds.items()
-                    if kind != "text" and (kind != "number" or (not column.quantity and (len(text) > 2 or text in ids)))
-                )
+            if column.argument or column.holds_keys:
+                self._link(column, kinds)
             # A tool that is called again and again with the same few words would give a category away too.
-            count = sum(column.seen.values())
-            if not column.argument or (count >= max(8, 3 * len(kinds)) and set(kinds.values()) == {"words"}):
-                self._decide(column, kinds, ids, bool(column.hint) and len(places[column.hint]) > 1)
-            lengths = {len(text) for text in kinds}
-            if len(lengths) == 1 and all(map(_CODE.fullmatch, kinds)) and (column.identifying or len(kinds) > 2):
-                column.code = True
-                self.codes.update(text.lower() for text in kinds)
-            if column.holds_keys:
-                self.linked.update(folded(text) for text in kinds if len(text) > 2 or not text.isdigit())
+            often = column.argument and column.count >= max(8, 3 * len(kinds)) and set(kinds.values()) == {"words"}
+            if not column.holds_keys and (often or not column.argument):
+                self._decide(column, kinds)
+            if (column.identifying or len(kinds) > 2) and all(map(_CODE.fullmatch, kinds)):
+                column.code = len(set(map(len, kinds))) == 1
+                self.codes.update(text.lower() for text in kinds if column.code)
+        nrics = [text[0].lower() for text in known if len(text) == 9 and NRIC.fullmatch(text.lower())]
+        self.series = "".join(sorted(set(nrics))) if len(nrics) > 2 else self.series
         for column in columns:
             column.seen = {}
-        self._source_of, self._shared = {}, set()
+        self._source_of, self._shared, self._keys = {}, set(), set()
 
-    def _decide(self, column: Column, kinds: dict[str, str], ids: set[str], namesake: bool) -> None:
-        count, values = sum(column.seen.values()), {folded(text) for text in kinds}
+    def _link(self, column: Column, kinds: dict[str, str]) -> None:
+        """Note what a key or an argument may be used to look up."""
+        for text, kind in kinds.items():
+            if kind != "number":
+                self.linked.update([folded(text)] if kind != "text" else [])
+                if kind == "words" and column.argument and text.istitle():
+                    self.mentioned.update(word for word in text.split() if not is_neutral(word))
+            elif text.isdigit() and not column.quantity and (column.keyed or len(text) > 2 or text in self._keys):
+                # A short number is equal to many a count by chance, and one mock for them all would decode those.
+                column.keyed = True
+                (self.linked if len(text) > 3 else self.mentioned).add(text)
+
+    def _decide(self, column: Column, kinds: dict[str, str]) -> None:
         found = list(kinds.values())
-        kind = max(dict.fromkeys(found), key=found.count)
-        if column.holds_keys:
-            return
+        kind = found[0] if len(found) == 1 else max(dict.fromkeys(found), key=found.count)
         if column.identifying and not (kind == "words" and column.hint[-1] in ("no", "order", "card")):
             return
         column.keyed = column.identifying = False
+        count, values = column.count, set(map(folded, kinds))
         if values in _FLAGS:
-            column.flags = tuple(sorted({text.lower() for text in kinds}))
+            column.flags = tuple(sorted(values))
             return
-        few = count >= 2 * len(values) and (len(values) <= 32 or len(values) <= min(count // 10, MOST_CATEGORIES))
-        overlap = len(values & self._shared) * 2 >= len(values) or len(values & ids) * 2 >= len(values)
+        refers = len(values & self._keys) * 2 >= len(values)
         if kind == "number":
-            whole = not column.quantity and all(text.isdigit() for text, k in kinds.items() if k == "number")
-            unique = len(values) * 4 >= count * 3 and count > 1
-            long = min(map(len, kinds)) >= 3
-            column.keyed = (
-                whole and not column.dated and ((column.first and unique) or (overlap and (namesake or long)))
-            )
+            if not column.quantity and not column.dated and all(t.isdigit() for t in kinds if kinds[t] == "number"):
+                long = min(map(len, kinds)) >= 3
+                column.keyed = (column.first and column.is_unique) or (
+                    refers and (long or column.hint in self._key_names)
+                )
             if not column.keyed and len(values) <= 8 and count >= 4 * len(values):
                 formats = {text.translate(SHAPE).replace("9", "1") for text in kinds if is_plain_number(text)}
                 column.numbers = sorted(formats) if len(formats) > 1 else []
-        elif kind in ("date", "time"):
-            column.keyed = kind == "date" and (len(values & ids) * 2 >= len(values) or (overlap and namesake))
-        elif few and not (
-            kind == "identifier" and (overlap or len(values) == 1 or form_of(next(iter(kinds))) == "mail")
-        ):
+            return
+        shared = values & self._shared
+        overlap = refers or len(shared) * 2 >= len(values)
+        few = count >= 2 * len(values) and (len(values) <= 32 or len(values) <= min(count // 10, MOST_CATEGORIES))
+        if kind in ("date", "time"):
+            column.keyed = kind == "date" and (refers or (overlap and len(self._places[column.hint]) > 1))
+        elif few and not (kind == "identifier" and (refers or len(values) == 1 or "@" in next(iter(kinds)))):
             column.members = {}
             for text in sorted(kinds, key=lambda text: -column.seen[text]):
                 if kinds[text] in ("words", "identifier", "text", "boolean") and kind != "boolean":
                     column.members.setdefault(folded(text), text)
+            return
         elif kind == "words":
-            column.keyed = overlap or (column.first and count > 1 and len(values) * 4 >= count * 3)
-        if column.members is None and kind != "number":
-            self.linked.update(values & self._shared)
+            column.keyed = overlap or (column.first and column.is_unique)
+        self.linked.update(text for text in shared if not text.isdigit())
 
 
 def is_plain_number(text: str) -> bool:

@@ -10,8 +10,8 @@ _WORDS = """
 apt awk basename bash cargo cat cd chmod chown cmp cp curl cut date df diff dirname do docker done du echo elif env esac
 exit export fi file find git go grep gunzip gzip head jq kill kubectl less ln ls make mkdir mv mypy node npm npx paste
 pip printf ps psql pwd pytest python python3 rg rm rmdir ruff sed set sh sha256sum sleep sort source sqlite3 ssh stat
-sudo tail tar tee test then touch tr tree true false uname uniq unittest unzip uv wc wget which whoami xargs yarn zip zsh
-bin dev etc null tmp usr add apply branch checkout clone commit init install log pull push run show status
+sudo tail tar tee test then touch tr tree true false uname uniq unittest unzip uv wc wget which whoami xargs yarn zip
+zsh bin dev etc null tmp usr add apply branch checkout clone commit init install log pull push run show status
 abs all any append bool bytes dict dump dumps enumerate filter float format get getattr int isinstance items join json
 keys len list load loads lower map max min next open os pandas pathlib print range re read readlines replace round self
 sorted split str strip sum super sys tuple type upper values write csv numpy pd np df read_csv main init

@@ -15,10 +15,12 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:[ \u202f]?[AaPp][Mm]\b)?(?:Z| ?
 _DATE = (
     r"\d{4}-\d\d?-\d\d?|\d{4}/\d\d?/\d\d?|\d{4}\.\d\d?\.\d\d?"
     r"|\d\d?/\d\d?/(?:\d{4}|\d\d)|\d\d?-\d\d?-(?:\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(?:{_WEEKDAY},? )?(?:{_DAY}[- ]{_MONTH}(?:,? \d{{4}}|-\d{{4}}|-\d\d)?|{_MONTH}\.? (?:\d{{4}}|{_DAY}(?:,? \d{{4}})?))"
+    rf"|(?:{_WEEKDAY},? )?(?:{_DAY}[- ]{_MONTH}(?:,? \d{{4}}|-\d{{4}}|-\d\d)?"
+    rf"|{_MONTH}\.? (?:\d{{4}}|{_DAY}(?:,? \d{{4}})?))"
     r"|(?:19|20)\d\d-[01]\d(?!-)|[01]\d/(?:19|20)\d\d"
 )
 MOMENT = re.compile(rf"(?a:(?P<date>{_DATE})(?:(?P<gap>[T ]|, )(?P<time>{_TIME}))?|(?P<clock>{_TIME}))")
+_TIMESTAMP = re.compile(r"(?a)\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:Z|\+00:00)?")
 _FIELDS = re.compile(r"([0-9]+|[A-Za-z]+)")
 _CLOCK = re.compile(r"(\d+):(\d+)(?::(\d+)(?:([.,])(\d+))?)?(\s?[AaPp][Mm])?(.*)")
 _LENGTHS = (0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -49,10 +51,22 @@ def mock_moment(match: re.Match[str], random: Random) -> str:
     return mock_date(date, random) + (gap + _mock_time(time, random) if time else "")
 
 
+def is_timestamp(text: str) -> bool:
+    """The commonest kind, which is worth a short cut: 2024-05-01T06:26:00, surely possible."""
+    return _TIMESTAMP.fullmatch(text) is not None
+
+
+def mock_timestamp(text: str, random: Random) -> str:
+    minute, second = divmod(int(random() * 86400), 60)
+    return f"{mock_date(text[:10], random)}{text[10]}{minute // 60:02}:{minute % 60:02}:{second:02}{text[19:]}"
+
+
 def mock_date(text: str, random: Random) -> str:
-    if len(text) == 10 and text[4] == text[7] == "-" and "01" <= text[5:7] <= "12" and "01" <= text[8:] <= "28":
+    if len(text) == 10 and text[4] == text[7] == "-" and text[4:] in _valid_days():
         year, day = divmod(int(random() * _YEARS * 365), 365)
         return f"{_FIRST_YEAR + year}{_days_of_year()[day]}" if text[:4] != "0000" else f"0000{_days_of_year()[day]}"
+    if len(text) == 10 and text[4:] == "-02-29" and _possible(int(text[:4]), 2, 29):
+        return mock_date(text[:4] + "-02-28", random)
     parts = _FIELDS.split(text)
     numbers = [at for at in range(1, len(parts), 2) if parts[at].isdigit()]
     names = {at: parts[at].lower()[:3] for at in range(1, len(parts), 2) if at not in numbers}
@@ -107,6 +121,11 @@ def mock_date(text: str, random: Random) -> str:
 @functools.cache
 def _days_of_year() -> list[str]:
     return [f"-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, _LENGTHS[month] + 1)]
+
+
+@functools.cache
+def _valid_days() -> frozenset[str]:
+    return frozenset(_days_of_year())
 
 
 def _mock_time(text: str, random: Random) -> str:

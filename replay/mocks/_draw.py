@@ -1,14 +1,16 @@
 """The first draw of a run's mocks, and twins made from it."""
 
+import contextlib
 import copy
 import dataclasses
+import gc
 import itertools
 import random
 from collections.abc import Iterator, Mapping
 
 from ...schemas._policy import Policy
 from ...schemas._recording import ROOT_ALIAS, Recording, Twin
-from ...schemas._steps import UNKNOWN_TOOL, File, Step
+from ...schemas._steps import File, Step
 from ...schemas._tiers import Tiers
 from ...schemas._values import Value, map_leaves
 from ._cells import Cell
@@ -135,9 +137,10 @@ class Draw:
         if self._cells is None:
             self._cells = self._planner.fed_cells()
             searched = {f.file_id for f in self._files if f.role != "artifact" and _size(f) <= LARGEST_SEARCHED}
-            for file_id, file in self._masked.items():
-                if file_id in searched:
-                    self._cells += file.cells(self._numbers)
+            with _no_collection():
+                for file_id, file in self._masked.items():
+                    if file_id in searched:
+                        self._cells += file.cells(self._numbers)
             self._redraws.taken = {str(cell.mock).lower() for cell in self._cells if cell.identity is not None}
         return self._cells
 
@@ -148,6 +151,18 @@ class Draw:
     def same_length(self, cell: Cell, rng: random.Random) -> Value:
         """A mock that is as long as the original."""
         return self._redraws.same_length(cell, rng)
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Cells hold no cycles, and looking through them for some again and again takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _size(file: File) -> int:
@@ -186,10 +201,6 @@ def _read_schemas(recording: Recording, vocabulary: Vocabulary) -> dict[str, dic
             rules.setdefault(tool["name"], {}).update(properties(tool.get("parameters")))
     vocabulary.add_names([name for found in rules.values() for name in found])
     for step in recording.steps:
-        own = recording.run.origin == "recorded" and step.kind in ("tool", "agent") and step.name not in rules
-        if own and isinstance(step.input, dict) and step.name != UNKNOWN_TOOL:
-            # A function's parameters, also where its source was not recorded.
-            vocabulary.add_names([name for name in step.input if isinstance(name, str) and name.isidentifier()])
         if step.kind == "model" and isinstance(step.input, dict):
             vocabulary.add_names([name for name, _ in properties(step.input.get("output_schema"))])
     return rules

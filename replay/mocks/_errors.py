@@ -47,7 +47,7 @@ def _standard() -> list[Wording]:
 
 
 def _messages(node: ast.AST, variables: dict[str, list[ast.expr]], depth: int = 0) -> Iterator[Template]:
-    """The templates that an expression passes on as they are. Literals that it only tests or fills in are not among them."""
+    """The templates that an expression passes on as they are. Not the literals that it tests or fills in."""
     if (template := template_of(node)) and any(piece.strip() for piece in template):
         yield template
         return
@@ -137,7 +137,7 @@ class Errors:
         # An escape stands for an odd character, which stays. Escaped letters do not.
         pieces = re.split(r"(\\x[0-9a-f]{2}|\\u[0-9a-f]{4})", text)
         if len(pieces) == 1:
-            return self.pen.value(text)
+            return self.pen.value(text, keyed=text in self.pen.shared.survey.mentioned)
         odd = re.compile(r"\\(?:x[01].|xa[0d]|u20[0-6].|ufeff)")
         return "".join(
             (piece if odd.fullmatch(piece) else r"\xe9") if at % 2 else self.pen.value(piece)

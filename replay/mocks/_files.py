@@ -20,7 +20,7 @@ from ._pen import Shared
 from ._words import rough
 
 Chunks = Callable[[], Iterator[bytes]]
-SURVEYED = 1 << 19
+SURVEYED = 1 << 18
 """How many bytes of a file decide its format and its columns."""
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[{"\]]|-?[0-9.]+\s*[,\]]\s*(?:[-0-9]|$)))')
 _TABLES = (".csv", ".tsv", ".tab", ".psv")

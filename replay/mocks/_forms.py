@@ -10,7 +10,8 @@ from ._words import ALNUM, LETTER, RUN, SHAPE
 EXTENSIONS = frozenset(
     """avro bak bat bin bmp c cfg conf cpp cs css csv dat db diff doc docx eml env gif go gz h htm html ini ipynb java
     jpeg jpg js json jsonl jsx lock log md mp3 mp4 ndjson parquet patch pdf php png ppt pptx psv py pyc rb rs rst rtf
-    sh sql sqlite svg tab tar tex tgz tif tiff tmp toml ts tsv tsx txt wav webp xls xlsm xlsx xml yaml yml zip""".split()  # noqa: SIM905
+    sh sql sqlite svg tab tar tex tgz tif tiff tmp toml ts tsv tsx txt wav webp
+    xls xlsm xlsx xml yaml yml zip""".split()  # noqa: SIM905
 )
 BOOLEANS = {word: pair for pair in (("true", "false"), ("yes", "no")) for word in pair}
 CHUNK = f"{ALNUM}++(?:[-_.@+]++{ALNUM}++)*+"

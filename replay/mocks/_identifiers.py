@@ -10,6 +10,7 @@ import string
 from collections.abc import Callable
 
 from . import _check_digits as checks
+from ._columns import Survey
 from ._dates import Random
 from ._ledger import Ledger
 from ._words import RUN, SHAPE, WORDS, cased_like, made_up, scrambled, styled
@@ -44,8 +45,8 @@ def _address_layout(shape: str) -> tuple[str, tuple[int, ...]]:
 
 
 class Identifiers:
-    def __init__(self, ledger: Ledger, codes: set[str]) -> None:
-        self._ledger, self._codes = ledger, codes
+    def __init__(self, ledger: Ledger, survey: Survey) -> None:
+        self._ledger, self._survey = ledger, survey
         self.rng = ledger.random
         self._words = 0
 
@@ -59,7 +60,7 @@ class Identifiers:
         key = text.lower()
         mock = self._ledger.get(key)
         if mock is None:
-            fixed = (code or key in self._codes) and key.isascii() and len(key) <= _LONGEST
+            fixed = (code or key in self._survey.codes) and key.isascii() and len(key) <= _LONGEST
             mock = self._ledger.put(key, "=" + self._shaped(key) if fixed else self._new_word())
         if mock[0] == "=":
             return cased_like(mock[1:], text)
@@ -144,7 +145,7 @@ class Identifiers:
     def _new_token(self, key: str) -> str:
         rng = self.rng
         if len(key) == 9 and checks.NRIC.fullmatch(key):
-            return checks.mock_nric(key, self._ledger.next("nric", 4 * 10**7))
+            return checks.mock_nric(key, rng.choice(self._survey.series), self._ledger.next("nric", 10**7))
         if len(key) >= 15 and checks.IBAN.fullmatch(key) and (mock := checks.mock_iban(key, rng)):
             return mock
         if len(key) == 36 and _UUID.fullmatch(key):

@@ -37,7 +37,7 @@ def shuffled(size: int, rng: random.Random) -> Iterator[int]:
 
 
 class Ledger:
-    """Older entries move to an unnamed temporary file, which holds only mocks and hashes under a key that is not kept."""
+    """Older entries move to an unnamed temporary file, as mocks and hashes under a key that is not kept."""
 
     def __init__(self, seed: bytes) -> None:
         self.seed = seed

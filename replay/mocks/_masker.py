@@ -44,7 +44,7 @@ class Masker:
         self.plain = False
         """The value is text that is only copied whole, so its cells can wait until they are asked for."""
         self._pools: dict[Column, tuple[dict[str, str], list[str]]] = {}
-        self._described: dict[tuple[Column, str], tuple[str, Hashable | None]] = {}
+        self._described: dict[tuple[Column, str], tuple[str, Hashable | None, Sequence[str]]] = {}
         self._picks: dict[Column, dict[str, Sequence[str]]] = {}
         """For a value of a category or a boolean that was met before, what its mocks are picked from."""
         self.new_record: Callable[[], Hashable] = shared.records.__next__
@@ -95,10 +95,8 @@ class Masker:
             if form == "word":
                 if (pair := BOOLEANS.get(text.lower())) and not column.identifying:
                     return self._pick(column, text, _cased(pair, text))
-                if column.code and text.isupper() and column.keyed:
+                if column.code and (text.isupper() or text.lower() in self.survey.codes):
                     return pen.ids.word(text, code=True)
-                if column.code and text.lower() in self.survey.codes:
-                    return pen.ids.word(text)
         return pen.formed(text, form, column.keyed)
 
     def _key(self, column: Column, text: str) -> str:
@@ -149,6 +147,8 @@ class Masker:
     def describe(self, column: Column, text: str) -> tuple[str, Hashable | None]:
         """A cell's kind and identity."""
         kind, key = kind_of(text), folded(text)
+        if kind == "date" or kind == "time":
+            return kind, key if column.keyed or key in self.survey.linked else None
         if column.flags and key in column.flags:
             return "boolean", None
         if column.members and kind != "boolean" and key in self._pool(column)[0]:
@@ -164,7 +164,7 @@ class Masker:
             return kind, key if column.keyed else None
         if kind == "identifier":
             return kind, _NOT_DIGITS.sub("", key).lstrip("0") if form_of(key) == "grouped" else key
-        if column.code and key in self.survey.codes:
+        if column.code and (text.isupper() or key in self.survey.codes):
             return "identifier", key
         return kind, key if column.keyed or key in self.survey.linked else None
 
@@ -174,16 +174,13 @@ class Masker:
         assert self.numbers is not None
         described = self._described.get((column, text))
         if described is None:
-            described = self._described[column, text] = self.describe(column, text)
-        kind, identity = described
+            kind, identity = self.describe(column, text)
+            choices = self._pool(column)[1] if kind == "category" else column.flags if kind == "boolean" else ()
+            described = self._described[column, text] = kind, identity, choices
         cell = Cell(
             next(self.numbers), original, mock, column.name, column.label, column.place, self.step_id, record, keys,
-            column.holds_keys, kind, identity,
+            column.holds_keys, *described,
         )  # fmt: skip
-        if kind == "category":
-            cell.choices = self._pool(column)[1]
-        elif column.flags and kind == "boolean":
-            cell.choices = column.flags
         self.cells.append(cell)
         return cell
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...schemas._recording import ROOT_ALIAS
 from ._columns import Survey, folded
-from ._dates import MOMENT, mock_date, mock_moment
+from ._dates import MOMENT, is_timestamp, mock_date, mock_moment, mock_timestamp
 from ._forms import CHUNK, EXTENSIONS, SCIENTIFIC, SPACED_IBAN, form_of
 from ._identifiers import Identifiers
 from ._ledger import Ledger, shuffled
@@ -29,7 +29,7 @@ class Shared:
 
     def __init__(self, seed: bytes, survey: Survey, names: set[str], root: str | None = None) -> None:
         self.seed, self.survey, self.names, self.root = seed, survey, names, root
-        self.identifiers = Identifiers(Ledger(seed), survey.codes)
+        self.identifiers = Identifiers(Ledger(seed), survey)
         self.files: set[str] = set()
         """The parts of the paths of files that the run made."""
         self.parsed: dict[object, list[Any]] = {}
@@ -106,6 +106,8 @@ class Pen:
     def moment(self, text: str, keyed: bool) -> str:
         if not keyed and len(text) == 10 and text[4] == text[7] == "-":
             return mock_date(text, self.random)
+        if not keyed and is_timestamp(text):
+            return mock_timestamp(text, self.random)
         match = MOMENT.fullmatch(text)
         assert match
         return self.ids.drawn(text, functools.partial(mock_moment, match)) if keyed else mock_moment(match, self.random)
@@ -165,11 +167,11 @@ class Pen:
         return text.replace(self.shared.root, ROOT_ALIAS) if self.shared.root else text
 
     def token(self, match: re.Match[str], words: Words, keyed: bool = False) -> str:
-        text, group = match[0], match.lastgroup
+        text, group, survey = match[0], match.lastgroup, self.shared.survey
         if group == "kept" or text in self.shared.names:
             return text
         if group == "word":
-            if text.isupper() and text.lower() in self.shared.survey.codes:
+            if text in survey.mentioned or (text.isupper() and text.lower() in survey.codes):
                 return self.ids.word(text)
             if text not in self.shared.files and text not in self.shared.folders:
                 return words(text)
@@ -183,12 +185,13 @@ class Pen:
             return self.moment(text, keyed or ":" not in text or text.lower() in self.linked)
         form = form_of(text)
         if form == "integer":
-            return self.formed(text, form, keyed or len(text) > 3)
+            return self.formed(text, form, keyed or len(text) > 3 or text in survey.mentioned)
         if form in ("number", "grouped", "iban", "mail", "token", "moment"):
             return self.formed(text, form, keyed)
         stem, _, extension = text.rpartition(".")
         if stem and extension.lower() in EXTENSIONS:
-            return f"{self.prose(stem, self.ids.word, keyed=True) if stem.count('.') < 8 else self.ids.token(stem)}.{extension}"
+            stem = self.prose(stem, self.ids.word, keyed=True) if stem.count(".") < 8 else self.ids.token(stem)
+            return f"{stem}.{extension}"
         if _HOST.fullmatch(text):
             return self.ids.address(text)
         if _DIGITS.search(text):

@@ -194,6 +194,8 @@ class Steps:
             plan.output = self._protocol(step.output, "a reply")
         elif step.error and isinstance(step.output, str) and step.output in self._failures:
             plan.output = planner.use(self._failures[step.output])
+        elif isinstance(step.output, dict) and step.output and step.output == _ours(step, step.output):
+            plan.output = dict(step.output)
         elif step.kind == "agent":
             plan.output = self._copy(step.output, column, sent=False)
         else:
@@ -252,10 +254,7 @@ class Steps:
             args, message = [], planner.plan(failure.message, column)
         else:
             args = [self._wording(arg, failure, step, column) for arg in failure.args]
-            if named:
-                message = Derived(repr, args[0])
-            else:
-                message = self._wording(failure.message, failure, step, column)
+            message = Derived(repr, args[0]) if named else self._wording(failure.message, failure, step, column)
         if (
             failure.args
             and "OSError" in failure.bases
@@ -452,6 +451,12 @@ class Steps:
             if len(text.split(None, 2)) > 2:
                 planner.texts[text] = cell
         return cell
+
+
+def _ours(step: Step, output: dict[Value, Value]) -> dict[Value, Value]:
+    """What of an event's output our own code measured, and so repeated in `protocol`."""
+    protocol = step.meta.get("protocol")
+    return {key: protocol[key] for key in output if key in protocol} if isinstance(protocol, dict) else {}
 
 
 def _entries(plan: Plan) -> dict[Value, Plan]:

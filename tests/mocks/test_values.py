@@ -178,6 +178,22 @@ def test_a_category_is_drawn_anew_for_each_cell():
         assert len({row[field] for row in mock[270:]}) == 2
 
 
+def test_counts_that_equal_an_id_are_still_drawn_for_each_cell():
+    stock = [{"id": n, "left": {"north": n % 20}} for n in range(200)]
+    mocks = draw(tool(input={"id": 7}, output=stock), tool("other", output=stock))
+    assert {cell.identity for cell in mocks.cells() if cell.original == 7 and "left" in cell.column} == {None}
+    assert len({str(row["left"]) for row in mocks.twin().steps[0].output[7::20]}) > 3
+
+
+def test_a_name_that_is_looked_up_has_its_usual_mock_in_free_text():
+    step = (
+        draw(tool(input={"name": "Priya Raman"}, output="We could not find any file at all on Priya Raman."))
+        .twin()
+        .steps[0]
+    )
+    assert step.output.endswith(f" {step.input['name']}.") and "Priya" not in step.output
+
+
 def test_a_category_in_arguments_is_drawn_anew_too():
     steps = draw(*(tool(input={"status": "ill" if n < 4 else "in remission"}) for n in range(40))).twin().steps
     assert min(Counter(step.input["status"] for step in steps).values()) > 10
