@@ -17,6 +17,7 @@ _ROLES = {
     "tool": "tool",
     "function": "tool",
 }
+_BODY = frozenset(["content", "parts", "tool_calls", "function_call"])
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
 RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
 
@@ -29,6 +30,14 @@ def is_item(raw: Any) -> bool:
     """A message, or one of the Responses API's items that have no role."""
     return isinstance(raw, dict) and (
         isinstance(raw.get("role"), str) or raw.get("type") in RESPONSES_ITEMS or _is_hosted_call(raw)
+    )
+
+
+def has_message(entries: list[Any]) -> bool:
+    """A table of people can have a `role` column too."""
+    return any(
+        "role" not in raw or (text(raw["role"]).lower() in (*_ROLES, "user", "human") and not _BODY.isdisjoint(raw))
+        for raw in entries
     )
 
 
@@ -68,7 +77,7 @@ def read_message(raw: Any, default_role: str = "user") -> Message:
         return _openai_responses.read_items([raw])[0]
     if is_anthropic(raw):
         return with_parts(role, _anthropic.read_message(raw)["parts"])
-    if not raw.keys() & {"role", "content", "tool_calls"}:
+    if "role" not in raw and _BODY.isdisjoint(raw):
         return message(role, other_part(raw))
     return _openai_chat.read_message({"tool_call_id": raw.get("id"), **raw, "role": role})
 

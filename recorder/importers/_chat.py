@@ -8,7 +8,7 @@ from ...schemas._steps import Failure, Step, skeleton_token
 from ...schemas._values import pack
 from ..integrations import _anthropic, _openai_chat, _openai_responses
 from ..integrations._wire import Api, Json, items
-from ._any_messages import is_anthropic, is_item, read_messages, read_tools, system_messages
+from ._any_messages import has_message, is_anthropic, is_item, read_messages, read_tools, system_messages
 from ._decoding import structured
 from ._dialects import without_credentials
 from ._ingest import ImportedRun
@@ -43,7 +43,7 @@ def _is_entry(raw: Any) -> bool:
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(_is_entry, value))
+    return isinstance(value, list) and all(map(_is_entry, value)) and has_message(value)
 
 
 def _transcript(value: Any) -> Transcript | None:
@@ -85,7 +85,7 @@ def transcripts(values: list[Any]) -> tuple[list[Transcript], int]:
             waiting += inner[::-1]
         else:
             others += 1
-    found += [Transcript(loose, {})] if loose else []
+    found += [Transcript(loose, {})] if has_message(loose) else []
     return [part for transcript in found for part in _conversations(transcript)], others
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import uvicorn
 
 from ...schemas._errors import BadInput, Refused
@@ -107,7 +108,9 @@ def serve(receiver: Receiver, listener: socket.socket, proxy: "Proxy | None", re
 
 
 def _warm_up() -> None:
-    """Load the price list now, and stop the cycle collector from walking it, or every batch, again and again."""
+    # Arrow's own allocator keeps what a compaction has freed.
+    pa.set_memory_pool(pa.system_memory_pool())
+    # Load the price list now, and stop the cycle collector from walking it, or every batch, again and again.
     cost_usd({"model": "gpt-4o", "input_tokens": 1, "output_tokens": 1})
     gc.freeze()
     gc.set_threshold(200_000)

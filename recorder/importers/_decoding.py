@@ -127,10 +127,10 @@ def json_values(text: str, warn: Warn) -> list[Any]:
                 f"the JSON at line {line_of(at)} is nested more than {DEEPEST} levels deep. Flatten or remove it."
             ) from None
         except json.JSONDecodeError as error:
-            if values and _is_cut_off(text, at, error.pos):
+            if values and _is_cut_off(text, at, error):
                 warn(f"the last record, at line {line_of(at)}, is cut off and was left out.")
                 break
-            what = "is cut off at" if _is_cut_off(text, at, error.pos) else "is not valid at"
+            what = "is cut off at" if _is_cut_off(text, at, error) else "is not valid at"
             raise BadInput(
                 f"the JSON {what} line {error.lineno}, column {error.colno} ({error.msg.removesuffix(' at')}). "
                 "Correct it, or export the file again."
@@ -164,9 +164,12 @@ def _value_in_line(line: str, following: str) -> int | None:
     return found.start() if whole else None
 
 
-def _is_cut_off(text: str, start: int, fault: int) -> bool:
+def _is_cut_off(text: str, start: int, error: json.JSONDecodeError) -> bool:
     """Whether a broken value is the last one, and broke on its last line. A prompt may follow it."""
-    first_line = _line_end(text, start)
+    first_line, last_line = _line_end(text, start), _line_end(text, error.pos)
+    in_a_string = error.msg.startswith(("Unterminated", "Invalid control"))
+    if not in_a_string and any(bracket in text[error.pos : last_line] for bracket in "}]"):
+        return False
     if text[start:first_line].strip() not in ("{", "[", "[{"):
         return not _LINE_STARTS_VALUE.search(text, first_line) and '":' not in text[first_line:]
-    return not text[_line_end(text, fault) :].strip()
+    return not text[last_line:].strip()

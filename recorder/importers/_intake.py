@@ -26,6 +26,7 @@ JOURNAL_BYTES = 4 << 20
 JOURNAL_SECONDS = 30.0
 _KEY_FILES = 128
 _REMEMBERED_BYTES = 24 << 20
+_REMEMBERED_SECONDS = 600
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Intake:
         self._runs: OrderedDict[str, TraceRun] = OrderedDict()
         """Recent runs, whose writers know which messages they have stored."""
         self._weights: dict[str, int] = {}
+        self._seen_at: dict[str, float] = {}
         self._weight = 0
         self._journal: Journal | None = None
         self._opened_at, self._written, self._key_files = 0.0, 0, 0
@@ -69,15 +71,13 @@ class Intake:
                 for run_id in by_run:
                     self._forget(run_id)
                 raise
-            while self._weight > _REMEMBERED_BYTES and len(self._runs) > 1:
-                self._forget(next(iter(self._runs)))
-        self.rotate_if_due()
+        self.tend()
         return outcome
 
     def _add(self, by_run: dict[str, Arrival], labels: Labels, outcome: Outcome) -> None:
         unknown = [run_id for run_id in by_run if run_id not in self._runs]
         try:
-            stored = stored_runs(self.store, sorted(self._known.among(unknown))) if unknown else {}
+            stored = stored_runs(self.store, sorted(self._known.among(unknown) if unknown else ()))
         except Unreachable:
             # The spool outlasts a bucket's outage. A span stored twice is better than one lost.
             stored = {}
@@ -88,6 +88,7 @@ class Intake:
         for run_id, arrival in by_run.items():
             run, start = self._runs[run_id], len(batch.rows)
             self._runs.move_to_end(run_id)
+            self._seen_at[run_id] = time.monotonic()
             if run.target.purged:
                 outcome.purged += len(arrival.steps)
             else:
@@ -116,9 +117,18 @@ class Intake:
 
     def _forget(self, run_id: str) -> None:
         self._runs.pop(run_id, None)
+        self._seen_at.pop(run_id, None)
         self._weight -= self._weights.pop(run_id, 0)
 
-    def rotate_if_due(self) -> None:
+    def tend(self) -> None:
+        """Let go of old runs, and close a journal that is large or old."""
+        with self._lock:
+            # A remembered run holds its key, and would not notice a purge.
+            stale = time.monotonic() - _REMEMBERED_SECONDS
+            while (oldest := next(iter(self._runs), None)) and (
+                self._seen_at[oldest] < stale or (self._weight > _REMEMBERED_BYTES and len(self._runs) > 1)
+            ):
+                self._forget(oldest)
         if self._key_files >= _KEY_FILES:
             self._key_files = 0
             compact_if_due(self.store)

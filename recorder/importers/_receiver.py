@@ -155,7 +155,7 @@ class Receiver:
         """Close a quiet journal, so that it can be compacted. Runs until it is cancelled."""
         while True:
             await asyncio.sleep(1)
-            await asyncio.get_running_loop().run_in_executor(self._worker, self._intake.rotate_if_due)
+            await asyncio.get_running_loop().run_in_executor(self._worker, self._intake.tend)
 
     def close(self) -> None:
         self._worker.shutdown()

@@ -46,6 +46,8 @@ class Stored:
 
 def stored_runs(store: Store, run_ids: Sequence[str]) -> dict[str, Stored]:
     """The skeletons of those of these runs that the store has. It takes no key."""
+    if not run_ids:
+        return {}
     from ..store._snapshot import Snapshot, reading
 
     def look(snapshot: Snapshot) -> dict[str, Stored]:
@@ -53,7 +55,7 @@ def stored_runs(store: Store, run_ids: Sequence[str]) -> dict[str, Stored]:
         steps = snapshot.of_runs("steps", list(runs)) if runs else {}
         return {run_id: Stored(run, steps[run_id]) for run_id, run in runs.items()}
 
-    return reading(store, look) if run_ids else {}
+    return reading(store, look)
 
 
 def content_id(store: Store, content: bytes) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...schemas._messages import Message, Part
 from ...schemas._outcomes import as_text, returned_failure
-from ...schemas._steps import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, skeleton_token
+from ...schemas._steps import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step
 from ._decoding import structured
 from ._span import mapping, text
 
@@ -22,6 +22,7 @@ _NO_SUCH_TOOL = re.compile(
     rf"|(?:error\W*|attribute |find (?:the )?{_TOOL} )\W?\0\W*$|\bunsupported call\b",
     re.IGNORECASE,
 )
+_NAME = re.compile(r"\w[\w .:/-]{0,127}")
 _PLAIN_NAME = re.compile(r"(?!.*[0-9]{3})[A-Za-z_][\w.-]{0,63}", re.ASCII)
 _MOST_NAMES = 10_000
 
@@ -92,7 +93,7 @@ class ToolNames:
 
     def learn(self, names: Iterable[str]) -> None:
         if len(self._real) < _MOST_NAMES:
-            self._real.update(name for name in names if skeleton_token(name))
+            self._real.update(name for name in names if _NAME.fullmatch(name))
 
     def observe(self, step: Step, *, must_be_declared: bool) -> None:
         if step.name not in self._real and step.status == "ok" and not must_be_declared and not _is_refusal(step):

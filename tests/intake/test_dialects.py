@@ -175,6 +175,10 @@ def test_a_real_tools_name_is_skeleton_even_if_it_never_succeeds_in_the_run(proj
     assert imported(project, runs)[0].steps[-1].name == "get_user"
 
 
+def test_a_tool_that_ran_keeps_a_name_with_spaces(project):
+    assert imported(project, envelope(span(1, None, tool("Search the web"))))[0].steps[0].name == "Search the web"
+
+
 def test_a_tool_span_for_a_made_up_name_hides_it(project):
     refused = span(2, 1, tool("find_mia_li", "Unknown tool name: 'find_mia_li'"), error="")
     [run] = imported(project, envelope(span(1, None, agent()), refused))

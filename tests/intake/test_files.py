@@ -75,6 +75,8 @@ def test_a_cut_anywhere_in_the_last_record_loses_only_that_record_with_a_warning
         (b"\xef\xbb\xbf \r\n", "it is empty"),
         (b"name,age\nAna,31\n", "its format is not one"),
         (b'{"users": [{"name": "Ana"}]}', "its format is not one"),
+        (b'[{"name": "Ana", "role": "user"}, {"name": "Ben", "role": "admin"}]', "its format is not one"),
+        (LINES[:-2].encode() + b",}", "not valid at line 3"),
         (b"[]", "its format is not one"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text nor"),
         (b'{"resourceMetrics": []}', "metrics, not traces"),

@@ -134,3 +134,15 @@ def test_the_incremental_prompt_hash_is_the_documented_one():
         messages = messages[: draw.choice([len(messages)] * 3 + [0, 1])] + [new] * draw.randrange(3)
         ranges = history.condense({"messages": messages}, {})["messages"]
         assert hasher.sha256(messages, ranges) == prompt_sha256(messages)
+
+
+def test_a_purged_run_takes_no_more_spans(project):
+    with intake() as send:
+        send(span(2, 1, tool("lookup", "before")))
+        project.cli("purge", "last", "--yes")
+        send(span(3, 1, tool("lookup", "after")))
+    with intake() as send:
+        assert send(span(1)).purged == 1
+    assert imported(project, envelope(span(1))) == []
+    assert project.read().view == "skeleton"
+    project.cli("verify")
