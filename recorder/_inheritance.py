@@ -15,9 +15,14 @@ from .store._store import Store
 LABEL_SUFFIX = ".label.json"
 
 
+def _mark(store: Store, name: str) -> None:
+    # A bucket that is down cannot be asked, but a write to it waits in the spool.
+    if store.folder.remote or not store.folder.exists(name):
+        store.folder.write(name, b"", replace=False)
+
+
 def mark_artifact(store: Store, content_hash: str) -> None:
-    if not store.folder.exists(f"artifacts/{content_hash}"):
-        store.folder.write(f"artifacts/{content_hash}", b"", replace=False)
+    _mark(store, f"artifacts/{content_hash}")
 
 
 def known_artifacts(store: Store, sha256: str) -> dict[str, str]:
@@ -50,9 +55,7 @@ def exported_label(path: Path) -> ExportedLabel | None:
 
 def mark_session(store: Store, session_id: str, tier: str, retention: int | None) -> None:
     """`retention` is in seconds."""
-    name = f"sessions/{session_id}/{store.tiers.rank(tier)}-{retention or 0}"
-    if not store.folder.exists(name):
-        store.folder.write(name, b"", replace=False)
+    _mark(store, f"sessions/{session_id}/{store.tiers.rank(tier)}-{retention or 0}")
 
 
 def session_labels(store: Store, session_id: str) -> tuple[str | None, int | None]:

@@ -135,6 +135,8 @@ class _Reviewer:
         manifest = Manifest.model_validate(self._well_formed(Manifest, data))
         self.review.code = manifest.code
         self.review.tier = None if manifest.tier is None else self._tier(manifest.tier)
+        if self.review.path and data.get("tier", "") is None:
+            self._tier("")
         if not isinstance(mounts, list) or not all(isinstance(entry, dict) for entry in mounts):
             self._note("mounts", "mounts is not a list of tables", "In TOML, start each with [[mounts]].")
             return
@@ -163,7 +165,8 @@ class _Reviewer:
     def _tier(self, label: str) -> str | None:
         if tidy_tier(label) in self.policy.tiers:
             return tidy_tier(label)
-        self._note("tier", f"there is no tier {label[:40]!r}", f"Use one of: {', '.join(self.policy.tiers)}.")
+        cause = f"there is no tier {label[:40]!r}" if label.strip() else "the tier is blank"
+        self._note("tier", cause, f"Use one of: {', '.join(self.policy.tiers)}.")
         return None
 
     def _mount(self, index: int, entry: dict[str, Any]) -> None:
@@ -175,6 +178,7 @@ class _Reviewer:
         usable = self._well_formed(Mount, entry)
         mount = Mount.model_validate(usable)
         given = {key: (getattr(mount, key) or "").strip() for key in LABELS}
+        given["owner"] = " ".join(given["owner"].split())
         for key in LABELS:
             if not given[key] and (key in usable or key not in entry):
                 self._note(key, f"no {key}", f"Add its {key}.", refused=True)

@@ -57,13 +57,17 @@ def decode(raw: bytes) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Unreadable(f"line {line} is not {encoding.upper()} text; save the file as UTF-8") from None
     text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
-    # Text pasted from a web page is often indented with no-break spaces.
-    return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    # Text pasted from a web page has no-break spaces in its indents and around its keys.
+    return re.sub(
+        r"(?m)^[ \xa0-]*+(?:[\w\"]++[ \xa0]*+[=:][ \xa0]*)?", lambda start: start[0].replace("\xa0", " "), text
+    )
 
 
 def parse(raw: bytes, suffix: str) -> Document:
     """TOML, YAML or JSON: by the file's suffix, or else by its look."""
     text = decode(raw)
+    if not text.strip():
+        raise Unreadable("it is empty")
     kind = {".toml": "TOML", ".yaml": "YAML", ".yml": "YAML", ".json": "JSON"}.get(suffix.lower()) or _kind_of(text)
     try:
         data, lines = {"TOML": _toml, "YAML": _yaml, "JSON": _json}[kind](text)

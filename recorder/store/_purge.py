@@ -117,7 +117,7 @@ def finish(store: Store) -> tuple[Remains, Remains]:
                 return table.filter(pc.invert(pc.is_in(table["run_id"], value_set=erased)))
 
             # Also when no key is listed: a killed purge may have left the parts that its catalog replaced.
-            compact(store, rewrite={"keys": without, "chunks": without})
+            compact(store, rewrite={"keys": without, "chunks": without}, runs=before.runs)
         _erase_blobs(store, before)
         return before, reading(store, remains)
 

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -173,3 +174,34 @@ def test_a_place_counts_as_a_destination_only_if_it_lies_within_it(project):
         "https://otel.example.com/v1/traces.other": "public",
     }
     assert {place: find_target(open_store(), place).tier for place in places} == places
+
+
+def test_a_replay_finds_a_late_mount_and_exports_nothing(project):
+    vault = destination(project, "vault", "restricted")
+    project.write("late.csv", f"amount\n{SECRET}\n")
+    script = """
+        from tracemask.recorder import agent, export, join_session, mount, outputs, tool
+        from tracemask.schemas import Mount
+
+        @tool(rerun=True)
+        def total():
+            path = mount(Mount(source="late.csv", tier="restricted", retention="1d", owner="Ana Lim"))
+            (outputs() / "copy.csv").write_text(path.read_text())
+            export("copy.csv", to="vault")
+            return int(path.read_text().split()[1])
+
+        @agent(tier="public")
+        def main():
+            join_session("chat")
+            return total()
+
+        if __name__ == "__main__":
+            main()
+        """
+    project.python(project.write("agent.py", script), status=1)
+    (exported,) = vault.iterdir()
+    shutil.rmtree(exported)
+    for options in ([], ["--as", "internal"]):
+        done = project.cli("replay", "last", "--json", *options)
+        assert (done.json["verdict"], SECRET in done.out) == ("reproduced", not options)
+    assert os.listdir(vault) == []

@@ -34,6 +34,7 @@ SAVINGS = {
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
+    "pasted": lambda text: text.replace("    ", "\xa0" * 4).replace(" = ", "\xa0=\xa0").encode(),
     "blank lines": lambda text: ("\n\n" + text.replace("\n", "\n \n")).encode(),
 }
 NRIC, CARD = "S1234567D", "4111 1111 1111 1111"
@@ -80,6 +81,12 @@ def test_a_mistake_in_the_policy_is_named_with_its_line(project):
     add_policy('[destinations.out]\ntier = "public"\nfolder = "/x"\nfoldr = "y"')
     lines = next(project.home.rglob("policy.toml")).read_text().splitlines()
     assert f"line {len(lines)}: destinations.out.foldr: there is no such" in project.cli("runs", status=2).err
+
+
+def test_an_emptied_policy_or_a_blank_tier_does_not_pass_for_no_rule(project):
+    assert "m.yaml:1: the tier is blank" in project.cli("check", project.write("m.yaml", "tier:"), status=2).out
+    add_policy("").write_text("")
+    assert "it is empty" in project.cli("runs", status=2).err
 
 
 def test_yaml_shares_labels_by_anchor_and_keeps_digits_as_text():
