@@ -101,7 +101,11 @@ def _sidebar(visit: Visit, current: str) -> None:
                     **visit.bind("as", visit.clearances, person.clearance),
                 )
             out = h("form", h("button.button", icon("logout"), "Sign out", type="submit"), action="/signout")
-            who = h("div.person", h("strong", person.name, title=person.name), tier_pill(visit, person.clearance))
+            who = h(
+                "div.person",
+                h("strong", person.name, title=person.name),
+                tier_pill(visit, person.clearance, lock=False),
+            )
             show("account", who, None if person.by == "oidc" else out)
             if person.by == "oidc" and st.button("Sign out", icon=":material/logout:", width="stretch"):
                 st.logout()

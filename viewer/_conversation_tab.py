@@ -32,9 +32,20 @@ def _messages(step: Step) -> list[Message]:
     return conversation_in(step.input) + conversation_in(step.output)
 
 
+def _paged(visit: Visit, messages: list[Message]) -> Child:
+    start = page_number(visit, len(messages), _PAGE) * _PAGE
+    return [
+        messages_view(visit, "m", messages[start : start + _PAGE], start),
+        pager(visit, len(messages), "message", _PAGE),
+    ]
+
+
 def conversation_tab(visit: Visit, recording: Recording) -> Child:
     ends = threads(recording)
     if not ends:
+        # A coding agent's transcript has the replies, but not what each call was sent.
+        if said := [item for step in recording.steps if step.kind == "model" for item in conversation_in(step.output)]:
+            return h("div.narrow", h("p.dim", "Only the model's replies were recorded."), _paged(visit, said))
         why = "Messages are payload." if recording.view == "skeleton" else "This run has no model call with messages."
         return empty("forum", "No conversation", why)
     asked = [step for step in recording.steps if step.step_id == visit.params.get("step") and _messages(step)]
@@ -50,14 +61,11 @@ def conversation_tab(visit: Visit, recording: Recording) -> Child:
     ]
     if step not in ends:
         entries.append(("Up to the chosen step", visit.here(), True))
-    messages = _messages(step)
-    start = page_number(visit, len(messages), _PAGE) * _PAGE
     return h(
         "div.narrow",
         tabs(entries, "chips") if entries[1:] else None,
         h("p.dim", f"Open the other {len(ends) - len(listed):,} from their steps.")
         if len(ends) > len(listed)
         else None,
-        messages_view(visit, "m", messages[start : start + _PAGE], start),
-        pager(visit, len(messages), "message", _PAGE),
+        _paged(visit, _messages(step)),
     )

@@ -31,10 +31,10 @@ def pill(text: str, tone: str = "plain", title: str | None = None) -> Node:
     return h(f"span.pill.{tone}", text, title=title)
 
 
-def tier_pill(visit: Visit, tier: str | None) -> Node:
+def tier_pill(visit: Visit, tier: str | None, *, lock: bool = True) -> Node:
     tiers = visit.store.tiers
     shade = round(3 * tiers.rank(tier) / max(1, len(tiers.names) - 1))
-    if tiers.covers(visit.clearance, tier):
+    if tiers.covers(visit.clearance, tier) or not lock:
         return h(f"span.pill.tier{shade}", tier)
     return h(f"span.pill.tier{shade}", icon("lock"), tier, title="Above your clearance")
 
@@ -57,7 +57,7 @@ def run_flags(run: RunSkeleton) -> Child:
 def step_name(step: Step) -> str:
     """An imported span's own name is payload, so it is there only where the reader may see it."""
     name = step.meta.get("span_name")
-    return name[:200] if isinstance(name, str) and name else step.name
+    return name[:200] if isinstance(name, str) and name and step.name in (step.kind, "span") else step.name
 
 
 def step_icon(step: Step) -> Node:

@@ -21,6 +21,7 @@ from ._visit import Visit, state_of
 _LARGEST_BUNDLE = 100 << 20
 _KEPT_SECONDS = 3600
 _KEPT_REPLAYS = 3
+_NONE_KEPT = "No real value. A twin always shows the run's steps, structure and formats."
 _VERDICTS = {
     "reproduced": ("good", "check_circle"),
     "fixed": ("good", "task_alt"),
@@ -90,7 +91,7 @@ def _verdict(visit: Visit, replay: Replay) -> Node:
         ("Code changed since the run", replay.changed_files),
         (
             "Disclosed to keep the failure",
-            replay.disclosed or ["Nothing."] * (replay.masked and replay.verdict != "lost"),
+            replay.disclosed or [_NONE_KEPT] * (replay.masked and replay.verdict != "lost"),
         ),
         ("What the failing step read", twin.shapes if twin else []),
     ]

@@ -60,9 +60,8 @@ def runs_page(visit: Visit) -> None:
             "Search",
             key="search",
             placeholder="Search by request id, prompt hash or text",
-            icon=":material/search:",
+            type="search",
             label_visibility="collapsed",
-            autocomplete="off",
             max_chars=500,
             persist_state="session",
         ).strip()

@@ -12,7 +12,7 @@ _LIGHT = {
     "sidebar.secondaryBackgroundColor": "#ffffff",
 }
 _DARK = {
-    "primaryColor": "#6d67f0",
+    "primaryColor": "#7671f4",
     "backgroundColor": "#0f1117",
     "secondaryBackgroundColor": "#171a23",
     "textColor": "#e4e6ee",

@@ -16,7 +16,7 @@ from ._visit import Visit
 _MOST_PARTS = 50
 _MOST_FRAMES = 12
 _NEW_MESSAGES = 8
-_OURS = ("wire", "protocol", "lane", "prompt_sha256", "span_name")
+_OURS = ("wire", "protocol", "lane", "prompt_sha256")
 
 
 def conversation_in(value: Value) -> list[Message]:

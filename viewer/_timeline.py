@@ -17,7 +17,7 @@ def step_row(step: Step, depth: int, href: str, current: bool, *extra: Child) ->
     name = h(
         "span.name",
         step_icon(step),
-        h("span", step_name(step)),
+        h("span", step_name(step), title=step_name(step)),
         icon("error") if failed else None,
         style=f"padding-left: {min(depth, _DEEPEST) * 14}px",
     )

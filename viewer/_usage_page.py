@@ -1,6 +1,7 @@
 """Tokens and cost by day, model and agent."""
 
 import datetime as dt
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal
@@ -14,7 +15,8 @@ from ._parts import counted, empty, facts, heading, period, section, since, tabl
 from ._visit import Visit
 
 _COLOURS = ("#6366f1", "#14b8a6", "#f59e0b", "#ec4899", "#0ea5e9", "#84cc16", "#94a3b8")
-_MOST_DAYS = 400
+_MOST_BARS = 92
+_LAST_DAY = 100_000
 _MOST_ROWS = 100
 Sums = dict[tuple[int, str], Usage]
 
@@ -42,18 +44,19 @@ def usage_page(visit: Visit) -> None:
         totals[label] += amount
     ranked = sorted(totals, key=lambda label: (-totals[label].cost_usd, -totals[label].tokens, label))
     show("usage-totals", _totals(sum(totals.values(), Usage())))
-    last = visit.today if days else max(day for day, _ in sums)
-    first = (
-        last - days + 1 if days else max(min(last - 13, *(day for day, _ in sums if day > 0), last), last - _MOST_DAYS)
-    )
+    dated = [day for day, _ in sums if 0 < day < _LAST_DAY] or [visit.today]
+    last = visit.today if days else max(dated)
+    first = last - days + 1 if days else min(last - 13, *dated)
+    width = 1 if last - first < _MOST_BARS else 7 * math.ceil((last - first + 1) / 7 / _MOST_BARS)
+    unit = {1: "day", 7: "week"}.get(width, f"{width // 7} weeks")
     charts: list[tuple[str, Callable[[Usage], float], str]] = [
-        ("Cost by day", lambda amount: amount.cost_usd, "${value}"),
-        ("Tokens by day", lambda amount: amount.tokens, "{value}"),
+        (f"Cost by {unit}", lambda amount: amount.cost_usd, "${value}"),
+        (f"Tokens by {unit}", lambda amount: amount.tokens, "{value}"),
     ]
     for column, (title, measure, form) in zip(st.columns(2, border=True), charts, strict=True):
         with column:
             show(f"usage-{title[:4]}", h("h3.side-title", title))
-            _chart(title, sums, ranked, range(first, last + 1), measure, form)
+            _chart(title, sums, ranked, range(first, last + 1, width), measure, form)
     show("usage-table", section(labels[by], _table(visit, by, ranked, totals)))
 
 
@@ -81,8 +84,10 @@ def _chart(
     named = ranked[: len(_COLOURS) - 1]
     series = [[0.0] * len(days) for _ in ranked[: len(_COLOURS)]]
     for (day, label), amount in sums.items():
-        if day in days:
-            series[named.index(label) if label in named else -1][day - days.start] += measure(amount)
+        if days.start <= day < days.stop:
+            series[named.index(label) if label in named else -1][(day - days.start) // days.step] += measure(amount)
+    dates = [dt.date(1970, 1, 1) + dt.timedelta(day) for day in days]
+    dating = "%b %d" if dates[0].year == dt.date.today().year else "%Y-%m-%d"
     spec = {
         "animation": False,
         "color": list(_COLOURS),
@@ -90,10 +95,7 @@ def _chart(
         "legend": {"show": False},
         # Drawn on the canvas, so that a name is never read as HTML.
         "tooltip": {"trigger": "axis", "renderMode": "richText", "axisPointer": {"type": "shadow"}},
-        "xAxis": {
-            "type": "category",
-            "data": [f"{dt.date(1970, 1, 1) + dt.timedelta(min(day, 2_000_000)):%b %d}" for day in days],
-        },
+        "xAxis": {"type": "category", "data": [date.strftime(dating) for date in dates]},
         "yAxis": {"type": "value", "axisLabel": {"formatter": form}, "splitNumber": 4},
         "series": [
             {"name": name[:60], "type": "bar", "stack": "all", "barMaxWidth": 28, "data": [round(n, 6) for n in data]}
@@ -108,8 +110,9 @@ def _table(visit: Visit, by: str, ranked: list[str], totals: dict[str, Usage]) -
         amount = totals[label]
         swatch = h("span.swatch", style=f"background: {_COLOURS[min(number, len(_COLOURS) - 1)]}")
         href = visit.link(days=visit.params.get("days"), **{by: label})
-        counts = (amount.calls, amount.input_tokens, amount.cached_tokens, amount.output_tokens)
-        return [h("a.run", swatch, h("strong", label), href=href), *(f"{n:,}" for n in counts), _cost(amount)]
+        more = "+" * bool(amount.uncounted)
+        counts = (f"{n:,}{more}" for n in (amount.input_tokens, amount.cached_tokens, amount.output_tokens))
+        return [h("a.run", swatch, h("strong", label), href=href), f"{amount.calls:,}", *counts, _cost(amount)]
 
     numbers = ["Calls", "Input tokens", "Cached", "Output tokens", "Cost"]
     rows = (row(number, label) for number, label in enumerate(ranked[:_MOST_ROWS]))

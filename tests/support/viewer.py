@@ -237,7 +237,7 @@ class Tab:
         while not any(map(_is_last, self.frames[before:])):
             assert time.monotonic() < deadline, "the page did not finish"
             self.page.wait_for_timeout(10)
-        self.page.wait_for_function(_DRAWN)
+        self.page.evaluate(_DRAWN)
 
     def load(self, address):
         with self.rerun():
@@ -274,10 +274,14 @@ class Tab:
 
 
 _DRAWN = """async () => {
-    for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
-    const parts = [...document.querySelectorAll("[class*=st-key-tm-]")];
-    return document.querySelector("[data-test-script-state=notRunning]") && parts.length
-        && parts.every(part => part.querySelector(".tm"));
+    for (let calm = 0, frames = 0; calm < 4; frames++) {
+        if (frames > 3000) throw new Error("the page was not drawn");
+        await new Promise(requestAnimationFrame);
+        const parts = [...document.querySelectorAll("[class*=st-key-tm-]")];
+        const drawn = parts.length && parts.every(part => part.querySelector(".tm"));
+        const busy = document.querySelector("[data-test-script-state=running], [data-testid=stSkeleton]");
+        calm = drawn && !busy ? calm + 1 : 0;
+    }
 }"""
 
 

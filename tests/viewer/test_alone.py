@@ -51,6 +51,19 @@ def test_the_private_link_leads_from_an_empty_store_to_a_replay_and_a_fix(projec
         assert "real: fixed" in tab.text and "sign in" in tab.text
         assert all(url.startswith((server.url, "blob:", "data:")) for url in tab.requested)
 
+        tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        run = project.reader().find("last").run_id
+        tab.go("/?run=last")
+        tab.page.get_by_role("button", name="Copy link").click()
+        assert tab.page.evaluate("navigator.clipboard.readText()") == f"{server.url}/?run={run}"
+
+        project.cli("purge", run)
+        tab.click("Previous")
+        assert "Skeleton only" in tab.text and MARKERS["reply"] not in tab.text
+        tab.click("Replay")
+        assert "Nothing to replay" in tab.text
+    project.cli("verify")
+
 
 def test_filters_paging_and_large_runs(project, browser):
     store, _ = init_store()
