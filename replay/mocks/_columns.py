@@ -15,7 +15,8 @@ _IDENTIFYING = frozenset(
 )
 _QUANTITIES = frozenset(
     """amount amt price prices cost total balance count qty quantity sum fee rate score age size limit salary weight
-    height length duration percent threshold min max budget revenue stock seats units seconds minutes hours days""".split()  # noqa: SIM905
+    height length duration percent threshold min max budget revenue stock seats units
+    seconds minutes hours days""".split()  # noqa: SIM905
 )
 _DATED = frozenset(("date", "dob", "day", "birthday", "birthdate", "at", "on", "start", "end"))
 _FLAGS = ({"0", "1"}, {"y", "n"}, {"t", "f"}, {"on", "off"})

@@ -23,6 +23,8 @@ Chunks = Callable[[], Iterator[bytes]]
 SURVEYED = 1 << 18
 """How many bytes of a file decide its format and its columns."""
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[\[{"\]]|-?[0-9.]+\s*[,\]]\s*(?:[-0-9]|$)))')
+_DECLARATION = re.compile(r"""(?i)<\?xml version=["']1\.[01]["'](?: encoding=["']utf-(?:8|16)["'])? ?\?>""")
+_ENTITIES = ("amp", "lt", "gt", "quot", "apos")
 _TABLES = (".csv", ".tsv", ".tab", ".psv")
 
 
@@ -154,14 +156,26 @@ def _mask_text(pieces: Iterable[str], root: Column, masker: Masker, out: Text) -
     def word(text: str) -> str:
         return pen.ids.word(text) if text.lower() in pen.linked else pen.filler(text)
 
-    for lines in lines_of(pieces):
-        for line in lines if masker.numbers is not None else ["".join(lines)]:
-            if masker.numbers is None:
-                out.parts.append(pen.prose(line, word))
-                continue
-            line, at, record = pen.aliased(line), 0, masker.new_record()
+    def token(match: re.Match[str]) -> str:
+        text, line, (start, end) = match[0], match.string, match.span()
+        is_tag = line.endswith(("<", "</"), 0, start)
+        if is_tag or line.startswith(("=", ":", " ="), end):
+            # A key in XML, YAML or a file of settings. A tag must also match the one that closes it.
+            if masker.survey.vocabulary.is_named(text):
+                return text
+            return pen.token(match, pen.ids.word if is_tag else word)
+        return text if text in _ENTITIES and line[start - 1] == "&" else pen.token(match, word)
+
+    for index, lines in enumerate(lines_of(pieces)):
+        if index == 0 and lines and (declaration := _DECLARATION.match(lines[0])):
+            out.parts.append(declaration[0])
+            lines[0] = lines[0][declaration.end() :]
+        if masker.numbers is None:
+            out.parts.append(masker.shared.tokens.sub(token, pen.aliased("".join(lines))))
+        for line in map(pen.aliased, lines) if masker.numbers is not None else ():
+            at, record = 0, masker.new_record()
             for match in masker.shared.tokens.finditer(line):
-                mock = pen.token(match, word)
+                mock = token(match)
                 out.parts.append(line[at : match.start()])
                 out.spots[masker.cell(column, match[0], match[0], mock, record, ()).id] = len(out.parts), str
                 out.parts.append(mock)

@@ -17,7 +17,7 @@ BOOLEANS = {word: pair for pair in (("true", "false"), ("yes", "no")) for word i
 CHUNK = f"{ALNUM}++(?:[-_.@+]++{ALNUM}++)*+"
 SPACED_IBAN = r"[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?"
 
-_MONEY = r"[$£¥\u20a0-\u20cf%]"
+_MONEY = r"(?:A{0,2}\$|[£¥\u20a0-\u20cf%])"
 _SPACE = r"[ \xa0\u202f\u2009]"
 _DIGITS = r"(?:9+|9{1,3}(?:(?:,99)*,999|[.' \xa0\u202f\u2009\u2019]999)+)(?:[.,]9*)?|[.,]9+"
 _NUMBER = re.compile(rf"[-+\u2212(]?(?:{_MONEY}{_SPACE}?)?-?(?:{_DIGITS})(?:{_SPACE}?{_MONEY})?[-)]?")
@@ -29,6 +29,7 @@ _PLAIN_WORDS = re.compile(r"[Aa]+(?: [Aa]+){1,5}")
 _IBAN = re.compile(r"AA99(?: [A9]{4}){2,7}(?: [A9]{1,3})?")
 _DATE_FIELDS = re.compile(r"9{4}-99|99/9{4}|9+([-/.])9+\1(?:9{1,2}|9{4})|.*9:99.*|.*[Aa]{3}.*", re.DOTALL)
 _SHORT = 80
+_ASCII_SHAPE = bytes(SHAPE.get(code, code) for code in range(256))
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -60,12 +61,25 @@ def _form_of_shape(shape: str) -> tuple[str, bool]:
     return "phrase" if len(shape.split()) <= 6 and "\n" not in shape and "\r" not in shape else "text", unsure
 
 
+@functools.lru_cache(maxsize=1 << 14)
+def _form_of_ascii(shape: bytes) -> tuple[str, bool]:
+    return _form_of_shape(shape.decode())
+
+
 def form_of(text: str) -> str:
-    if len(text) > _SHORT:
+    if len(text) <= _SHORT and text.isascii():
+        if text.isalpha():
+            return "word"
+        if text.isdigit():
+            return "integer"
+        # Several times quicker than translating the string.
+        form, unsure = _form_of_ascii(text.encode().translate(_ASCII_SHAPE))
+    elif len(text) > _SHORT:
         if text.isascii() and text.isdigit():
             return "integer"
         return "empty" if not RUN.search(text) else "text" if len(text.split(None, 6)) > 6 or "\n" in text else "phrase"
-    form, unsure = _form_of_shape(text.translate(SHAPE))
+    else:
+        form, unsure = _form_of_shape(text.translate(SHAPE))
     if unsure:
         if MOMENT.fullmatch(text):
             return "moment"

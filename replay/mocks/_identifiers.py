@@ -61,7 +61,7 @@ class Identifiers:
         mock = self._ledger.get(key)
         if mock is None:
             fixed = (code or key in self._survey.codes) and key.isascii() and len(key) <= _LONGEST
-            mock = self._ledger.put(key, "=" + self._shaped(key) if fixed else self._new_word())
+            mock = self._ledger.put(key, "=" + self._shaped(key.translate(SHAPE)) if fixed else self._new_word())
         if mock[0] == "=":
             return cased_like(mock[1:], text)
         return mock.upper() if len(text) == 1 and text.isascii() and text.isupper() else styled(mock, text)
@@ -151,9 +151,9 @@ class Identifiers:
         if len(key) == 36 and _UUID.fullmatch(key):
             digits = f"{rng.getrandbits(128):032x}"
             return f"{digits[:8]}-{digits[8:12]}-{key[14]}{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
-        if len(key) > _LONGEST or _layout(key.translate(SHAPE))[3]:
+        if len(key) > _LONGEST or _layout(shape := key.translate(SHAPE))[3]:
             return "\0" + _ALNUM.sub(self._random_run, key)
-        return self._shaped(key)
+        return self._shaped(shape)
 
     def _random_run(self, match: re.Match[str]) -> str:
         run, rng = match[0], self.rng
@@ -164,8 +164,7 @@ class Identifiers:
             return prefix + rng.randbytes(len(run)).hex()[: len(run) - len(prefix)]
         return "".join(rng.choices(string.ascii_lowercase + string.digits, k=len(run)))
 
-    def _shaped(self, key: str) -> str:
-        shape = key.translate(SHAPE)
+    def _shaped(self, shape: str) -> str:
         size, template, radices, _ = _layout(shape)
         number, fields = self._ledger.next(shape, size), []
         for radix in radices:

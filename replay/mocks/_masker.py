@@ -2,9 +2,9 @@
 
 import random
 import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import timedelta
 from numbers import Number
-from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from ...schemas._values import Value
 from ._cells import Cell, Quote, Text

@@ -50,7 +50,7 @@ class Shared:
             rf"|(?:https?|s?ftp|s3|gs|file|wss?)://|\\[nrt](?![a-z]))"
             rf"|(?P<moment>{MOMENT.pattern})(?![-_.]?{ALNUM})"
             rf"|(?P<spaced>{SPACED_IBAN}|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|\+[0-9]{{1,3}}(?: [0-9]{{2,5}}){{2,4}}"
-            rf"|[0-9]{{1,3}}(?:,[0-9]{{3}})++(?:\.[0-9]+)?)(?!{ALNUM})"
+            rf"|[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,6}}+(?:\.[0-9]+)?)(?!{ALNUM})"
             rf"|(?P<word>{LETTER}++(?:['’](?:s|t|d|m|ll|re|ve))?+)(?![-_.@+]*+{ALNUM})"
             rf"|{CHUNK}"
         )
@@ -68,7 +68,8 @@ class Pen:
         """A new word. Two of them are not equal, as two names in a column seldom are."""
         if len(text) > _LONG_WORD or text.isdigit():
             return self._sized(text)
-        return styled(made_up(2 * next(self._fresh) + 1), text)
+        word = made_up(2 * next(self._fresh) + 1)
+        return word.capitalize() if text.isascii() and text.istitle() else styled(word, text)
 
     def filler(self, text: str) -> str:
         if len(text) > _LONG_WORD or text.isdigit():
@@ -119,14 +120,14 @@ class Pen:
     def formed(self, text: str, form: str, keyed: bool) -> str:
         if form == "empty" or text in self.shared.names:
             return text
+        if form == "token":
+            return self.ids.token(text)
         if form == "integer":
             return self.ids.digits(text) if keyed or len(text) > 8 or text in self.linked else self.integer(text)
         if form == "number":
             if keyed and text.endswith(".0") and text[:-2].isdigit():
                 return self.ids.digits(text[:-2]) + ".0"
             return self.ids.drawn(text, lambda _: self._keyed_number(text)) if keyed else self.number(text)
-        if form == "token":
-            return self.ids.token(text)
         if form == "mail":
             return self.ids.address(text)
         if form == "moment":

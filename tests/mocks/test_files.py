@@ -3,6 +3,7 @@ import io
 import json
 import random
 import re
+from xml.etree import ElementTree
 
 import openpyxl
 import pytest
@@ -91,9 +92,11 @@ def test_lookups_and_joins_hold():
 
 
 def test_json_keeps_its_layout_and_its_errors():
-    text = '{\n "id": "A-17", "id": 12.50,\n "note": "{\\"name\\": \\"Wilhelmina\\"}", "x": [NaN, null, Oyelaran], "name": "Barth'
+    text = '{\n "id": "A-17", "id": 12.50,\n "note": "{\\"name\\": \\"Wilhelmina\\"}",'
+    text += ' "x": [NaN, null, Oyelaran], "name": "Barth'
     mock = draw(file("d.json", text, piece=3)).twin().files[0].read().decode()
-    pattern = r'\{\n "id": "\w-\d\d", "id": \d\d\.\d\d,\n "note": "\{\\"name\\": \\"\w+\\"\}", "\w+": \[NaN, null, \w+\], "name": "\w+'
+    pattern = r'\{\n "id": "\w-\d\d", "id": \d\d\.\d\d,\n "note": "\{\\"name\\": \\"\w+\\"\}",'
+    pattern += r' "\w+": \[NaN, null, \w+\], "name": "\w+'
     assert re.fullmatch(pattern, mock) and not re.search("Wilhelmina|Oyelaran|Barth", mock)
 
 
@@ -145,6 +148,13 @@ def test_an_image_becomes_a_blank_of_its_type(kind):
 def test_other_files_keep_no_content():
     assert not holds(masked_file("x.bin", b"\0\1\2\3" * 50 + b"Wilhelmina"), "Wilhelmina")
     assert re.fullmatch(rb"# \w+\n\n\w+ \w+ \w-\d{4}\.\n", masked_file("x.md", "# Notes\n\nWilhelmina owes A-7731.\n"))
+
+
+def test_xml_stays_well_formed_with_the_tags_that_the_code_names():
+    text = '<?xml version="1.0"?>\n<clinic><visit ward="north">Oyelaran &amp; visit</visit></clinic>'
+    root = ElementTree.fromstring(masked_file("x.xml", text, code="tree.find('visit').get('ward')"))
+    assert root.tag != "clinic" and root.find("visit").get("ward") not in (None, "north")
+    assert re.fullmatch(r"(?!Oyelaran)\w+ & (?!visit)\w+", root[0].text)
 
 
 def test_a_mount_within_the_clearance_is_unchanged():
