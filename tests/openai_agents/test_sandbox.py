@@ -332,3 +332,33 @@ def test_outside_a_run_a_sandbox_is_the_sdks_own(project):
         pass
     work(project, [], manifest=SandboxManifest(entries={"a": File(content=MARKER.encode())}))
     assert len(files_holding(MARKER, project.home)) == 1
+
+
+def test_a_recorders_keyring_resumes_only_what_the_same_run_saved(project):
+    project.cli("init")
+    project.cli("keys", "issue", "--recorder", "-o", project.root / "recorder")
+    project.monkeypatch.setenv("TRACEMASK_KEYS", str(project.root / "recorder"))
+    client = UnixLocalSandboxClient()
+    with record(manifest=label(project)):
+        session = asyncio.run(first_turn(project))
+        asyncio.run(client.delete(session))
+        saved = client.serialize_session_state(session.state)
+        result = work(project, AGAIN, session_state=client.deserialize_session_state(saved))
+    assert MARKER in result.new_items[1].output
+    with pytest.raises(Refused, match="cannot open it"), record(tier="public"):
+        client.deserialize_session_state(saved)
+
+
+def test_a_streamed_run_collects_its_outputs_and_each_sandbox_has_its_folder(project):
+    async def main():
+        for _ in range(2):
+            result = Runner.run_streamed(SandboxAgent(name="Worker"), "go", run_config=config())
+            async for _ in result.stream_events():
+                pass
+
+    with scripted(project, [sh("echo 1 > 'a b'"), "done", sh("echo 2 > 'a b'"), "done"]), record(tier="internal"):
+        asyncio.run(main())
+    assert {file.path: file.read() for file in project.read().artifacts} == {
+        "outputs/a b": b"1\n",
+        "outputs/sandbox-2/a b": b"2\n",
+    }

@@ -8,10 +8,22 @@ from agents import RunContextWrapper, RunState
 
 from ....schemas._errors import Refused
 from ....schemas._steps import UNKNOWN_TOOL, skeleton_token
-from ..._seam import Call, Scope
+from ..._seam import Call, Scope, entered
 from . import _conversations
 from ._patching import find, patch
 from ._tools import named_arguments
+
+
+class _Turns(Scope):
+    """An agent's model calls follow one another, whichever task the SDK makes each in. So they share one lane."""
+
+    def branch(self, letter: str) -> Scope:
+        return _Turns(self.handler, self.call, super().branch(letter).lane)
+
+    def begin(self, kind: str, *args: Any, **kwargs: Any) -> Call:
+        if kind in ("model", "adapter"):
+            return Scope(self.handler, self.call).begin(kind, *args, **kwargs)
+        return super().begin(kind, *args, **kwargs)
 
 
 def _begin(scope: Scope, agent: Any, input: Any, options: dict[str, Any]) -> Call:
@@ -30,7 +42,7 @@ def _finish(call: Call, result: Any) -> None:
 async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
     with _begin(scope, starting_agent, input, options) as call:
         try:
-            with call.inside():
+            with entered(_Turns(call.handler, call)):
                 result = await run(starting_agent, input, **options)
         except Exception as error:
             # The SDK wraps what a tool raises, and callers tell a refusal by its type.
@@ -46,7 +58,7 @@ async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, 
 def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
     call = _begin(scope, starting_agent, input, options)
     try:
-        with call.inside():
+        with entered(_Turns(call.handler, call)):
             result = run(starting_agent, input, **options)
     except BaseException as error:
         call.fail(error)
