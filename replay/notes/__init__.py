@@ -1,0 +1,1 @@
+"""Lab notes: signed accounts of runs that a stranger can check."""

@@ -1,0 +1,108 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .._app import command
+from .._options import As, Json
+from .._output import count, print_json, say
+from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Timeout, searching
+
+_WORDS = "The author's words"
+
+
+@command("Share")
+def note(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Each an id, a unique prefix of it, or `last`.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder for the note's files.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="DESTINATION", help="Instead of -o: a destination that the policy names.")
+    ] = None,
+    masked: Annotated[bool, typer.Option("--masked", help="Publish twins, with mocks for the values.")] = False,
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The heading.", rich_help_panel=_WORDS)] = "",
+    text: Annotated[str, typer.Option("--text", metavar="TEXT", help="The claim.", rich_help_panel=_WORDS)] = "",
+    text_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The claim, from a plain text file.", rich_help_panel=_WORDS)
+    ] = None,
+    limitation: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="What the runs do not show. Repeatable.", rich_help_panel=_WORDS),
+    ] = None,
+    author: Annotated[str, typer.Option(metavar="NAME", help="By default, no name.", rich_help_panel=_WORDS)] = "",
+    code: Code = Path(),
+    budget: Budget = BUDGET,
+    timeout: Timeout = TIMEOUT,
+    memory: Memory = MEMORY,
+    as_: As = None,
+    json: Json = False,
+) -> None:
+    """Publish a signed lab note, as HTML, Markdown and JSON, that a stranger can check.
+
+    It is an export: a folder that the policy does not name accepts only the lowest tier.
+    """
+    from ...replay._reader import Reader
+    from ...replay.notes._publishing import Draft, publish_note
+    from ...schemas._errors import BadInput
+
+    if (output is None) == (to is None):
+        raise BadInput("Give either -o DIR or --to DESTINATION.")
+    if text and text_file:
+        raise BadInput("Give either --text or --text-file.")
+    draft = Draft(
+        title=title, text=_text(text_file) if text_file else text, limitations=limitation or (), author=author
+    )
+    reader = Reader.open(clearance=as_)
+    with searching(code, None, shown=masked, budget=budget, timeout=timeout, memory=memory) as options:
+        published = publish_note(reader, runs, output or to, draft, masked=masked, options=options)
+    made = published.note
+    disclosed = [line for run in made.runs if run.twin for line in run.twin.disclosed]
+    if json:
+        about = {"run_ids": [run.run_id for run in made.runs], "masked": made.masked, "tier": made.tier}
+        print_json(about | {"disclosed": disclosed, "publisher": made.publisher.fingerprint, "files": published.places})
+        return
+    kind = f"{'masked ' * made.masked}note on {count(len(made.runs), 'run')}"
+    say("\n  ".join([f"Published a {kind}, labelled {made.tier}:", *published.places]))
+    if made.masked:
+        say("Its values are mocks. Your own words are not masked. Read it before you pass it on.", "yellow")
+    if disclosed:
+        say("\n  ".join(["The mocks keep this of the data:", *disclosed]), "yellow")
+    say(f"Signed by {made.publisher.fingerprint}")
+    say("Give readers that fingerprint by another route, for `tracemask verify DIR --publisher FINGERPRINT`.", "dim")
+
+
+def _text(path: Path) -> str:
+    from ...schemas._documents import Unreadable, decode
+    from ...schemas._errors import BadInput
+
+    try:
+        return decode(path.read_bytes())
+    except Unreadable as error:
+        raise BadInput(f"{path} cannot be read: {error}. Save it as UTF-8 text.") from None
+
+
+def verify_note(path: Path, publisher: str | None, json: bool) -> None:
+    """What `verify` does when it is given a path."""
+    from ...replay.notes._checking import check_note
+
+    check = check_note(path, publisher)
+    if json:
+        print_json({"ok": check.ok} | asdict(check) | {"findings": [{"message": text} for text in check.findings]})
+        raise typer.Exit(not check.ok)
+    if not check.ok:
+        for finding in check.findings:
+            say(finding, "red")
+        say("Do not rely on this note. Ask its publisher for a fresh copy.", "red")
+        raise typer.Exit(1)
+    hashes = f", and recomputed the SHA-256 of {count(check.prompts, 'prompt')}" * bool(check.prompts)
+    say(f"Checked the signature on {', '.join(check.checked)}{hashes}.")
+    if check.absent:
+        say(f"Not checked, as not found with it: {', '.join(check.absent)}.", "yellow")
+    if check.masked:
+        say("This note is masked: its values are mocks, and its prompt hashes are those of the mocks.", "yellow")
+    signer = "the publisher that you named" if check.pinned else check.publisher
+    say(f"It is unchanged since it was signed by {signer}.", "green")
+    if not check.pinned:
+        say("Anyone can sign a note. Get the publisher's fingerprint from them, and give it with --publisher.", "dim")
