@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 from ..schemas._steps import Failure
-from ..schemas._values import Opaque, Value, snapshot
+from ..schemas._values import Opaque, Value, pack, unpack
 
 _OURS = tuple(f"{Path(__file__).parent.parent / folder}/" for folder in ("recorder", "replay"))
 _CAUSES = 4
@@ -42,6 +42,7 @@ def _message(error: BaseException) -> str:
 
 
 def _storable(value: object) -> Value:
-    # An exception that holds a socket or a request is still recorded whole enough.
-    stored = snapshot(value)
-    return None if isinstance(stored, Opaque) else stored
+    """Only plain data. Live objects, such as a request or a framework's agents, can hold credentials."""
+    lost: list[Opaque] = []
+    packed = pack(value, lost)
+    return None if lost else unpack(packed)

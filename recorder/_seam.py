@@ -150,7 +150,10 @@ class Call:
 
     def take_answer(self) -> Step:
         """Wait for the answer's turn, and end the step."""
-        while not self.handler.is_due(self):
+        import asyncio
+
+        # Waiting inside an event loop would hold up the very calls that are waited for.
+        while asyncio._get_running_loop() is None and not self.handler.is_due(self):
             time.sleep(0.001)
         return self._taken()
 

@@ -1,13 +1,14 @@
 """Lines up the steps of two runs, and says where two values first differ."""
 
+import dataclasses
 import difflib
 import json
 import os
 from dataclasses import dataclass, field
 
-from ..schemas._recording import Recording
+from ..schemas._recording import ROOT_ALIAS, Recording
 from ..schemas._steps import Step
-from ..schemas._values import Value, jsonable
+from ..schemas._values import Value, jsonable, replace_text
 
 _AROUND = 30
 
@@ -75,9 +76,18 @@ def step_difference(left: Step, right: Step, *, values: bool = True) -> str | No
     )
 
 
+def _anywhere(step: Step, root: str | None) -> Step:
+    """Without the run's random folder, which differs between any two runs."""
+    if root is None:
+        return step
+    input, output = replace_text([step.input, step.output], {root: ROOT_ALIAS})
+    error = step.error and dataclasses.replace(step.error, message=step.error.message.replace(root, ROOT_ALIAS))
+    return dataclasses.replace(step, input=input, output=output, error=error)
+
+
 def align(left: Recording, right: Recording) -> list[Pair]:
     """Values are compared only if both runs are real: two twins' mocks differ whatever the data was."""
-    sides = [list(recording.tree()) for recording in (left, right)]
+    sides = [[(depth, _anywhere(step, run.root)) for depth, step in run.tree()] for run in (left, right)]
     keys = [[(depth, s.kind, s.name if s.kind == "tool" else "") for depth, s in side] for side in sides]
     values = not left.masked and not right.masked
     pairs = []

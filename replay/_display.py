@@ -10,7 +10,7 @@ from ..schemas._values import jsonable
 
 
 def iso_time(microseconds: int | None) -> str | None:
-    if microseconds is None:
+    if not microseconds:
         return None
     return (dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(microseconds=microseconds)).isoformat()
 

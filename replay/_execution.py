@@ -16,6 +16,8 @@ class Observed:
 
     within: str | None
     """The innermost executed step that was open."""
+    position: int
+    """How many steps had ended."""
     values: list[Value]
     comparisons: list[list[Any]]
     """[site, occurrence, operator, left, right]"""
@@ -68,7 +70,7 @@ def read_report(data: bytes, recording: Recording) -> Execution:
                 step.error = Failure.restore(fields["error"]) if fields["error"] else None
                 step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
         elif event == "observed":
-            execution.observed.append(Observed(open_steps[-1] if open_steps else None, **fields))
+            execution.observed.append(Observed(open_steps[-1] if open_steps else None, len(execution.ended), **fields))
         elif event == "libraries":
             execution.libraries = fields["names"]
         elif event == "stop":

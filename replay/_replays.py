@@ -11,6 +11,7 @@ from ._reader import Reader
 from ._result import Options, Replay
 from ._stage import Stage
 from ._staging import StagedCode, find_code
+from ._twin_files import stored_twin
 from ._verdict import Judge, played
 
 
@@ -32,15 +33,19 @@ def replay_bundle(path: Path, options: Options | None = None) -> Replay:
 
 def recording_to_replay(reader: Reader, reference: str, options: Options) -> Recording:
     """The run, or its twin. A twin is searched for and stored, unless a good one is there or the key is not."""
-    recording = reader.read(reference)
+    skeleton = reader.skeleton(reference)
+    run = skeleton.run
+    _check(skeleton, options)
+    can_make = reader.clearance and not reader.is_cleared(run) and reader.holds_key(run) and not reader.withheld(run)
+    if can_make and not stored_twin(reader.store, run, reader.clearance or "")[1]:
+        return _new_twin(reader, run.run_id, options, None)
+    recording = reader.read(run.run_id)
     if recording.view == "skeleton":
         raise Refused(recording.notice or "Only this run's skeleton can be read.")
-    _check(recording, options)
     twin = recording.twin
-    if twin is None or not reader.holds_key(recording.run):
-        return recording
-    settled = twin.searched and twin.verdict != "lost" and set(options.rerun) <= set(twin.rerun)
-    return recording if settled else _twin(reader, recording, options)
+    if twin and can_make and not (twin.searched and twin.verdict != "lost" and set(options.rerun) <= set(twin.rerun)):
+        return _new_twin(reader, run.run_id, options, recording)
+    return recording
 
 
 def make_twin(reader: Reader, reference: str, options: Options | None = None) -> Recording:
@@ -53,25 +58,25 @@ def make_twin(reader: Reader, reference: str, options: Options | None = None) ->
     return recording
 
 
-def _twin(reader: Reader, known: Recording, options: Options) -> Recording:
-    """A searched twin if the recorded code is at hand, and otherwise the one known. Either is stored."""
+def _new_twin(reader: Reader, run_id: str, options: Options, stored: Recording | None) -> Recording:
+    """A searched twin if the recorded code is at hand, and otherwise the stored one or the first draw."""
     from .mocks import Draw
     from .search import search
 
-    assert reader.clearance and known.twin
+    assert reader.clearance
     options = dataclasses.replace(options, change=None, pdb=False, tools=None)
-    code, isolation = _runnable(known, options)
+    original = reader.original(run_id)
+    code, isolation = _runnable(original.recording, options)
     # With other code a reader could ask for any value by naming it.
-    if isinstance(code, StagedCode) and not code.changed:
-        original = reader.original(known.run.run_id)
-        draw = Draw(original.recording, original.seed, reader.clearance, reader.store.policy)
-        found = search(original, draw, code.as_recorded(), options, isolation, _secret(reader))
-        if found.twin and len(found.twin.kept) >= len(known.twin.kept):
-            known = found
-    elif known.twin and known.twin.searched:
-        return known
-    reader.keep_twin(known)
-    return known
+    recorded = code.as_recorded() if isinstance(code, StagedCode) and not code.changed else None
+    if stored and recorded is None:
+        return stored
+    draw = Draw(original.recording, original.seed, reader.clearance, reader.store.policy)
+    twin = search(original, draw, recorded, options, isolation, _secret(reader)) if recorded else draw.twin()
+    if stored and stored.twin and twin.twin and len(twin.twin.kept) < len(stored.twin.kept):
+        return stored
+    reader.keep_twin(twin)
+    return twin
 
 
 def _secret(reader: Reader) -> list[Path]:

@@ -88,7 +88,8 @@ class Stage:
         """Execute the code against a recording. `settings` are further fields of the `Job`."""
         options, root = self.options, self._root
         timeout = min(timeout or options.timeout, options.timeout)
-        job = Job(asdict(self.code.code), timeout, options.memory, list(options.rerun), bool(options.tools), **settings)
+        job = Job(asdict(self.code.code), timeout, options.memory, list(options.rerun), **settings)
+        job.tools, job.scripted = bool(options.tools), recording.twin.scripted if recording.twin else job.scripted
         job.pdb, job.guards = options.pdb, guarded(self._access) if self.isolation == GUARDS else None
         if change := options.change:
             job.change = [change.step_id, change.argument, change.value]

@@ -122,7 +122,10 @@ class Judge:
         title, execution = self._titles[failure.step_id], self.execution
         replayed = execution.steps.get(failure.step_id)
         if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
-            advice = " Mark the tool `rerun`, or pass --rerun, to execute it." if failure.kind == "tool" else ""
+            advice = " Only `rerun` tools, and those named with --rerun, are executed." if replayed else ""
+            advice = advice if failure.kind == "tool" else ""
+            if self.recording.twin and failure.step_id in self.recording.twin.scripted:
+                advice = " Shell, SQL or code that a model wrote is never executed on a twin."
             if self.options.change and self.options.change.step_id == failure.step_id:
                 return "diverged", f"{title} was given the result that you asked for."
             return "played", f"{title} was not executed; its recorded failure is shown.{advice}"

@@ -39,6 +39,8 @@ class Twin:
     """The steps that were seen to fail on this twin as they did in the run."""
     rerun: list[str] = field(default_factory=list)
     """The tools that the search executed although they are not marked `rerun`."""
+    scripted: list[str] = field(default_factory=list)
+    """The steps whose input is shell, SQL or code that a model wrote. Their mocks are never executed."""
     shapes: list[str] = field(default_factory=list)
     """For a failure that was lost, the shape of what the failing step read."""
 

@@ -109,8 +109,8 @@ class Step(StepSkeleton):
 @dataclass(slots=True, kw_only=True)
 class FileSkeleton:
     file_id: str
-    role: Literal["mount", "artifact", "change", "code"]
-    """A change is a workspace file as a tool left it. Code is the run's source, as one file."""
+    role: Literal["mount", "artifact", "change", "code", "state"]
+    """A change is a workspace file as a tool left it. Code is the run's source, as one file. State is a sandbox's."""
     name: str | None = None
     """Only a mount's. Names that a run made up are payload."""
     step_id: str | None = None

@@ -11,6 +11,8 @@ from ...schemas._steps import Step, skeleton_count
 from ...schemas._values import jsonable
 
 Json = dict[str, Any]
+# Frameworks make up a new cache key for each run, and it does not change the reply.
+_NOT_PARAMETERS = ("model", "tools", "prompt_cache_key")
 
 
 @dataclass(repr=False)
@@ -76,7 +78,7 @@ def request_input(body: Json, messages: list[Json], used: Iterable[str], schema:
     found: Json = {"messages": messages}
     if tools := [_tool(tool) for tool in items(body.get("tools"))]:
         found["tools"] = tools
-    if parameters := {key: value for key, value in body.items() if key not in ("model", "tools", *used)}:
+    if parameters := {key: value for key, value in body.items() if key not in (*_NOT_PARAMETERS, *used)}:
         found["parameters"] = parameters
     if schema is not None:
         found["output_schema"] = schema

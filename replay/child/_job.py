@@ -15,6 +15,8 @@ class Job:
     timeout: float
     memory: int
     rerun: list[str] = field(default_factory=list)
+    scripted: list[str] = field(default_factory=list)
+    """Steps to answer from the recording even if they are `rerun`."""
     tools: bool = False
     """The code is a module of tools, to be called with the recorded arguments."""
     change: list[Any] | None = None

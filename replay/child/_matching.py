@@ -5,11 +5,12 @@ import time
 from collections import defaultdict
 
 from ...schemas._messages import messages_of
+from ...schemas._outcomes import as_text
 from ...schemas._recording import Recording
 from ...schemas._steps import Step
-from ...schemas._values import Value, pack
+from ...schemas._values import Value
 
-_IDENTIFIER = re.compile(rb"[A-Za-z_-]*\d[\w-]*")
+_IDENTIFIER = re.compile(r"\b[A-Za-z_-]{0,40}\d[\w-]*")
 _PATIENCE = 2.0
 _SETTLE = 0.003
 
@@ -25,6 +26,11 @@ def _lane(step: Step) -> str:
 
 def _content(kind: str, input: Value) -> Value:
     return messages_of(input) or input if kind == "model" else input
+
+
+def _identifiers(value: Value) -> set[str]:
+    """Their mocks are the same wherever they occur, so they tell prompts apart when the rest is filler."""
+    return set(_IDENTIFIER.findall(as_text(value)))
 
 
 class Matcher:
@@ -57,14 +63,15 @@ class Matcher:
         elif len(heads) == 1:
             step = waiting[0]
         else:
-            ours = set(_IDENTIFIER.findall(pack(content)))
+            ours = _identifiers(content)
 
-            def likeness(step: Step) -> tuple[int, bool]:
-                return len(ours.intersection(_IDENTIFIER.findall(pack(_content(kind, step.input))))), _lane(
-                    step
-                ) == lane
+            def likeness(step: Step) -> tuple[float, bool]:
+                theirs = _identifiers(_content(kind, step.input))
+                return len(ours & theirs) / (len(ours | theirs) or 1), _lane(step) == lane
 
-            step = max(heads.values(), key=likeness)
+            # A step that only began after another had ended was not concurrent with it.
+            first_end = min(step.ended_at or 2**63 for step in heads.values())
+            step = max((s for s in heads.values() if s.started_at <= first_end or _lane(s) == lane), key=likeness)
         del waiting[next(index for index, other in enumerate(waiting) if other is step)]
         return step
 

@@ -42,7 +42,7 @@ class Player(Handler):
         self._recording, self._job, self._root, self._observer = recording, job, root, observer
         self._matcher, self._history = Matcher(recording), History()
         self._children = recording.children()
-        self._inward = dict.fromkeys(filter(None, [recording.root, ROOT_ALIAS]), str(root))
+        self._inward = {recording.root or ROOT_ALIAS: str(root)}
         self._outward = {str(root): recording.root or ROOT_ALIAS}
         self.aliases[str(root)] = ROOT_ALIAS
         self._changes: dict[str | None, list[int]] = defaultdict(list)
@@ -82,10 +82,14 @@ class Player(Handler):
 
     def _begin(self, call: Call, recorded: Step, input: Value, *, execute: bool) -> None:
         call.step_id, call.state = recorded.step_id, _Played(recorded)
-        call.answer = None if execute else recorded
+        call.answer = None if execute and recorded.step_id not in self._job.scripted else recorded
+        if call.kind == "model" and self._recording.root:
+            # A model that was told a path in the workspace says it back, and the workspace is elsewhere now.
+            moved = replace_text(recorded.output, self._inward)
+            call.answer = recorded if moved == recorded.output else _rebuilt(recorded, output=moved)
         match self._job.change:
             case [recorded.step_id, None, value]:
-                call.answer = _with_result(recorded, value)
+                call.answer = _rebuilt(recorded, output=value, error=None, error_type=None, status="ok", partial=False)
             case [recorded.step_id, argument, value]:
                 call.changed = (call.changed or {}) | {argument: self.revive(value)}
                 input = {**input, argument: value}
@@ -183,8 +187,9 @@ class Player(Handler):
         return self._root / name
 
 
-def _with_result(step: Step, value: Value) -> Step:
+def _rebuilt(step: Step, **changes: Any) -> Step:
+    """A step with another result, and so without the exact reply."""
     meta = {key: item for key, item in step.meta.items() if key != "wire"}
     if "protocol" in meta and step.kind == "model":
         meta["protocol"] = {**meta["protocol"], "status": 200}
-    return dataclasses.replace(step, output=value, error=None, error_type=None, status="ok", partial=False, meta=meta)
+    return dataclasses.replace(step, meta=meta, **changes)

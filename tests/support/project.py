@@ -98,6 +98,6 @@ class Project:
 
 
 def _checked(done, status):
-    assert status is None or done.status == status, done.text
+    assert status is None or done.status == status, done.text[:1500] + done.err[-3000:]
     assert "internal error" not in done.err, done.err
     return done

@@ -1,0 +1,1 @@
+"""The demo: its agent, its invented customers, and its scripted model. Private."""

@@ -1,0 +1,78 @@
+import json
+
+from support.bugs import Bug, P, changed, rerun, table, with_cell
+from support.leaks import holds
+from tracemask.replay._bundle import pack_recording
+
+CLOSED = rerun(
+    """
+    person = next(row for row in rows() if row["id"] == customer)
+    if person["plan"] == "suspended":
+        raise PermissionError("no service")
+    """,
+    "customer",
+)
+
+
+def everything_in(twin):
+    return pack_recording(twin) + b"".join(file.read() for file in twin.files)
+
+
+def test_only_the_cell_that_matters_keeps_its_value(project):
+    records = [person | {"plan": "suspended"} if number % 2 else person for number, person in enumerate(P)]
+    Bug(CLOSED, {"people.csv": table(records)}, [P[23]["id"]]).set_up(project)
+    made = project.cli("twin", "last", "--as", "internal", "--json").json
+    assert made["disclosed"] == [
+        "one cell of `plan` in people.csv keeps the value 'suspended', which the code tests for"
+    ]
+    lines = project.read(clearance="internal").mounts[0].read().splitlines()
+    assert [number for number, line in enumerate(lines[1:]) if b"suspended" in line] == [23]
+
+
+def test_a_literal_added_after_recording_brings_no_value_into_a_twin(project):
+    Bug(CLOSED, with_cell(plan="suspended", name="Zebedee Quartermaine"), [P[23]["id"]]).set_up(project)
+    path = project.folder / "agent.py"
+    recorded = path.read_text()
+    edited = recorded.replace('== "suspended":', '== "suspended" and person["name"] == "Zebedee Quartermaine":')
+    for stored_twin in (False, True):
+        path.write_text(edited)
+        project.cli("twin", "last", "--as", "internal", status=None)
+        shown = project.cli("replay", "last", "--as", "internal", "--json", status=1)
+        assert shown.json["verdict"] == ("diverged" if stored_twin else "lost")
+        assert "Quartermaine" not in shown.text
+        assert not holds(everything_in(project.read(clearance="internal")), "Quartermaine")
+        path.write_text(recorded)
+        project.cli("twin", "last", "--as", "internal")
+
+
+def test_a_failure_that_needs_a_secret_is_lost_and_shows_only_shapes(project):
+    code = rerun(
+        """
+        import hashlib
+        for row in rows():
+            if hashlib.sha256(row["email"].encode()).hexdigest()[:12] == blocked:
+                raise PermissionError
+        """,
+        "blocked",
+    )
+    import hashlib
+
+    Bug(code, {"people.csv": table(P[:5])}, [hashlib.sha256(P[3]["email"].encode()).hexdigest()[:12]]).set_up(project)
+    result = project.cli("replay", "last", "--as", "internal", "--budget", 12, "--json", status=1).json
+    assert (result["verdict"], result["disclosed"]) == ("lost", [])
+    assert any("`email` in people.csv" in shape for shape in result["shapes"])
+    assert P[3]["email"] not in json.dumps(result)
+
+
+def test_a_budget_too_small_to_drop_what_is_not_needed_keeps_nothing(project):
+    code = rerun("""
+        for number, row in enumerate(rows()):
+            if row["plan"] == "plus" and number == 17:
+                raise LookupError
+        """)
+    Bug(code, {"people.csv": table(changed([person | {"plan": "plus"} for person in P], 0, plan="basic"))}).set_up(
+        project
+    )
+    made = project.cli("twin", "last", "--as", "internal", "--budget", 2, "--json", status=1).json
+    assert (made["verdict"], made["disclosed"]) == ("lost", [])
+    assert len(project.cli("twin", "last", "--as", "internal", "--json").json["disclosed"]) == 1
