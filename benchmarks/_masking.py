@@ -2,8 +2,8 @@
 
 import json
 
-from _bench import output, place
-from masking import csv_scaling, first_draw_rate, tool_results
+from _bench import HERE, output, place
+from masking import first_draw_rate, tool_results
 
 # Its check of mail addresses would fetch the list of public suffixes. It gets the copy in its own package.
 _PRESIDIO = """
@@ -34,7 +34,10 @@ def masking(bench):
     text = f"{ours:.2f} MB/s" + (f" ({times:.0f}x)" if times else "")
     bench.report("first-draw masking", text, others, "at least 200x Presidio", times and times >= 200)
 
-    small, large = csv_scaling((2, 4)) if bench.quick else csv_scaling()
+    # From a small process, as a child's peak memory starts at its parent's.
+    code = f"import json, masking; print(json.dumps(masking.csv_scaling({(2, 4) if bench.quick else (20, 200)})))"
+    with place(PYTHONPATH=str(HERE)) as (_, options):
+        small, large = json.loads(output([bench.python("tracemask"), "-c", code], options))
     texts = [f"{row['mb_per_s']:.1f} MB/s, peak {row['peak_mb']:.0f} MB" for row in (large, small)]
     bench.report(
         f"masking a {large['megabytes']:.0f} MB CSV",

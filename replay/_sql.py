@@ -1,19 +1,18 @@
 """Runs a user's SQL over the skeletons and the payloads that they are cleared for. It cannot touch a file."""
 
+import contextlib
 import json
 import re
 from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
-import pyarrow.fs
 
-from ..recorder.store._snapshot import Snapshot, connect, runs_view
+from ..recorder.store._snapshot import Snapshot, connect, literal, runs_view
 from ..schemas._errors import BadInput, Refused
 from ..schemas._steps import RUN_FIELDS
-from ..schemas._tables import TABLES
 from ..schemas._values import Value, jsonable
+from ._read_only import REFUSAL, ReadOnlyFiles
 from ._reader import Reader
 
 _FILES = "SELECT run_id, {} tier, retention, owner, size, content_hash, added_at FROM stored_files WHERE role = '{}'"
@@ -24,8 +23,6 @@ _VIEWS = {
     "audit": "SELECT * EXCLUDE (detail) FROM stored_audit",
 }
 _NAMED_BY = {"files": "mounts|artifacts|files"}
-_FEW_VALUES = {"steps": ("kind", "name", "status", "error_type", "provider", "model")}
-_HELD_OPEN = 32
 _PAYLOADS = pa.schema(
     [(name, pa.large_string()) for name in ("run_id", "step_id", "kind", "name", "input", "output", "error")]
 )
@@ -36,10 +33,12 @@ def run_sql(reader: Reader, query: str) -> pa.Table:
     payloads = _payloads(reader) if "payloads" in query.lower() else _PAYLOADS.empty_table()
     try:
         return reader.query(lambda snapshot: _execute(snapshot, query, payloads))
-    except duckdb.PermissionException:
-        reader.audit("query", decision="refused")
-        raise Refused("SQL cannot read or write files here. Query runs, steps, mounts, audit or payloads.") from None
     except duckdb.Error as error:
+        if isinstance(error, duckdb.PermissionException) or REFUSAL in str(error):
+            reader.audit("query", decision="refused")
+            raise Refused(
+                "SQL cannot read or write files here. Query runs, steps, mounts, audit or payloads."
+            ) from None
         # Only errors found before any row is read are quoted; the others can hold a payload's text.
         early = isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException)
         cause = str(error).strip() if early or not len(payloads) else type(error).__name__
@@ -49,16 +48,16 @@ def run_sql(reader: Reader, query: str) -> pa.Table:
 
 
 def _execute(snapshot: Snapshot, query: str, payloads: pa.Table) -> pa.Table:
-    with connect() as connection:
+    with contextlib.closing(ReadOnlyFiles()) as files, connect() as connection:
+        connection.register_filesystem(files)
+        lent = []
         for table in ("runs", "steps", "files", "audit"):
-            # A table that the query does not name is neither fetched nor opened.
-            named = re.search(_NAMED_BY.get(table, table) + "|query", query, re.IGNORECASE)
-            connection.register(f"unfolded_{table}", snapshot.unfolded_table(table))
-            connection.register(f"parts_{table}", _dataset(table, snapshot.paths(table) if named else []))
-            view = f"FROM unfolded_{table} UNION ALL FROM parts_{table}"
-            if table == "runs" and snapshot.superseded:
-                view += " WHERE run_id NOT IN (SELECT run_id FROM unfolded_runs)"
-            connection.execute(f"CREATE VIEW stored_{table} AS {view}")
+            # A table that the query cannot mean is neither fetched nor opened.
+            named = re.search(_NAMED_BY.get(table, table) + "|query|sql", query, re.IGNORECASE)
+            paths = files.lend(snapshot.paths(table) if named else [])
+            snapshot.add_view(connection, table, paths)
+            lent += paths
+        connection.execute(f"SET allowed_paths = [{', '.join(map(literal, lent))}]")
         connection.register("payloads", payloads)
         runs = f"SELECT {', '.join(RUN_FIELDS)} FROM ({runs_view('stored_runs', snapshot.store.tiers)})"
         for name, sql in (_VIEWS | {"runs": runs}).items():
@@ -68,19 +67,6 @@ def _execute(snapshot: Snapshot, query: str, payloads: pa.Table) -> pa.Table:
             raise BadInput("The query is empty. Try: SELECT * FROM runs")
         result = connection.sql(query)
         return pa.table({}) if result is None else result.to_arrow_table()
-
-
-def _dataset(table: str, paths: list[str]) -> ds.Dataset:
-    """Arrow reads the parts, because DuckDB may also overwrite any file that it is allowed to read."""
-    coded = _FEW_VALUES.get(table, ())
-    schema = pa.schema(
-        [f.with_type(pa.dictionary(pa.int32(), f.type)) if f.name in coded else f for f in TABLES[table]]
-    )
-    parquet = ds.ParquetFileFormat(dictionary_columns=coded, page_checksum_verification=True, pre_buffer=False)
-    # The newest parts are opened now, so that a compaction cannot take them from under a long query.
-    fragments = [parquet.make_fragment(pa.OSFile(path)) for path in paths[:_HELD_OPEN]]
-    fragments += [parquet.make_fragment(path, pyarrow.fs.LocalFileSystem()) for path in paths[_HELD_OPEN:]]
-    return ds.FileSystemDataset(fragments, schema, parquet)
 
 
 def _payloads(reader: Reader) -> pa.Table:

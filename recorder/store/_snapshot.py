@@ -99,19 +99,15 @@ class Snapshot:
         return [str(path) for path in folder.each(place, [part["file"] for part in self.parts(table)])]
 
     def unfolded_table(self, table: str) -> pa.Table:
-        """The rows to read beside `paths`. For runs, they take the place of those in `superseded`."""
+        """The rows to read beside `paths`. For runs, they take the place of the same runs' rows there."""
         return to_table(table, self._recent_runs[0] if table == "runs" else self.unfolded[table])
 
-    @property
-    def superseded(self) -> list[str]:
-        """The runs whose row in a part has been added to since."""
-        return self._recent_runs[1]
-
     @functools.cached_property
-    def _recent_runs(self) -> tuple[list[Row], list[str]]:
+    def _recent_runs(self) -> tuple[list[Row], bool]:
+        """The merged rows of the runs that are in journals, and whether any of them is also in a part."""
         rows = self._unmerged_runs + self.unfolded["runs"]
         earlier = self._in_parts("runs", "run_id", {row["run_id"] for row in rows})
-        return merge_runs(earlier + rows, self.store.tiers), [row["run_id"] for row in earlier]
+        return merge_runs(earlier + rows, self.store.tiers), bool(earlier)
 
     @functools.cached_property
     def _unmerged_runs(self) -> list[Row]:
@@ -176,20 +172,21 @@ class Snapshot:
             if table not in self._views and re.search(
                 rf"\b{'(stored_)?' if table == 'runs' else 'stored_'}{table}\b", sql
             ):
-                self._add_view(connection, table)
+                self.add_view(connection, table, [_no_glob(path) for path in self.paths(table)])
+                if table == "runs":
+                    connection.execute(f"CREATE VIEW runs AS {runs_view('stored_runs', self.store.tiers)}")
                 self._views.add(table)
         return connection.sql(sql, params=parameters or None).to_arrow_table()
 
-    def _add_view(self, connection: duckdb.DuckDBPyConnection, table: str) -> None:
+    def add_view(self, connection: duckdb.DuckDBPyConnection, table: str, paths: Sequence[str]) -> None:
+        """Define `stored_<table>` over the journals' rows and these parts."""
         connection.register(f"unfolded_{table}", self.unfolded_table(table))
         view = f"FROM unfolded_{table}"
-        if paths := ", ".join(literal(_no_glob(path)) for path in self.paths(table)):
-            view += f" UNION ALL BY NAME FROM read_parquet([{paths}], hive_partitioning = false)"
-            if table == "runs" and self.superseded:
+        if listed := ", ".join(map(literal, paths)):
+            view += f" UNION ALL BY NAME FROM read_parquet([{listed}], hive_partitioning = false)"
+            if table == "runs" and self._recent_runs[1]:
                 view += " WHERE run_id NOT IN (SELECT run_id FROM unfolded_runs)"
         connection.execute(f"CREATE VIEW stored_{table} AS {view}")
-        if table == "runs":
-            connection.execute(f"CREATE VIEW runs AS {runs_view('stored_runs', self.store.tiers)}")
 
     def rows(self, sql: str, parameters: Sequence[Any] = (), **tables: pa.Table) -> list[Row]:
         return plain_rows(self.arrow(sql, parameters, **tables))

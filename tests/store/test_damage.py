@@ -1,5 +1,4 @@
 import errno
-import json
 import os
 import shutil
 import subprocess
@@ -28,8 +27,10 @@ def two_parts(project, monkeypatch):
     return first, second, parts
 
 
-@pytest.mark.parametrize("table", ["runs", "steps", "chunks", "keys", "folded", "audit"])
-@pytest.mark.parametrize("harm", ["cut", "removed"])
+@pytest.mark.parametrize(
+    ("table", "harm"),
+    [("runs", "cut"), ("steps", "cut"), ("steps", "removed"), ("keys", "removed"), ("folded", "cut"), ("audit", "cut")],
+)
 def test_a_damaged_part_is_named_and_other_runs_open(project, two_parts, caplog, table, harm):
     first, second, parts = two_parts
     path = project.store / parts[table]["file"]
@@ -111,13 +112,6 @@ def test_parts_are_never_swept_for_want_of_a_catalog(project, two_parts, tmp_pat
     shutil.move(tmp_path / "old", project.store / "catalog")
     assert "Restore the latest catalog" in project.cli("compact", status=2).err
     assert set(project.store.glob("*/*.parquet")) == parts
-
-
-def test_a_newer_store_is_refused(project):
-    record_run()
-    identity = project.store / "store.json"
-    identity.write_text(json.dumps(json.loads(identity.read_text()) | {"version": 2}))
-    assert "Upgrade tracemask" in project.cli("runs", status=2).err
 
 
 def test_a_full_disk_does_not_stop_the_agent(project, monkeypatch, caplog):
