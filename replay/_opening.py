@@ -27,6 +27,8 @@ def open_run(
 ) -> bytes:
     """Fill a skeleton with its payload. Returns the seed of the run's mocks. `filled` collects what was there."""
     run_id = recording.run.run_id
+    if any(value is None for row in (*keys, *chunks) for value in row.values()):
+        raise Damaged(f"A key or chunk of run {run_id[:8]} is damaged. Restore the store from a backup.")
     keys = sorted(keys, key=lambda key: (key["created_at"], key["key_id"]))
     secrets = {
         k["key_id"]: store.keyring.unwrap(k["tier"], k["tier_key"], k["wrapped"], f"{run_id}/{k['key_id']}")

@@ -168,7 +168,8 @@ class Reader:
                 except Damaged as error:
                     found[run.run_id] = str(error)
                 except Refused:
-                    continue
+                    if self.store.keyring.serial is None:
+                        found[run.run_id] = _unknown_key(f"Run {run.run_id}")
         return found
 
     def authenticate_file(self, name: str) -> bool:
@@ -177,6 +178,8 @@ class Reader:
             for _ in open_file(self.store, name, self.store.tiers.top):
                 pass
         except Refused:
+            if self.store.keyring.serial is None:
+                raise Damaged(_unknown_key(name)) from None
             return False
         return True
 
@@ -205,3 +208,8 @@ class Reader:
         if not self.is_cleared(run) and self.store.policy.rules(run.tier).lower_readers == "skeleton":
             return f"The policy gives readers below {run.tier} the skeleton alone. Ask for a {run.tier} clearance."
         return None
+
+
+def _unknown_key(subject: str) -> str:
+    """The first keyring holds every key that was ever made, so it should never lack one."""
+    return f"{subject} names a key that was never made. It has been altered, or this keyring is an old copy."

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from ..recorder._cluster import map_store
 from ..recorder.store._audit import append, entry, store_heads
+from ..recorder.store._catalog import catalog_name
 from ..recorder.store._fold import fold_journal
 from ..recorder.store._parts import is_whole, plain_rows, to_table
 from ..recorder.store._snapshot import Snapshot, reading
@@ -71,7 +72,7 @@ def _structure(store: Store, earlier: Digest | None) -> Report:
         runs = snapshot.rows("SELECT run_id, expires_at FROM runs WHERE purged_at IS NULL ORDER BY run_id")
         keys = snapshot.rows("SELECT tier_key, count(*) AS n FROM stored_keys GROUP BY ALL")
         replaced = {pair["id"] for tier in store.keyring.keys.values() for pair in tier.pairs[:-1]}
-        damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged])
+        damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged, *_bad_copy(snapshot)])
         store.folder.reported.update(damaged)
         return Report(
             chain.digest,
@@ -83,6 +84,16 @@ def _structure(store: Store, earlier: Digest | None) -> Report:
         )
 
     return reading(store, check)
+
+
+def _bad_copy(snapshot: Snapshot) -> list[str]:
+    """Readers look at the catalog's copy only when they need it, which is too late to learn that it is damaged."""
+    first, copy = (catalog_name(snapshot.catalog.number, suffix) for suffix in ("json", "copy"))
+    folder = snapshot.store.folder
+    with contextlib.suppress(FileNotFoundError):
+        if not snapshot.catalog.damaged and folder.read(first) != folder.read(copy):
+            return [copy]
+    return []
 
 
 def _unchecked(store: Store, name: str, columns: list[str]) -> pa.Table:

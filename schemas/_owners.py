@@ -8,24 +8,23 @@ from collections.abc import Sequence
 
 # One of these is enough.
 _GROUP_WORDS = """
-    admin admins administrator administrators board bot committee corp council dept department devops division dl
-    everyone group helpdesk inc llc ltd mailbox noreply office oncall ops org postmaster pte root secops squad sre
-    staff sysadmin taskforce team teams unit webmaster
-    anonymous changeme fixme nobody none null placeholder tba tbc tbd todo unassigned unknown xxx
+    admin administrator administrators admins anonymous changeme committee corp department dept devops division
+    everyone fixme group helpdesk inc llc ltd mailbox nobody none noreply office oncall ops org placeholder postmaster
+    pte secops squad sre sysadmin taskforce tba tbc tbd team teams todo unassigned unit unknown webmaster xxx
 """
 # Some of these are also names (Dev Patel, Tom Sales), so they count only when there is no other word.
 _ROLE_WORDS = """
-    a abuse account accounting accounts agent ai alerts all analyst analysts analytics and app apps assurance audit
-    automation backend bi billing business call care center centre ceo cfo chief ci cio ciso claims cloud company
-    compliance contact controller core credit crm cto custodian customer customers data database dba default desk dev
-    developer developers devs director do dpo duty eng engineer engineering engineers enquiries finance fraud frontend
-    general governance growth head hello help hr human info information infosec infra infrastructure inquiries
-    intelligence internal it lab labs lead leads learning legal list machine mail maintainer maintainers management
-    manager managers marketing me ml mlops n na name no not notifications of officer on operations operator owner
-    owners payments payroll people platform privacy procurement prod product production project protection qa quality
-    records recruiting reply reporting research resources risk sales science scientist scientists security service
-    services shared someone steward stewards success support svc system systems tech technology test the treasury user
-    users warehouse your
+    abuse account accounting accounts agent ai alerts all analyst analysts analytics and app apps assurance audit
+    automation backend bi billing board bot business call care center centre ceo cfo chief ci cio ciso claims cloud
+    company compliance contact controller core council credit crm cto custodian customer customers data database dba
+    default desk dev developer developers devs director dl do dpo duty eng engineer engineering engineers enquiries
+    finance fraud frontend general governance growth head hello help hr human info information infosec infra
+    infrastructure inquiries intelligence internal it lab labs lead leads learning legal list machine mail maintainer
+    maintainers management manager managers marketing me ml mlops na name no not notifications null of officer on
+    operations operator owner owners payments payroll people platform privacy procurement prod product production
+    project protection qa quality records recruiting reply reporting research resources risk root sales science
+    scientist scientists security service services shared someone staff steward stewards success support svc system
+    systems tech technology test the treasury user users warehouse your
 """
 _GROUP, _ROLE = frozenset(_GROUP_WORDS.split()), frozenset(_ROLE_WORDS.split())
 _ADDRESS = re.compile(r"[^\s<>(),;@]+@[^\s<>(),;@]+")
@@ -40,7 +39,7 @@ def name_and_address(owner: str) -> tuple[str, str]:
 
 def _is_role(text: str) -> bool:
     words = set(re.findall(r"[^\W\d_]+", text))
-    return bool(words & _GROUP) or words <= _ROLE or any(word.endswith(("team", "admins")) for word in words)
+    return bool(words & _GROUP or (words and words <= _ROLE)) or any(w.endswith(("team", "admins")) for w in words)
 
 
 def same_person(owner: str, other: str) -> bool:
@@ -54,8 +53,9 @@ def owner_problem(owner: str, people: Sequence[str]) -> str | None:
     name, address = name_and_address(owner[:400])
     if len(owner) > 200 or owner.count("@") > 1 or re.search(r"[;&\x00-\x1f]| and ", name):
         return "must be one person"
-    if (address and _is_role(address.partition("@")[0])) or name.startswith("#") or re.match("@.*/", name):
+    if _is_role(address.partition("@")[0]) or name.startswith("#") or re.match("@.*/", name):
         return "is a team or role address, not a person"
     if people:
         return None if any(same_person(owner, person) for person in people) else "is not one of the policy's people"
-    return "is a team, role or placeholder, not a person" if (name or not address) and _is_role(name) else None
+    unnamed = not address and (name == "n/a" or not any(char.isalpha() for char in name))
+    return "is a team, role or placeholder, not a person" if unnamed or _is_role(name) else None

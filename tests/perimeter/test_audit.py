@@ -236,7 +236,9 @@ def test_verify_names_a_flipped_byte_in_a_payload(project, run):
         assert "cannot check the seals of 1 run and 2 files" in project.cli("verify").out
 
 
-@pytest.mark.parametrize("files", ["journal/*.log", "journal/*.keys", "chunks/*", "audit/*", "runs/*", "steps/*"])
+@pytest.mark.parametrize(
+    "files", ["journal/*.log", "journal/*.keys", "chunks/*", "audit/*", "runs/*", "catalog/*.copy"]
+)
 def test_any_keyring_finds_a_flipped_byte_by_its_checksum(project, run, files):
     recorder = issue(project, "recorder", "--recorder")
     if not files.startswith("journal"):
@@ -263,6 +265,8 @@ def test_verify_names_a_lowered_tier_with_no_key(project, run):
         ("files", lambda rows: rows[0].update(owner="Ben Tan"), "altered payload"),
         ("chunks", lambda rows: rows.pop(1), "altered payload"),
         ("chunks", lambda rows: rows.pop(), "altered payload"),
+        ("keys", lambda rows: rows[0].update(tier_key="0"), "altered payload"),
+        ("chunks", lambda rows: rows[0].update(sealed=None), "altered payload"),
         ("keys", list.clear, "altered payload"),
         ("runs", list.clear, "removed run"),
     ],

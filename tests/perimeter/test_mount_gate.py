@@ -65,7 +65,10 @@ def test_record_exits_3_before_the_script_starts(project):
 
 @pytest.mark.parametrize(
     "owner",
-    ["Ana Lim", "ana.lim@example.com", "Dev Patel", "Tom Sales <tsales@example.com>", "李明", "Lim, Ana", "O'Neil"],
+    [
+        *("Ana Lim", "ana.lim@example.com", "Dev Patel", "Tom Sales <tsales@example.com>", "李明", "Lim, Ana"),
+        *("O'Neil", "a@example.com", "Ana Lim <104417@example.com>", "Joe Root <joe.root@example.com>"),
+    ],
 )
 def test_people_are_owners(owner):
     assert owner_problem(owner, ()) is None
