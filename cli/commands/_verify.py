@@ -1,16 +1,24 @@
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ...schemas._errors import BadInput
 from .._app import command
 from .._cluster import Cluster
 from .._options import Json
 from .._output import count, print_json, say
+from ._note import verify_note
 
 
 @command("Govern")
 def verify(
+    path: Annotated[
+        Path | None,
+        typer.Argument(metavar="[NOTE]", help="A lab note's folder or file, to check instead of the store."),
+    ] = None,
+    publisher: Annotated[str | None, typer.Option(metavar="FINGERPRINT", help="Who must have signed the note.")] = None,
     digest: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="One that `verify` printed earlier. All it covered must be there."),
@@ -19,6 +27,14 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check the audit trail, skeletons and seals, and print a digest to keep elsewhere. Exit status 1 if any fails."""
+    if path is not None and (digest is not None or cluster is not None):
+        raise BadInput("--digest and --cluster are for a store. Leave them out to check a note.")
+    if path is not None:
+        verify_note(path, publisher, json)
+        return
+    if publisher is not None:
+        raise BadInput("--publisher is for a lab note. Give the note's folder too.")
+
     from ...recorder.store._store import open_store
     from ...replay import _verify
     from ...replay._chain import Digest
