@@ -13,7 +13,7 @@ from ._compare_page import compare_page
 from ._dom import Child, asset, h, show
 from ._failures_page import failures_page
 from ._logs import log_failure
-from ._parts import empty, icon, notice, tabs, tier_pill
+from ._parts import empty, icon, notice, tabs, tier_pill, worded
 from ._run_page import run_page
 from ._runs_page import runs_page
 from ._signin import NoAccess, Person, Site
@@ -56,7 +56,7 @@ def show_page(site: Site) -> None:
             (run_page if opened else _PAGES[page][2])(visit)
     except TracemaskError as error:
         title = "Refused." if isinstance(error, Refused) else "That cannot be shown."
-        show("problem", notice("bad", "error", title, str(error), " ", h("a", "Back to the runs", href="/?")))
+        show("problem", notice("bad", "error", title, worded(str(error)), " ", h("a", "Back to the runs", href="/?")))
     except Exception as error:
         show("problem", notice("bad", "error", None, log_failure(error)))
 

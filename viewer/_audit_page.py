@@ -6,7 +6,7 @@ from ..recorder.store._journal import Row
 from ..replay._trail import TrailFilters, count_trail, trail
 from ..schemas._errors import Refused
 from ._dom import Child, h, show
-from ._parts import PAGE, empty, heading, mono, page_number, pager, period, pill, since, table
+from ._parts import PAGE, choice, empty, heading, mono, page_number, pager, period, pill, since, table
 from ._visit import Visit
 
 _DECISIONS = {"all": "All", "refused": "Refused"}
@@ -22,15 +22,8 @@ def audit_page(visit: Visit) -> None:
             st.text_input(label, placeholder=label, label_visibility="collapsed", **visit.bind(name, None, "")).strip()
             for name, label in (("who", "Person"), ("action", "Action"), ("about", "Run id"))
         )
-        decision = st.segmented_control(
-            "Decision",
-            list(_DECISIONS),
-            format_func=_DECISIONS.__getitem__,
-            required=True,
-            label_visibility="collapsed",
-            **visit.bind("show", _DECISIONS, "all"),
-        )
-        days = period(visit, "all")
+        decision = choice(visit, "Decision", "show", _DECISIONS)
+        days = period(visit)
     filters = TrailFilters(
         who=who or None,
         action=action or None,

@@ -31,7 +31,7 @@ _BARS = 30
 def failures_page(visit: Visit) -> None:
     with st.container(horizontal=True, vertical_alignment="center", key="top"):
         title = st.container()
-        days = period(visit, "all")
+        days = period(visit)
     start = since(visit, days)
     groups = visit.reader.query(lambda snapshot: failure_groups(snapshot, start, visit.offset))
     asked = tuple(visit.params.get(name, "") for name in ("kind", "group", "error"))

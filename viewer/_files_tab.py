@@ -31,7 +31,7 @@ def files_tab(visit: Visit, recording: Recording) -> Child:
         return h("a", _name(file), href=visit.here(file=file.file_id, open=None)) if file.chunks else _name(file)
 
     def listing(columns: list[str], files: list[File], rows: list[list[Child]], none: str) -> Child:
-        rest = h("p.dim", f"`tracemask show` lists all {len(files):,}.") if len(files) > len(rows) else None
+        rest = h("p.dim", mono("tracemask show"), f" lists all {len(files):,}.") if len(files) > len(rows) else None
         chosen = [file for file in files if file.file_id == visit.params.get("file")]
         shown = [_preview(visit, recording, file) for file in chosen]
         return [table(columns, rows, ["Size"]), rest, shown] if rows else h("p.dim", none)

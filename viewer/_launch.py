@@ -5,7 +5,6 @@ import errno
 import functools
 import os
 import secrets
-import signal
 import socket
 import threading
 import webbrowser
@@ -67,8 +66,6 @@ def serve(
         if open_browser:
             path = f"/signin?token={site.single_use(next(iter(tokens.values())))}" if tokens else ""
             threading.Thread(target=_open, args=(url + path,), daemon=True).start()
-        # An orderly exit also under a service manager, so that a running replay's files are removed.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
             server.run(sockets=[listener])
 

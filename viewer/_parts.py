@@ -1,5 +1,6 @@
 """Small pieces that several pages share."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import streamlit as st
@@ -80,7 +81,7 @@ def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
         text = "This is the run's twin: the same steps, with made-up values."
     else:
         tone, symbol, title, text = "plain", "lock", "Skeleton only.", recording.notice or ""
-    words = h("div", h("strong", title), " ", None if brief else text)
+    words = h("div", h("strong", title), " ", None if brief else worded(text))
     return h(f"div.notice.banner.{tone}", icon(symbol), words, sides, role="status")
 
 
@@ -116,6 +117,12 @@ def run_facts(visit: Visit, run: RunSkeleton) -> list[tuple[str, Child]]:
 
 def mono(text: str | None) -> Child:
     return text and h("code", text)
+
+
+def worded(text: str | None) -> Child:
+    """A message that was written for a terminal, with its `commands` set as code."""
+    pieces = re.split("`([^`]+)`", text or "")
+    return [mono(piece) if number % 2 else piece for number, piece in enumerate(pieces)]
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Child]], right: Sequence[str] = ()) -> Node:
@@ -158,7 +165,7 @@ def tabs(entries: Iterable[tuple[Child, str, bool]], style: str = "tabs") -> Nod
     return h(f"nav.{style}", links)
 
 
-def period(visit: Visit, default: str) -> int | None:
+def period(visit: Visit) -> int | None:
     """A select box for a number of days up to today. None for all time."""
     chosen = st.selectbox(
         "Period",
@@ -166,10 +173,24 @@ def period(visit: Visit, default: str) -> int | None:
         format_func=_PERIODS.__getitem__,
         label_visibility="collapsed",
         width=150,
-        **visit.bind("days", _PERIODS, default),
+        **visit.bind("days", _PERIODS, "all"),
     )
     return int(chosen) if chosen and chosen != "all" else None
 
 
 def since(visit: Visit, days: int | None) -> int:
     return visit.start_of(visit.today - days + 1) if days else 0
+
+
+def choice(visit: Visit, title: str, name: str, labels: dict[str, str]) -> str:
+    """Buttons for one of a few options, tied to `name` in the address. The first is the default."""
+    default = next(iter(labels))
+    chosen = st.segmented_control(
+        title,
+        list(labels),
+        format_func=labels.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **visit.bind(name, labels, default),
+    )
+    return chosen or default

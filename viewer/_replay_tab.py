@@ -11,7 +11,7 @@ from ..schemas._errors import BadInput
 from ..schemas._recording import Recording
 from ._dom import Child, Node, h, send_file, show
 from ._jobs import ReplayJob
-from ._parts import command, empty, facts, icon, notice, pill, section
+from ._parts import command, empty, facts, icon, notice, pill, section, worded
 from ._sides import changed_lines, side, side_by_side
 from ._steps import step_title
 from ._timeline import step_list, step_row, stepper
@@ -55,7 +55,7 @@ def replay_tab(visit: Visit, recording: Recording) -> None:
         # A whole rerun, so that the sign-in is checked again before the result is shown.
         st.rerun()
     elif job.result is None:
-        show("run-body", notice("bad", "error", "The replay could not run.", job.problem))
+        show("run-body", notice("bad", "error", "The replay could not run.", worded(job.problem)))
     else:
         if not job.seen and recording.masked:
             # The search may have stored a better twin than the first draw that the other tabs hold.
@@ -72,10 +72,10 @@ def _what_happens(recording: Recording) -> str:
 
 def _invitation(visit: Visit, recording: Recording) -> Node:
     if recording.view == "skeleton":
-        return empty("lock", "Nothing to replay", recording.notice)
+        return empty("lock", "Nothing to replay", worded(recording.notice))
     no_code = " This viewer has no code folder, so it will only play the recording: see `code` in the policy."
     text = _what_happens(recording) + ("" if visit.site.code_folders(visit.store) else no_code)
-    return empty("play_circle", "Press Replay to run this again", text)
+    return empty("play_circle", "Press Replay to run this again", worded(text))
 
 
 def _verdict(visit: Visit, replay: Replay) -> Node:

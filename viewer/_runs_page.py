@@ -15,6 +15,7 @@ from ._dom import Child, Node, h, show
 from ._parts import (
     PAGE,
     button,
+    choice,
     command,
     counted,
     empty,
@@ -82,16 +83,8 @@ def runs_page(visit: Visit) -> None:
 
 
 def _filters(visit: Visit) -> Filters:
-    labels = {"all": "All", "failed": "Failed"}
-    shown = st.segmented_control(
-        "Show",
-        list(labels),
-        format_func=labels.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        **visit.bind("show", labels, "all"),
-    )
-    days = period(visit, "all")
+    shown = choice(visit, "Show", "show", {"all": "All", "failed": "Failed"})
+    days = period(visit)
     # Only when it is open, because listing the names reads the whole store.
     more = st.popover("Filters", icon=":material/filter_list:", key="filters", on_change="rerun")
     if more.open:

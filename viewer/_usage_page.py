@@ -11,7 +11,7 @@ import streamlit as st
 from ..replay._display import cost
 from ..replay._trends import Usage, usage
 from ._dom import Child, h, show
-from ._parts import counted, empty, facts, heading, period, section, since, table
+from ._parts import choice, counted, empty, facts, heading, period, section, since, table
 from ._visit import Visit
 
 _COLOURS = ("#6366f1", "#14b8a6", "#f59e0b", "#ec4899", "#0ea5e9", "#84cc16", "#94a3b8")
@@ -25,15 +25,8 @@ def usage_page(visit: Visit) -> None:
     labels = {"model": "By model", "agent": "By agent"}
     with st.container(horizontal=True, vertical_alignment="center", key="top"):
         show("usage-heading", heading("Usage", "Model calls. Costs are estimates from list prices."))
-        chosen = st.segmented_control(
-            "Group",
-            list(labels),
-            format_func=labels.__getitem__,
-            required=True,
-            label_visibility="collapsed",
-            **visit.bind("by", labels, "model"),
-        )
-        days = period(visit, "all")
+        chosen = choice(visit, "Group", "by", labels)
+        days = period(visit)
     by: Literal["model", "agent"] = "agent" if chosen == "agent" else "model"
     sums = visit.reader.query(lambda snapshot: usage(snapshot, by, since(visit, days), visit.offset))
     if not sums:

@@ -91,7 +91,7 @@ class Visit:
 
     def recording(self, reference: str, slot: str = "run") -> Recording:
         """A run as this reader may see it. Stepping through it does not open it, or audit it, on every click."""
-        run = self.reader.find(reference)
+        run = self.reader.find(reference[:64])
         recording = self.remember(slot, state_of(run), lambda: self.reader.read(run.run_id))
         if recording.view == "skeleton":
             self.forget(slot)
