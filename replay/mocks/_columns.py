@@ -144,6 +144,8 @@ class Survey:
         return self.roots[key]
 
     def note(self, column: Column, text: str, source: object) -> None:
+        if column.holds_keys and text in column.seen:
+            return
         if len(text) <= 200 and (text := text.strip()):
             column.seen[text] = column.seen.get(text, 0) + 1
             key = text.lower()
@@ -194,6 +196,8 @@ class Survey:
         if column.identifying and not (kind == "words" and column.hint[-1] in ("no", "order", "card")):
             return
         column.keyed = column.identifying = False
+        if column.quantity and kind == "number" and len(kinds) != 2 and column.count < 4 * len(kinds):
+            return
         count, values = column.count, set(map(folded, kinds))
         if values in _FLAGS:
             column.flags = tuple(sorted(values))

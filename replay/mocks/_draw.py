@@ -50,17 +50,19 @@ class Draw:
         self._numbers = itertools.count()
         planner = Planner(shared, random.Random(0), itertools.count())
         errors = Errors(recording, vocabulary)
-        Steps(recording, planner, errors, rules).plan()
-        for file in self._masked.values():
-            file.survey()
-        survey.settle()
+        with _no_collection():
+            Steps(recording, planner, errors, rules).plan()
+            for file in self._masked.values():
+                file.survey()
+            survey.settle()
 
         planner = Planner(shared, generator(seed, "steps"), self._numbers)
         errors.pen = planner.pen
         mode = policy.rules(recording.run.tier).reasoning
         planner.reply = Replies(planner.pen, mode, self._words_of_data() if mode == "intact" else set())
         steps = Steps(recording, planner, errors, rules)
-        self._steps = steps.plan()
+        with _no_collection():
+            self._steps = steps.plan()
         self.scripted = frozenset(steps.scripted)
         """The ids of the steps whose input is shell, SQL or code. Its mock is not fit to be executed."""
         planner.feeding = False

@@ -148,7 +148,9 @@ def _fill(holes: list[Hole], masker: Masker, out: Text, depth: int) -> None:
     append, put = out.parts.append, masker.put
     for before, kind, column, text, quote, record, keys in holes:
         append(before)
-        if not kind or kind == "bare" or (kind == "json" and depth >= _NESTED):
+        if not kind:
+            put(out, column, text, quote, record, keys)
+        elif kind == "bare" or (kind == "json" and depth >= _NESTED):
             put(out, column, text, quote, record, keys, kind == "bare")
         elif kind == "key":
             column.relabel(text, put(out, column.masked_keys(), text, quote, record, keys))

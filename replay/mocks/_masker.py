@@ -52,7 +52,7 @@ class Masker:
     def named(self, parent: Column, key: str) -> Column | None:
         """The column under a key that stays. None if the key is masked."""
         column = parent.children.get((key,))
-        if column is None and len(parent.children) < 10_000 and self.keeps(key):
+        if column is None and key not in parent.children and len(parent.children) < 10_000 and self.keeps(key):
             column = parent.child((key,), key, key, key)
             if self.in_mount and self.survey.open and is_neutral_name(key):
                 self.survey.headers.add(key)
@@ -151,7 +151,8 @@ class Masker:
             return kind, key if column.keyed or key in self.survey.linked else None
         if column.flags and key in column.flags:
             return "boolean", None
-        if column.members and kind != "boolean" and key in self._pool(column)[0]:
+        # Only looks: making the pool here would draw mocks that a pass with no cells does not.
+        if column in self._pools and kind != "boolean" and key in self._pools[column][0] and self._pools[column][1]:
             return "category", None
         if column.dated and kind == "number" and key.isdigit() and is_compact_date(key):
             return "date", None

@@ -134,7 +134,7 @@ class Planner(Masker):
         return self.scalar(column, spelled, value, record, keys)[1]
 
     def _document(self, value: str, column: Column, keys: tuple[str, ...]) -> Text | None:
-        if is_json(value):
+        if (column, value, keys) in self.shared.parsed or is_json(value):
             return json_text(value, column, self, keys)
         if "\n" in value.strip() and not column.argument:
             dialect, rows, regular = dialect_of(value[: 1 << 14])
