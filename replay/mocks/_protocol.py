@@ -34,6 +34,7 @@ API_WORDS = {
     "code": _words("rate_limit_exceeded context_length_exceeded insufficient_quota invalid_api_key model_not_found"),
     "name": _words("web_search web_fetch code_execution bash_code_execution"),
     "media_type": _words("image/png image/jpeg image/gif image/webp application/pdf text/plain"),
+    "button": _words("left right wheel back forward"),
     "tool_choice": _words("auto any none required"),
     "service_tier": _words("auto default flex priority standard_only"),
     "truncation": _words("auto disabled"),
@@ -43,7 +44,9 @@ API_WORDS = {
 API_KEYS = _words(
     """annotations audio budget_tokens cache_control citations cited_text effort encrypted_content encrypted_index env
     file_data filename image image_url input_audio media_type page_age pending_safety_checks reasoning_effort
-    service_tier signature timeout_ms transcript truncation verbosity working_directory"""
+    service_tier signature timeout_ms transcript truncation verbosity working_directory
+    action actions approval_request_id button command commands diff keys max_output_length operation scroll_x scroll_y
+    server_label x y"""
 )
 SETTINGS = _words(
     """background frequency_penalty logprobs max_completion_tokens max_output_tokens max_tokens max_tool_calls n

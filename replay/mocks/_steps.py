@@ -93,6 +93,8 @@ class Steps:
         self._response_ids = {step.response_id for step in recording.steps if step.response_id}
         self._reply_rules: dict[str, Rules] = {}
         self._replies: list[str] = []
+        self._native_script = False
+        """The last reply holds a script in one of the API's own calls, such as `shell_call`."""
         self.scripted: set[str] = set()
         """The steps whose input is shell, SQL or code that a model wrote."""
 
@@ -153,7 +155,7 @@ class Steps:
     def _quotes_model(self, arguments: Value, is_code: bool) -> bool:
         """Whether the code took a script out of a model's reply, and passed it on."""
         scripts = [v for v in arguments.values() if isinstance(v, str)] if isinstance(arguments, dict) else []
-        return any(
+        return (is_code and self._native_script) or any(
             (is_code or looks_like_code(script)) and len(script) > 4 and script.strip() in reply
             for script in scripts
             for reply in self._replies[-4:]
@@ -311,6 +313,7 @@ class Steps:
     def _conversation(self, value: dict[str, Value], fresh: bool = False) -> Plan:
         plan: dict[Value, Plan] = {}
         if not fresh:
+            self._native_script = False
             self._reply_rules = dict(properties(value.get("output_schema")))
         for key, item in value.items():
             if key == "messages":
@@ -414,7 +417,9 @@ class Steps:
                 "response": self._copy(part.get("response"), column, sent=True),
             }
         elif kind == "other" or not isinstance(content, str):
+            self._planner.wrote_code = False
             plan["content"] = self._protocol(content, "a reply" if by_model else "a prompt")
+            self._native_script |= fresh and self._planner.wrote_code
         else:
             plan["content"] = self._text(content, by_model, fresh)
         rest = {key: value for key, value in part.items() if key not in plan}

@@ -94,6 +94,15 @@ def test_a_models_script_keeps_its_keywords_and_is_marked(script, pattern):
     assert twin.twin.scripted == ["s1"]
 
 
+def test_an_apis_own_call_keeps_its_form_and_is_marked():
+    operation = {"type": "update_file", "path": "a.py", "diff": "@@\n-x = 1\n+Oyelaran = 2\n"}
+    call = message("assistant", other_part({"type": "apply_patch_call", "status": "completed", "operation": operation}))
+    twin = draw(model([], call), tool("apply_patch", operation)).twin()
+    item = twin.steps[0].output["messages"][0]["parts"][0]["content"]
+    assert (item["type"], item["status"], item["operation"]["type"]) == ("apply_patch_call", "completed", "update_file")
+    assert "Oyelaran" not in item["operation"]["diff"] and twin.twin.scripted == ["s1"]
+
+
 def raised(source):
     try:
         exec(compile(source, "agent.py", "exec"), {})
