@@ -208,6 +208,9 @@ class Planner(Masker):
         if self.survey.open:
             self.survey.note(column, text, self.source)
             return "0", Cell(-1, None, 0, "", "", "", None, None, (), False, "", None)
+        # Before the look-ups, since a script that is run twice has its mock already.
+        if (column.argument or self.in_protocol) and isinstance(original, str) and not column.holds_keys:
+            self.wrote_code |= _is_code(column, text)
         self._counts[column, text] += 1
         place = column, text, self._counts[column, text]
         mock, cell = self._copies.get(place) or (None, None)
@@ -271,7 +274,6 @@ class Planner(Masker):
                 option, sign, rest = text.partition("=")
                 return option + sign + self.pen.value(rest, keyed=True)
             if (column.argument or self.in_protocol) and _is_code(column, text):
-                self.wrote_code = True
                 return _commands.mask_code(text, self.pen)
             if label in _THOUGHTS and column.argument and form_of(text) == "text":
                 return self.reply(text)
