@@ -12,7 +12,8 @@ from ._console import console_spans, is_console_span
 from ._decoding import GZIP, LARGEST_FILE, decode_text, gunzip, json_values
 from ._ingest import ImportedRun
 from ._jaeger import is_jaeger, jaeger_spans
-from ._otlp import is_envelope, json_spans, protobuf_spans
+from ._otlp import is_envelope, json_spans
+from ._protobuf import protobuf_spans
 from ._span import Span
 from ._trace_runs import Arrival, arrivals
 

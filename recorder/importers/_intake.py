@@ -94,7 +94,7 @@ class Intake:
             else:
                 outcome.stored += len(run.add(batch, arrival, labels, self._names))
             # A guess at the memory that the run holds: its messages unpacked, and its place in the tree.
-            weight = sum(4 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
+            weight = sum(8 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
             weight += 0 if self._weights[run_id] else 6000 + 600 * len(run.trace)
             self._weights[run_id] += weight
             self._weight += weight

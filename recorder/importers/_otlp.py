@@ -1,71 +1,16 @@
-"""OTLP traces, as protobuf and as JSON."""
+"""OTLP traces as JSON."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
-
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from ...schemas._errors import BadInput
 from ..integrations._wire import items
-from ._span import Attributes, Span, binary_id, mapping, moment, text, text_id, whole_number
+from ._span import Attributes, Span, mapping, moment, text, text_id, whole_number
 
-_ERROR = 2
-_REMOTE_PARENT = 0x300
+ERROR = 2
+REMOTE_PARENT = 0x300
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
-
-
-def protobuf_spans(data: bytes) -> Iterator[Span]:
-    """The request is checked at once. Its spans are then made one at a time, as each can hold a whole history."""
-    try:
-        return _protobuf_spans(ExportTraceServiceRequest.FromString(data))
-    except DecodeError:
-        raise BadInput("it is not an OTLP trace request in protobuf. Check the exporter's protocol.") from None
-
-
-def _protobuf_spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
-    for group in request.resource_spans:
-        resource = _attributes(group.resource.attributes)
-        for scoped in group.scope_spans:
-            scope = scoped.scope.name
-            for span in scoped.spans:
-                status = span.status
-                yield Span(
-                    trace_id=binary_id(span.trace_id, 16),
-                    span_id=binary_id(span.span_id, 8),
-                    parent_id=binary_id(span.parent_span_id, 8),
-                    remote_parent=span.flags & _REMOTE_PARENT == _REMOTE_PARENT,
-                    name=span.name,
-                    started_at=span.start_time_unix_nano // 1000,
-                    ended_at=span.end_time_unix_nano // 1000,
-                    failed=status.code == _ERROR,
-                    status_message=status.message,
-                    attributes=_attributes(span.attributes),
-                    dropped_attributes=span.dropped_attributes_count,
-                    events=[{"name": e.name, "attributes": _attributes(e.attributes)} for e in span.events],
-                    links=[
-                        {"trace_id": k.trace_id.hex(), "span_id": k.span_id.hex(), **_attributes(k.attributes)}
-                        for k in span.links
-                    ],
-                    resource=resource,
-                    scope=scope,
-                )
-
-
-def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    # Nearly all values are strings, and asking each for its kind would double the time.
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
-
-
-def _value(value: AnyValue) -> Any:
-    kind = value.WhichOneof("value")
-    if kind == "array_value":
-        return [_value(item) for item in value.array_value.values]
-    if kind == "kvlist_value":
-        return _attributes(value.kvlist_value.values)
-    return getattr(value, kind) if kind else None
 
 
 def is_envelope(value: Any) -> bool:
@@ -103,11 +48,11 @@ def _json_span(span: Attributes, resource: Attributes, scope: str) -> Span:
         trace_id=text_id(get("traceId", "trace_id"), 16),
         span_id=text_id(get("spanId", "span_id"), 8),
         parent_id=text_id(get("parentSpanId", "parent_span_id"), 8),
-        remote_parent=(whole_number(span.get("flags")) or 0) & _REMOTE_PARENT == _REMOTE_PARENT,
+        remote_parent=(whole_number(span.get("flags")) or 0) & REMOTE_PARENT == REMOTE_PARENT,
         name=text(span.get("name")),
         started_at=moment(get("startTimeUnixNano", "start_time_unix_nano"), 1000),
         ended_at=moment(get("endTimeUnixNano", "end_time_unix_nano"), 1000),
-        failed=status.get("code") in (_ERROR, str(_ERROR), "STATUS_CODE_ERROR", "ERROR"),
+        failed=status.get("code") in (ERROR, str(ERROR), "STATUS_CODE_ERROR", "ERROR"),
         status_message=text(status.get("message")),
         attributes=_json_attributes(span),
         dropped_attributes=whole_number(get("droppedAttributesCount", "dropped_attributes_count")) or 0,

@@ -19,7 +19,8 @@ from .._runlog import cause_of
 from ..store._store import log
 from ._decoding import TooLarge, gunzip, too_deep
 from ._intake import Intake, Outcome
-from ._otlp import json_spans, protobuf_spans
+from ._otlp import json_spans
+from ._protobuf import protobuf_spans
 from ._span import Span
 from ._target import Labels
 

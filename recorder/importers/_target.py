@@ -12,6 +12,7 @@ from ..store._audit import entry
 from ..store._journal import Row, Rows
 from ..store._store import Store, now
 from ..store._writer import RunWriter
+from ._repeats import ImportWriter
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Target:
                 batch.rises.append(entry(store, "rise", run_id=self.run_id, subject=self._origin, tier=tier))
             if self._writer is None:
                 batch.opened.append((self.run_id, tier, self._origin))
-            self._writer = RunWriter(store, self.run_id, tier)
+            self._writer = ImportWriter(store, self.run_id, tier)
             batch.keys.append(self._writer.key_row)
         if not self.exists:
             self._writer.run(origin=self._origin, recorded_by=store.who)

@@ -10,7 +10,7 @@ from tracemask.recorder.importers._costs import add_cost
 from tracemask.recorder.integrations._prices import cost_usd
 from tracemask.recorder.store._prompts import PromptHasher
 from tracemask.schemas._history import History
-from tracemask.schemas._messages import message, other_part, prompt_sha256
+from tracemask.schemas._messages import message, messages_of, other_part, prompt_sha256
 from tracemask.schemas._steps import Step
 
 CALL = {"role": "assistant", "parts": [{"type": "tool_call", "id": "c1", "name": "refund", "arguments": {"n": 1}}]}
@@ -146,3 +146,18 @@ def test_a_purged_run_takes_no_more_spans(project):
     assert imported(project, envelope(span(1))) == []
     assert project.read().view == "skeleton"
     project.cli("verify")
+
+
+def test_prompts_that_repeat_or_revise_the_one_before_come_back_as_they_were(project):
+    draw, texts, prompts, spans = random.Random(3), [], [], []
+    for number in range(1, 60):
+        texts = texts[: draw.choice([len(texts)] * 4 + [0, 1, 2])] + draw.choices("abc", k=draw.randrange(3))
+        fields = {f"llm.input_messages.{at}.message.content": text for at, text in enumerate(texts)}
+        # Sometimes a message that the span before had already is given another field.
+        role = draw.choice(["user"] * 5 + ["system"])
+        fields |= {"llm.input_messages.0.message.role": role} if texts and role == "system" else {}
+        prompts.append([message(role if at == 0 else "user", text) for at, text in enumerate(texts)])
+        spans.append(span(number, None, {"openinference.span.kind": "LLM"} | fields))
+    [run] = imported(project, envelope(*spans))
+    assert [messages_of(step.input) for step in run.steps] == prompts
+    assert [step.meta.get("prompt_sha256") for step in run.steps] == [prompt_sha256(p) if p else None for p in prompts]
