@@ -1,6 +1,9 @@
 import subprocess
 
 from support.stores import outputs_of, python, sql
+from support.viewer import Tab, chromium, viewing
+from tracemask.recorder.store._store import open_store
+from tracemask.recorder.store._writer import journal_name
 
 RUNS, CALLS, PROCESSES = 10, 5, 8
 
@@ -28,7 +31,7 @@ for writer in writers:
 
 
 def test_eight_processes_record_and_compact_while_a_reader_sees_each_step_once(project):
-    """They also race to make the store. The reader asks what the viewer's pages ask."""
+    """They also race to make the store."""
     with subprocess.Popen(python(WRITERS), stderr=subprocess.PIPE, text=True) as writers:
         seen, looks = set(), 0
         while writers.poll() is None or not looks:
@@ -49,6 +52,19 @@ def test_eight_processes_record_and_compact_while_a_reader_sees_each_step_once(p
     expected = [{"status": "ok", "steps": CALLS + 1, "n": RUNS * PROCESSES}]
     assert sql(project, "SELECT status, steps, count(*) AS n FROM runs GROUP BY ALL") == expected
     project.cli("verify")
+
+
+def test_the_viewer_stays_open_while_eight_processes_record(project):
+    project.cli("init")
+    with chromium() as browser, viewing(project.root) as server, Tab.open(browser, server.url) as tab:
+        tab.load(server.links[0])
+        with subprocess.Popen(python(WRITERS)) as writers:
+            while writers.poll() is None:
+                tab.go("/?")
+                assert "No runs yet" in tab.text or "writer" in tab.text
+        tab.go("/?")
+        assert writers.returncode == 0 and f"of {RUNS * PROCESSES} runs" in tab.text
+    assert "damaged" not in server.log.read_text()
 
 
 def test_a_forked_child_that_exits_abruptly_keeps_its_steps(project):
@@ -89,6 +105,15 @@ def test_a_killed_run_shows_the_step_that_was_running(project):
     assert recording.run.status == "unfinished"
     assert [step.output for step in recording.steps[1:-1]] == list(range(1000))
     assert (recording.steps[-1].status, recording.steps[-1].input) == ("unfinished", {"why": "on purpose"})
+
+
+def test_a_short_process_finishes_the_compaction_that_it_starts(project):
+    store = open_store(create=True)
+    for _ in range(127):
+        store.folder.write(journal_name(), b"")
+    code = "from tracemask.recorder import record\nwith record('short', tier='public'): pass"
+    assert project.python("-c", code).err == ""
+    assert len(store.folder.names("journal")) <= 1 and store.folder.names("keys")
 
 
 def test_recording_imports_no_query_engine(project):

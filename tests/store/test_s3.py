@@ -13,6 +13,7 @@ from werkzeug.serving import make_server
 
 from support.leaks import files_holding, holds
 from support.stores import echo, fold, outputs_of, python, record_run, sql
+from support.viewer import Tab, chromium, viewing
 from tracemask.recorder import record
 from tracemask.recorder.store import _bucket
 from tracemask.recorder.store._store import open_store
@@ -154,6 +155,18 @@ def test_a_journal_that_is_sent_twice_counts_once(project, s3):
     project.cli("verify")
 
 
+def test_the_viewer_reads_the_bucket(project, s3):
+    run = with_mount(project)
+    on_host(project, "viewer")
+    fold()
+    with chromium() as browser, viewing(project.root) as server, Tab.open(browser, server.url) as tab:
+        tab.load(server.links[0])
+        tab.go("/?")
+        assert "mounted" in tab.text
+        tab.go(f"/?run={run}")
+        assert "Error: no" in tab.text
+
+
 def test_a_running_run_shows_on_its_own_host(project, s3):
     with record("open", tier="public") as run:
         echo(1)
@@ -168,9 +181,9 @@ from tracemask.recorder.store import _upkeep
 _upkeep._JOURNALS = 8
 echo = tool(name="echo")(lambda value: value)
 for number in range(5):
+    _upkeep.wait_for_upkeep()
     with record("racer", tier="internal"):
         echo(number)
-    _upkeep.wait_for_upkeep()
 """
     hosts = [os.environ | {"TRACEMASK_SPOOL": str(project.root / name)} for name in ("one", "two")]
     writers = [subprocess.Popen(python(code), env=host, stderr=subprocess.PIPE, text=True) for host in hosts]
