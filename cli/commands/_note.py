@@ -7,7 +7,6 @@ import typer
 from .._app import command
 from .._options import As, Json
 from .._output import count, print_json, say
-from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Timeout, searching
 
 _WORDS = "The author's words"
 
@@ -32,10 +31,6 @@ def note(
         typer.Option(metavar="TEXT", help="What the runs do not show. Repeatable.", rich_help_panel=_WORDS),
     ] = None,
     author: Annotated[str, typer.Option(metavar="NAME", help="By default, no name.", rich_help_panel=_WORDS)] = "",
-    code: Code = Path(),
-    budget: Budget = BUDGET,
-    timeout: Timeout = TIMEOUT,
-    memory: Memory = MEMORY,
     as_: As = None,
     json: Json = False,
 ) -> None:
@@ -54,21 +49,16 @@ def note(
     draft = Draft(
         title=title, text=_text(text_file) if text_file else text, limitations=limitation or (), author=author
     )
-    reader = Reader.open(clearance=as_)
-    with searching(code, None, shown=masked, budget=budget, timeout=timeout, memory=memory) as options:
-        published = publish_note(reader, runs, output or to, draft, masked=masked, options=options)
+    published = publish_note(Reader.open(clearance=as_), runs, output or to, draft, masked=masked)
     made = published.note
-    disclosed = [line for run in made.runs if run.twin for line in run.twin.disclosed]
     if json:
         about = {"run_ids": [run.run_id for run in made.runs], "masked": made.masked, "tier": made.tier}
-        print_json(about | {"disclosed": disclosed, "publisher": made.publisher.fingerprint, "files": published.places})
+        print_json(about | {"publisher": made.publisher.fingerprint, "files": published.places})
         return
     kind = f"{'masked ' * made.masked}note on {count(len(made.runs), 'run')}"
     say("\n  ".join([f"Published a {kind}, labelled {made.tier}:", *published.places]))
     if made.masked:
         say("Its values are mocks. Your own words are not masked. Read it before you pass it on.", "yellow")
-    if disclosed:
-        say("\n  ".join(["The mocks keep this of the data:", *disclosed]), "yellow")
     say(f"Signed by {made.publisher.fingerprint}")
     say("Give readers that fingerprint by another route, for `tracemask verify DIR --publisher FINGERPRINT`.", "dim")
 

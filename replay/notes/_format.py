@@ -71,19 +71,13 @@ class NotedFile:
 
 
 @dataclass(kw_only=True, repr=False)
-class Masking:
-    clearance: str
-    verdict: str | None
-    disclosed: list[str]
-
-
-@dataclass(kw_only=True, repr=False)
 class NotedRun(Outcome):
     run_id: str
     name: str | None
     tier: str
     masked: bool
-    twin: Masking | None
+    masked_for: str | None
+    """The clearance of the twin."""
     origin: str | None
     incomplete: bool
     started_at: str | None

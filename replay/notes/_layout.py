@@ -11,11 +11,6 @@ from ._statement import count
 from ._values import message_blocks, outcome, value_blocks
 
 _LONGEST_COMMAND = 400
-_VERDICTS = {
-    "reproduced": "The recorded code was executed on these mocks, and went as it did in the run.",
-    "lost": "No mocks were found on which the code fails as it did in the run.",
-    "diverged": "The code did not go as recorded when it was executed again.",
-}
 
 
 def lay_out(note: Note) -> list[Block]:
@@ -25,7 +20,8 @@ def lay_out(note: Note) -> list[Block]:
         which = "this note" if all(run.masked for run in note.runs) else "the runs marked as masked"
         text = (
             f"The prompts, replies, arguments and results in {which} are mocks, not the real data. "
-            "The steps, tool and model names, exit codes, times, usage and request ids are real."
+            "The steps, tool and model names, exit codes, times, usage and request ids are real. So are the values' "
+            "structure and formats, common words in replies, and the fixed wording of errors."
         )
         blocks.append(Callout("Masked.", text, "masked"))
     if any(call.scripted for run in note.runs for call in run.model_calls):
@@ -95,7 +91,7 @@ def _run(run: NotedRun) -> Iterator[Block]:
         ("Run id", Literally(run.run_id)),
         ("Started", _time(run.started_at)),
         ("Outcome", outcome(run)),
-        ("Values", f"mocks for {run.twin.clearance} readers; the run is {run.tier}" if run.twin else "real"),
+        ("Values", f"mocks for {run.masked_for} readers; the run is {run.tier}" if run.masked else "real"),
         ("Source", Literally(run.origin or "unknown") if run.origin != "recorded" else ""),
         ("Model", _names(map(_model, calls))),
         ("Tokens", _tokens(run.usage, run.usage_partial) if calls[1:] else ""),
@@ -129,23 +125,14 @@ def _run(run: NotedRun) -> Iterator[Block]:
     for before, call in zip([None, *calls], calls, strict=False):
         yield from _model_call(run, call, before, shown)
     yield from _files(run)
-    if run.twin:
-        yield Heading(3, "What the mocks keep")
-        verdict = _VERDICTS.get(run.twin.verdict or "", "These mocks were not shown to make the code go as it did.")
-        yield Paragraph(f"Structure, rough sizes, formats, and which identifiers are equal. {verdict}")
-        if run.twin.disclosed:
-            yield Bullets([" ".join(line.split()) for line in run.twin.disclosed])
 
 
 def _model_call(run: NotedRun, call: ModelCall, before: ModelCall | None, shown: set[int]) -> Iterator[Block]:
     mock = " (mock)" * run.masked
     yield Heading(4, f"Step {call.step} · `{_model(call)}` · {outcome(call)}{', cut short' * call.partial}")
-    settings = [("Parameters", "parameters"), ("Tools offered", "tools"), ("Output schema", "output_schema")]
-    changed = [
-        (label, getattr(call, name))
-        for label, name in settings
-        if before is None or getattr(before, name) != getattr(call, name)
-    ]
+    same = before is not None and call.parameters == before.parameters
+    tools = call.tools if isinstance(call.tools, list) else []
+    offered = [str(tool.get("name")) for tool in tools if isinstance(tool, dict)]
     yield _facts(
         ("API", Literally(call.provider or "")),
         ("Request id", Literally(call.request_id or "") or "not reported"),
@@ -153,16 +140,15 @@ def _model_call(run: NotedRun, call: ModelCall, before: ModelCall | None, shown:
         ("Tokens", _tokens(call.usage)),
         ("Cost", _cost(call.usage)),
         ("Finish reason", Literally(call.finish_reason or "")),
-        *(
-            (label, "none")
-            for label, value in changed
-            if not value and call.prompt and (before or "schema" not in label)
-        ),
+        ("Tools offered", _names(offered) or "none" * bool(call.prompt)),
+        ("Parameters", "as before" * same if call.parameters else "none given" * bool(call.prompt)),
         ("Prompt", _numbers(call) if run.model_calls[1:] else ""),
         ("SHA-256 of mock" if mock else "Prompt SHA-256", Literally(call.prompt_sha256 or "")),
     )
-    for label, value in changed:
-        yield from value_blocks(label + mock, value, compact=True) if value else ()
+    if call.parameters and not same:
+        yield from value_blocks(f"Parameters{mock}", call.parameters, compact=True)
+    if call.output_schema and (before is None or call.output_schema != before.output_schema):
+        yield from value_blocks(f"Output schema{mock}", call.output_schema, compact=True)
     numbered = bool(run.model_calls[1:])
     for side, ranges in (("Prompt", call.prompt), ("Reply", call.reply)):
         for at in positions(ranges):

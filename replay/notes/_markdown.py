@@ -46,7 +46,7 @@ def _block(block: Block) -> str:
         case Paragraph(text):
             return _inline(text)
         case Callout(lead, text):
-            return f"> **{_inline(lead)}** {_inline(text)}"
+            return f"> **{_inline(lead)}** {_inline(text)}".rstrip()
         case Bullets(items):
             return "\n".join(f"- {_inline(item)}" for item in items)
         case Facts(rows):

@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -18,14 +18,13 @@ from ...schemas._recording import Recording
 from ...schemas._steps import RunSkeleton
 from .._display import iso_time
 from .._reader import Reader
-from .._replays import make_twin
-from .._result import Options
 from ._content import describe
-from ._format import FORMAT_KEY, HTML_FILE, JSON_FILE, MARKDOWN_FILE, NOTE_FORMAT, PROMPT_FILE, Note
+from ._format import FORMAT_KEY, HTML_FILE, JSON_FILE, MARKDOWN_FILE, NOTE_FORMAT, PROMPT_FILE, Note, NotedRun
 from ._html import to_html
 from ._layout import lay_out
 from ._markdown import to_markdown
 from ._signing import publisher_key, publisher_of, sealed, signed_document
+from ._withholding import withholder
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -60,7 +59,6 @@ def publish_note(
     draft: Draft | None = None,
     *,
     masked: bool = False,
-    options: Options | None = None,
 ) -> Published:
     """Publish one note on these runs, or raise `Refused` and write nothing.
 
@@ -68,7 +66,6 @@ def publish_note(
         to: A folder as a `Path`, which gets the files. Or a destination's name, which gets a new folder with them.
             Or None for a download: nothing is written, and like any unnamed place it accepts the lowest tier only.
         masked: Publish twins. A reader who is not cleared for a run gets its twin for their own clearance, no lower.
-        options: For the search for a twin.
     """
     store = reader.store
     runs = list({run.run_id: run for run in map(reader.find, references)}.values())
@@ -81,17 +78,18 @@ def publish_note(
         raise BadInput(f"There is nothing to mask: every run here is {store.tiers.lowest}. Publish without masking.")
     subject = f"{'masked' if masked else 'real'}, to {target.name or 'an unnamed place'}"
     try:
-        # Every run is decided before any is opened or searched.
+        # Every run is decided before any is opened.
         clearances = [_decide(reader, run, target, masked) for run in runs]
-        recordings = [_open(reader, run, tier, options) for run, tier in zip(runs, clearances, strict=True)]
-        labels = [_label(found.run, found.twin.clearance if found.twin else None) for found in recordings]
-        note, files = _compose(reader, recordings, draft or Draft(), store.tiers.highest(x.tier for x in labels))
+        opened = [_open(reader, run, tier) for run, tier in zip(runs, clearances, strict=True)]
+        labels = [_label(found.run, tier) for (found, _), tier in zip(opened, clearances, strict=True)]
+        noted = [describe(found, number, withhold) for number, (found, withhold) in enumerate(opened, 1)]
+        note, files = _compose(reader, noted, draft or Draft(), store.tiers.highest(label.tier for label in labels))
         places = _send(reader, to, target, files, labels)
     except Refused:
         for run in runs:
             reader.audit("note", run, subject=subject, decision="refused")
         raise
-    for recording in recordings:
+    for recording, _ in opened:
         reader.audit("note", recording.run, subject=subject)
     return Published(note, files, places)
 
@@ -126,18 +124,25 @@ def _decide(reader: Reader, run: RunSkeleton, target: Target, masked: bool) -> s
     return clearance
 
 
-def _open(reader: Reader, run: RunSkeleton, twin_clearance: str | None, options: Options | None) -> Recording:
+def _open(
+    reader: Reader, run: RunSkeleton, twin_clearance: str | None
+) -> tuple[Recording, Callable[[str], str] | None]:
     if twin_clearance:
-        return make_twin(Reader(reader.store, twin_clearance, who=reader.who), run.run_id, options)
+        from ..mocks import Draw
+
+        # Always the first draw. A searched twin is for readers who have the code: it holds what the code computed,
+        # such as a prompt written in it, and some facts of the data.
+        original = Reader(reader.store, twin_clearance, who=reader.who).original(run.run_id)
+        twin = Draw(original.recording, original.seed, twin_clearance, reader.store.policy).twin()
+        return twin, withholder(original.recording)
     recording = next(reader.cleared([run], "note"), None)
     if recording is None:
         raise Refused(f"Run {run.run_id[:8]} has just expired, been purged or risen in tier. See `tracemask show`.")
-    return recording
+    return recording, None
 
 
-def _compose(reader: Reader, recordings: list[Recording], draft: Draft, tier: str) -> tuple[Note, dict[str, bytes]]:
+def _compose(reader: Reader, runs: list[NotedRun], draft: Draft, tier: str) -> tuple[Note, dict[str, bytes]]:
     key = publisher_key(reader.store.keyring.folder)
-    runs = [describe(recording, number) for number, recording in enumerate(recordings, 1)]
     about = f"{len(runs)} runs" if runs[1:] else f"{runs[0].name or 'run'} {runs[0].run_id[:8]}"
     note = Note(
         title=" ".join(draft.title.split()) or f"Lab note on {about}",
