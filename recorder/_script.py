@@ -12,6 +12,7 @@ from ..schemas._errors import BadInput
 from ._code import Entry
 from ._runs import Labels, agent_step
 from ._seam import cover_process
+from ._threads import wait_as_at_exit
 
 
 def run_script(script: Path, args: list[str], labels: Labels, started: Callable[[str], None] | None = None) -> None:
@@ -27,10 +28,7 @@ def run_script(script: Path, args: list[str], labels: Labels, started: Callable[
         cover_process(call.scope)
         earlier = set(threading.enumerate())
         _run_as_main(entry.file)
-        # Python would wait for these before it exits. Idle pool workers only stop then, so they are passed over.
-        for thread in set(threading.enumerate()) - earlier:
-            if not thread.daemon and not thread.name.startswith("ThreadPoolExecutor"):
-                thread.join()
+        wait_as_at_exit(earlier)
 
 
 def _run_as_main(file: Path) -> None:

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures.thread import _threads_queues as pool_workers
 from typing import Any
 
 import wrapt
@@ -10,6 +11,8 @@ import wrapt
 from ._seam import Scope, current, entered
 
 Arguments = tuple[Any, ...]
+
+_pending: set[Future[Any]] = set()
 
 
 def _bound(function: Callable[..., Any], scope: Scope | None) -> Callable[..., Any]:
@@ -34,7 +37,23 @@ def _submit(submit: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> 
     job = _bound(args[0], scope.branch("p"))
     # A pool's workers outlive the job and serve other runs, so they must not inherit this one.
     with entered(None):
-        return submit(job, *args[1:], **kwargs)
+        future = submit(job, *args[1:], **kwargs)
+    _pending.add(future)
+    future.add_done_callback(_pending.discard)
+    return future
+
+
+def wait_as_at_exit(earlier: set[threading.Thread]) -> None:
+    """Wait for the threads and pool jobs that Python would wait for before it exits."""
+    while True:
+        # An idle pool worker stops only at the real exit, so its jobs are waited for instead.
+        threads = [t for t in threading.enumerate() if not (t in earlier or t.daemon or t in pool_workers)]
+        jobs = [job for job in _pending.copy() if not job.done()]
+        if not threads and not jobs:
+            return
+        wait(jobs)
+        for thread in threads:
+            thread.join()
 
 
 def _apply(apply: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:

@@ -15,7 +15,10 @@ Closing = Callable[[Call, Any], None]
 
 def argument_namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
     """Names a call's arguments, much faster than `Signature.bind`. `self` and `cls` are left out."""
-    parameters = list(inspect.signature(function).parameters.values())
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # Some built-in functions have no signature.
+        parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
     receiver = names[0] if names and names[0] in ("self", "cls") else None

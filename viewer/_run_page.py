@@ -7,6 +7,7 @@ from . import _replay_tab
 from ._conversation_tab import conversation_tab
 from ._dom import Child, h, show
 from ._files_tab import details_tab, files_tab
+from ._note_tab import note_tab
 from ._parts import banner, button, empty, facts, icon, run_facts, run_flags, run_status, tabs
 from ._steps import model_settings, step_facts, step_ids, step_title, step_values
 from ._timeline import stepper, timeline
@@ -18,6 +19,7 @@ _TABS = {
     "replay": "Replay",
     "files": "Manifest and artifacts",
     "details": "Details",
+    "note": "Publish a note",
 }
 
 
@@ -43,6 +45,8 @@ def run_page(visit: Visit) -> None:
     )
     if tab == "replay":
         _replay_tab.replay_tab(visit, recording)
+    elif tab == "note":
+        note_tab(visit, recording)
     else:
         views = {"conversation": conversation_tab, "files": files_tab, "details": details_tab}
         show("run-body", views.get(tab, _steps_tab)(visit, recording))

@@ -25,7 +25,9 @@ class Minimiser:
             groups[fact.group].append(fact)
         # Facts come with the most recently read first, and those are the likeliest to be needed.
         needed: list[list[Fact]] = []
-        self._drop(sorted([*groups.values()][::-1], key=lambda group: group[0].kind == "drawn"), needed, None, False)
+        ordered = list(reversed(groups.values()))
+        ordered.sort(key=lambda group: group[0].kind == "drawn")
+        self._drop(ordered, needed, None, False)
         for group in needed:
             if len(group) > 1 and group[0].kind != "sorted":
                 self._thin(group)

@@ -126,7 +126,7 @@ def test_check_digits_stay_right_or_wrong(check, right, wrong):
         frozenset([("a", 4711)]),
         {("Wilhelmina", 1): 2},
     ],
-    ids=repr,
+    ids=lambda value: type(value).__name__,
 )
 def test_types_stay(value):
     mocks = mocks_of(value)

@@ -150,13 +150,14 @@ def test_a_timeout_bad_arguments_and_a_made_up_tool_are_failures(project):
     assert not files_holding(MARKER, project.root)
 
 
-def test_a_refusal_in_a_tool_stops_the_agent(project):
+@both_ways
+def test_a_refusal_in_a_tool_stops_the_agent(project, run):
     @function_tool
     def send() -> str:
         raise Refused("Not there.")
 
     with scripted(project, [calls("send"), "done"]) as model, pytest.raises(Refused), record(tier="internal"):
-        asyncio.run(plain(Agent("Clerk", tools=[send]), "go"))
+        asyncio.run(run(Agent("Clerk", tools=[send]), "go"))
     assert len(model.requests) == 1
 
 

@@ -241,6 +241,10 @@ def test_labels_survive_saved_state(project):
         work(project, AGAIN, session_state=UnixLocalSandboxClient().deserialize_session_state(json.loads(saved)))
     assert_inherited(project)
 
+    project.cli("purge", "--mount", "secret.txt")
+    with pytest.raises(Refused, match="purged"), record(tier="public"):
+        UnixLocalSandboxClient().deserialize_session_state(json.loads(saved))
+
 
 def test_labels_survive_a_snapshot_in_the_users_own_place(project):
     with record(manifest=label(project)):

@@ -4,8 +4,6 @@ import asyncio
 import hashlib
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anthropic
 import openai
@@ -14,6 +12,7 @@ import yaml
 
 from support.leaks import holds
 from support.project import shared_data
+from support.served import Served
 from tracemask.recorder import record
 from tracemask.recorder.integrations._scripted import ScriptedModel, calls
 from tracemask.replay._bundle import pack_recording
@@ -82,42 +81,6 @@ def test_a_client_outside_a_run_is_left_alone(project):
     with ScriptedModel(["Hi"]) as model:
         assert REQUESTS["responses"](client("responses", model.url)).output_text == "Hi"
     assert models(project) == []
-
-
-class Served:
-    """Serves fixed HTTP replies. With `pause`, it sends half of a body and waits until the test ends."""
-
-    def __init__(self, replies, pause=False):
-        replies, self.over = iter(replies), threading.Event()
-        over = self.over
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                self.rfile.read(int(self.headers["content-length"]))
-                status, headers, body = next(replies)
-                self.send_response(status)
-                for name, value in headers.items():
-                    if name.lower() not in ("content-length", "transfer-encoding", "connection"):
-                        self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
-                if pause:
-                    over.wait(30)
-
-            def log_message(self, *args):
-                pass
-
-        self.server = HTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.over.set()
-        self.server.shutdown()
-        self.server.server_close()
 
 
 @pytest.mark.parametrize("closed", [True, False])

@@ -37,8 +37,9 @@ def test_a_literal_added_after_recording_brings_no_value_into_a_twin(project):
     for stored_twin in (False, True):
         path.write_text(edited)
         project.cli("twin", "last", "--as", "internal", status=None)
-        shown = project.cli("replay", "last", "--as", "internal", "--json", status=1)
-        assert shown.json["verdict"] == ("diverged" if stored_twin else "lost")
+        shown = project.cli("replay", "last", "--as", "internal", "--json", status=None)
+        # The edit makes the stored twin's failing inputs pass. The first draw is not known to fail at all.
+        assert shown.json["verdict"] == ("fixed" if stored_twin else "lost")
         assert "Quartermaine" not in shown.text
         assert not holds(everything_in(project.read(clearance="internal")), "Quartermaine")
         path.write_text(recorded)

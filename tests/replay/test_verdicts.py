@@ -73,7 +73,7 @@ def test_two_replays_reproduce_the_failure_and_do_not_repeat_a_side_effect(faile
         ]
         assert ("73914" in json.dumps(result)) == (not masked)
     assert (failed.root / "ledger").read_text() == "once"
-    assert [path for path in failed.temp.rglob("*.csv")] == []
+    assert list(failed.temp.rglob("*.csv")) == []
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 import urllib.error
 import urllib.request
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
+from support.leaks import files_holding
 from support.viewer import MARKERS, Tab, chromium, record_failure, running, step, viewing, write_run
 from tracemask.recorder.store._store import init_store, now
 from tracemask.replay._trends import DAY
@@ -46,6 +48,19 @@ def test_the_private_link_leads_from_an_empty_store_to_a_replay_and_a_fix(projec
         code.write_text(code.read_text().replace("float(row[column])", "float(row[column].replace(',', ''))"))
         tab.click("Replay", "button")
         assert "Fixed" in tab.text and "7319606.75" in tab.text
+
+        tab.click("Publish a note")
+        tab.page.get_by_label("Title").fill("Commas break the total")
+        with tab.page.expect_download() as download:
+            tab.click("Publish", "button")
+        with zipfile.ZipFile(download.value.path()) as archive:
+            archive.extractall("note")
+        assert "Commas break the total" in (project.folder / "note" / "note.html").read_text()
+        assert not any(files_holding(marker, "note") for marker in MARKERS.values())
+        project.cli("verify", "note", "--publisher", tab.main.locator("pre").inner_text().split()[-1])
+        tab.page.get_by_text("Mask the values").click()
+        tab.click("Publish", "button")
+        assert "Not published" in tab.text and "ticking" in tab.text
 
         tab.click("Audit")
         assert "real: fixed" in tab.text and "sign in" in tab.text

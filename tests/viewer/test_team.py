@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from support.leaks import holds
+from support.leaks import files_holding, holds
 from support.project import Project
 from support.viewer import MARKERS, PROMPT, Tab, chromium, record_failure, step, viewing, write_run
 from tracemask.schemas._messages import call_part, message, text_part
@@ -27,6 +27,7 @@ def team(tmp_path_factory):
         store = project.reader().store
         with (store.keyring.folder / "policy.toml").open("a") as policy:
             policy.write(f'[viewer]\ncode = [{json.dumps(str(project.folder))}]\nauditors = ["ana", "ben"]\n')
+            policy.write(f'[destinations.wiki]\ntier = "internal"\nfolder = {json.dumps(str(project.root / "wiki"))}\n')
         other = write_run(
             store, "weather", "internal", [step("tool", "forecast", input={"city": "Tromsø"}, output="sleet")]
         )
@@ -56,7 +57,7 @@ def tour(tab, team):
     steps = team.project.reader().skeleton(team.run).steps
     pages = [f"run={team.run}&tab=replay&n={number + 1}" for number in range(len(steps))]
     pages += [f"run={team.run}&step={item.step_id}" for item in steps]
-    pages += [f"run={team.run}&tab={name}" for name in ("conversation", "details", "files")]
+    pages += [f"run={team.run}&tab={name}" for name in ("conversation", "details", "files", "note")]
     pages += [f"run={team.run}&tab=files&file={f.file_id}" for f in team.project.reader().skeleton(team.run).files]
     pages += [f"page=compare&a={team.run}&b={team.other}", f"page=compare&a={team.run}&b={team.run}"]
     pages += ["page=failures", "page=failures&kind=tool&group=total&error=ValueError", "page=usage", "page=audit"]
@@ -98,6 +99,15 @@ def test_nothing_of_the_payload_reaches_the_uncleared_browser(team, tab, tmp_pat
     download.value.save_as(bundle)
     assert f"tracemask replay {bundle.name}" in tab.text
     assert team.project.cli("replay", bundle, "--json").json["verdict"] == "reproduced"
+
+    tab.click("Publish a note")
+    tab.click("Publish", "button")
+    assert "Not published" in tab.text
+    tab.page.get_by_role("combobox", name="Destination").click()
+    tab.page.get_by_role("option", name="wiki").click()
+    tab.click("Publish", "button")
+    assert "A masked note, labelled internal" in tab.text
+    assert not any(files_holding(marker, team.project.root / "wiki") for marker in MARKERS.values())
 
     secrets = [*MARKERS.values(), hashlib.sha256(PROMPT.encode()).hexdigest()]
     traffic = b"\n".join(tab.traffic())

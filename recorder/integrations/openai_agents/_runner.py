@@ -84,6 +84,13 @@ def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: An
     return result
 
 
+def _check_errors(scope: Scope, check: Any, result: Any) -> None:
+    """A streamed run raises a refusal by its own type too."""
+    check()
+    if isinstance(cause := getattr(result._stored_exception, "__cause__", None), Refused):
+        result._stored_exception = cause
+
+
 def _hand_off(scope: Scope, execute: Any, _: None, *, run_handoffs: list[Any], **others: Any) -> Any:
     # The SDK follows the first handoff of a reply and ignores the others.
     first = copy.copy(run_handoffs[0])
@@ -112,8 +119,8 @@ def _decide(scope: Scope, apply: Any, _: Any, approval_item: Any, *, approve: bo
 
 
 def install() -> None:
-    for relied_on in ("result:RunResultStreaming._check_errors", "run_context:RunContextWrapper._resolve_call_id"):
-        find(relied_on)
+    find("run_context:RunContextWrapper._resolve_call_id")
+    patch("result:RunResultStreaming._check_errors", _check_errors)
     patch("run:AgentRunner.run", _run, ["starting_agent", "input"])
     patch("run:AgentRunner.run_streamed", _run_streamed, ["starting_agent", "input"])
     patch("run_internal.turn_resolution:execute_handoffs", _hand_off, ["run_handoffs", "public_agent"])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from agents import RunState
 from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 
 from ....schemas._errors import BadInput, Refused
@@ -85,12 +86,15 @@ def _from_json(scope: Scope | None, load: Any, _: Any, initial_agent: Any, state
 @also_outside
 def _from_string(scope: Scope | None, load: Any, _: Any, initial_agent: Any, state_string: Any, **options: Any) -> Any:
     # The SDK's own `from_string` would replace our errors with one that gives no cause.
-    from agents import RunState
-
     saved = parsed(state_string) if isinstance(state_string, str) and len(state_string) < 1000 else None
     if _is_sealed(saved):
         return RunState.from_json(initial_agent, saved, **options)  # type: ignore[arg-type]
     return load(initial_agent, state_string, **options)
+
+
+@also_outside
+def _parse(scope: Scope | None, parse: Any, _: Any, /, payload: Any) -> Any:
+    return parse(payload) if isinstance(payload, SandboxSessionState) else _load_sandbox(scope, parse, None, payload)
 
 
 def install() -> None:
@@ -99,8 +103,3 @@ def install() -> None:
     patch("run_state:RunState.to_json", _save)
     patch("run_state:RunState.from_json", _from_json, ["initial_agent", "state_json"])
     patch("run_state:RunState.from_string", _from_string, ["initial_agent", "state_string"])
-
-
-@also_outside
-def _parse(scope: Scope | None, parse: Any, _: Any, /, payload: Any) -> Any:
-    return parse(payload) if isinstance(payload, SandboxSessionState) else _load_sandbox(scope, parse, None, payload)
