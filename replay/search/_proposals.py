@@ -189,8 +189,8 @@ class Proposals:
             rising = [before <= after for (_, before), (_, after) in itertools.pairwise(valid)]
             if scale and len(rising) >= 4 and sum(rising) >= 0.9 * len(rising):
                 mocks = sorted((cell.mock for cell, _ in valid), key=lambda mock: scale.read(mock) or 0)
-                for at in (at for at, in_order in enumerate(rising) if not in_order):
-                    mocks[at], mocks[at + 1] = mocks[at + 1], mocks[at]
+                for row in (row for row, in_order in enumerate(rising) if not in_order):
+                    mocks[row], mocks[row + 1] = mocks[row + 1], mocks[row]
                 yield from (Fact("sorted", cell, mock) for (cell, _), mock in zip(valid, mocks, strict=True))
 
 

@@ -87,8 +87,8 @@ class Solver:
             scale = self._plans.scale(cell)
             if scale and (at := scale.read(values.get(cell.id, cell.mock))) is not None:
                 pair = (scale.read(cell.original), at)
-                slope = 1 if pair == (before.left, now.left) else -1 if pair == (before.right, now.right) else 0
-                candidates.append((cell, at, Decimal(slope)))
+                known = 1 if pair == (before.left, now.left) else -1 if pair == (before.right, now.right) else 0
+                candidates.append((cell, at, Decimal(known)))
         # A cell that is an operand needs no probing, and one moved for another comparison would undo that.
         candidates.sort(key=lambda found: (self._moved.get(found[0].id, place) != place, not found[2]))
         for cell, at, slope in candidates[:24]:

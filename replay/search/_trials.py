@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ...schemas._recording import Recording
 from ...schemas._steps import Failure
+from ...schemas._values import Value
 from .._execution import Execution, Observed
 from .._stage import Stage
 from .._verdict import same_failure
@@ -91,6 +92,6 @@ class Trials:
         return [seen for seen in self.reference.observed if seen.position <= position]
 
 
-def _lines(failure: Failure) -> list[object]:
+def _lines(failure: Failure) -> list[list[Value]]:
     """A twin must fail on the very line, or it would show another bug in the same function."""
     return [frame[:2] for frame in failure.frames if not str(frame[0]).startswith(("/", "<"))][-1:]
