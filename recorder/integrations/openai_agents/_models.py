@@ -103,7 +103,7 @@ class _Adapted:
         usage = _plain(reply.usage) if reply.usage and reply.usage.total_tokens else None
         reply_id = getattr(reply, "response_id", None) or getattr(reply, "id", None)
         read = _openai_responses.read_reply({"output": _plain(reply.output), "usage": usage, "id": reply_id})
-        skeleton = read.skeleton | {"model": self._name}
+        skeleton: Json = read.skeleton | {"model": self._name}
         skeleton["request_id"] = skeleton_token(getattr(reply, "request_id", None))
         call.finish(read.output, cost_usd=cost_usd(skeleton), **skeleton)
 
@@ -119,7 +119,7 @@ async def _get(scope: Scope, get: Any, model: Any, /, *args: Any, **kwargs: Any)
     with adapted.ending():
         if adapted.is_answered:
             response = (await adapted.answer())[-1].response
-            counts = {
+            counts: Json = {
                 name: getattr(response.usage, name, 0) for name in ("input_tokens", "output_tokens", "total_tokens")
             }
             return ModelResponse(response.output, Usage(requests=1, **counts), response.id or None)
