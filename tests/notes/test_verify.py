@@ -50,7 +50,10 @@ def test_a_stranger_verifies_the_folder_or_any_form(project, note):
 
 
 def test_a_note_of_format_1_still_verifies(project):
-    assert project.cli("verify", CHECKOUT / "tests/notes/format-1", "--json").json["prompts"] == 1
+    """Never publish this fixture anew: it stands for the notes that people already hold."""
+    publisher = "0f0e6bd2f16e3e17a253960cdd730b768a8eae947354d7f882002626c2657861"
+    found = project.cli("verify", CHECKOUT / "tests/notes/format-1", "--publisher", publisher, "--json").json
+    assert (found["prompts"], sorted(found["checked"])) == (1, sorted([*FORMS, "prompt-1.txt"]))
 
 
 def test_an_edit_to_any_file_fails_whichever_is_named(project, note):
