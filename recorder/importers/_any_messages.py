@@ -23,7 +23,7 @@ RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", 
 
 
 def role_of(name: Any, default: str = "user") -> str:
-    return _ROLES.get(name.lower(), "user") if isinstance(name, str) and name else default
+    return _ROLES.get(name.strip().lower(), "user") if isinstance(name, str) and name else default
 
 
 def is_item(raw: Any) -> bool:

@@ -158,9 +158,11 @@ class _Run:
 
     def _add_reply(self, api: Api, raw: Json) -> None:
         choices = [choice for choice in items(raw.get("choices")) if isinstance(choice.get("message"), dict)]
-        reply = api.read_reply(raw | {"choices": choices})
+        reply = api.read_reply(raw | {"choices": choices, "usage": _whole_counts(raw.get("usage"))})
         step = Step(step_id="", kind="model", name="", status="ok", provider=api.PROVIDER, **reply.skeleton)
-        step.started_at = moment((whole_number(raw.get("created_at") or raw.get("created")) or 0) * 10**6)
+        created = whole_number(raw.get("created_at") or raw.get("created")) or 0
+        # The APIs give seconds. Some gateways log milliseconds.
+        step.started_at = moment(created * 10**6) or moment(created * 1000)
         step.output = reply.output
         if reply.error:
             said = text(mapping(reply.error).get("message") or reply.error)
@@ -193,6 +195,13 @@ class _Run:
     def _append(self, step: Step) -> None:
         step.step_id, step.parent_id = str(len(self._steps)), "root"
         self._steps.append(step)
+
+
+def _whole_counts(usage: Any) -> Any:
+    """A data frame or a log shipper saves 12 as 12.0 or "12"."""
+    if isinstance(usage, dict):
+        return {key: _whole_counts(value) for key, value in usage.items()}
+    return whole_number(usage)
 
 
 def _origin(transcript: Transcript) -> str:

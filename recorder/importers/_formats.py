@@ -1,6 +1,7 @@
 """Tells a file's format by its content, and reads it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +25,7 @@ _SPAN_FORMATS: dict[str, tuple[Callable[[Any], bool], Callable[[Any], Iterable[S
 }
 _EVENT_FORMATS = (_sbx_result, _codex_rollout, _opencode, _codex)
 _SIGNALS = {"resourceLogs": "logs", "resourceMetrics": "metrics"}
+_CASSETTE = re.compile(r"^(?:http_)?interactions:\s*- ", re.MULTILINE)
 _KNOWN = "OTLP, Jaeger or console traces, OpenAI or Anthropic messages, or Codex, OpenCode or sbx-agents output"
 
 
@@ -56,6 +58,9 @@ def read_contents(data: bytes) -> Contents:
         raise
     if not text.strip().strip("\ufeff").strip():
         raise NoRuns("it is empty. Check that the export finished.")
+    # Its requests and replies would pass for JSON among other lines, and be torn into separate runs.
+    if _CASSETTE.search(text, 0, 1024):
+        raise NoRuns(f"it is a cassette of HTTP exchanges, which tracemask does not read. Give {_KNOWN}.")
     _read_values(json_values(text, contents.warnings.append), contents)
     return contents
 

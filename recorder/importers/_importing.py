@@ -15,6 +15,8 @@ from ._formats import Contents, NoRuns, read_contents
 from ._ingest import Summary, ingest
 
 _TOO_LARGE = f"it is larger than {LARGEST_FILE >> 20} MB. Split it into smaller files."
+# The messages in code and documents are examples, but would pass for JSON among other lines.
+_NOT_RECORDS = (".py", ".js", ".ts", ".go", ".java", ".sh", ".ipynb", ".md", ".rst", ".html", ".yaml", ".yml", ".toml")
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ def import_contents(store: Store, contents: Contents, tier: str | None, manifest
 
 def import_file(store: Store, job: Job) -> Imported:
     """Safe to call twice. A file that cannot be read is reported in the result, so that the others go on."""
+    if not job.named and job.path.suffix.lower() in _NOT_RECORDS:
+        return Imported()
     try:
         contents = read_file(job.path, job.shown)
     except BadInput as error:

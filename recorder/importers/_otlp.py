@@ -14,12 +14,17 @@ _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 
 
 def is_envelope(value: Any) -> bool:
-    return isinstance(value, dict) and any(isinstance(_unwrapped(value).get(key), list) for key in _ENVELOPES)
+    return isinstance(value, dict) and _envelope_key(_unwrapped(value)) is not None
+
+
+def _envelope_key(value: Attributes) -> str | None:
+    return next((key for key in _ENVELOPES if isinstance(value.get(key), list)), None)
 
 
 def _unwrapped(value: Attributes) -> Attributes:
     """Tempo's and Jaeger's newer APIs put the envelope under a key."""
-    return mapping(value.get("trace")) or mapping(value.get("result")) or value
+    holders = (value, mapping(value.get("trace")), mapping(value.get("result")))
+    return next(filter(_envelope_key, holders), value)
 
 
 def json_spans(envelope: Attributes) -> Iterator[Span]:

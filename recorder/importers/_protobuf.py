@@ -41,9 +41,9 @@ class _Decoded(dict[bytes, tuple[str, Any]]):
         return found
 
 
-def protobuf_spans(data: bytes) -> list[Span]:
+def protobuf_spans(data: bytes) -> Iterator[Span]:
     try:
-        return list(_spans(_Request.FromString(data)))
+        yield from _spans(_Request.FromString(data))
     except DecodeError:
         raise BadInput("it is not an OTLP trace request in protobuf. Check the exporter's protocol.") from None
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hmac
 import ipaddress
+import itertools
 import json
 import zlib
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -17,14 +18,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...schemas._errors import BadInput
 from .._runlog import cause_of
 from ..store._store import log
+from ._console import is_console_span
 from ._decoding import TooLarge, gunzip, too_deep
 from ._intake import Intake, Outcome
+from ._jaeger import is_jaeger
 from ._otlp import json_spans
 from ._protobuf import protobuf_spans
-from ._span import Span
+from ._span import Attributes, Span
 from ._target import Labels
 
 LARGEST_BODY = 64 << 20
+MOST_SPANS = 100_000
+"""In one request. A span takes far more room in memory than its few bytes on the wire."""
 WAITING_BYTES = 32 << 20
 """Past this much in requests that wait their turn, senders are asked to come back."""
 _STALLED_SECONDS = 30
@@ -134,7 +139,8 @@ class Receiver:
                     pieces.append(piece)
             yield pieces
         except TimeoutError:
-            raise _Rejected(408, "The request stopped before its end. Send it again.") from None
+            # Not 408, which OTLP forbids a sender to retry.
+            raise _Rejected(503, "The request stopped before its end. Send it again.", _RETRY) from None
         finally:
             self._waiting -= held
 
@@ -168,17 +174,26 @@ def _spans(pieces: list[bytes], form: str, encoding: str) -> Iterable[Span]:
     pieces.clear()
     if encoding in ("gzip", "deflate"):
         body = gunzip(body, LARGEST_BODY) if encoding == "gzip" else _inflate(body)
-    if form == _PROTOBUF:
-        return protobuf_spans(body)
+    found = protobuf_spans(body) if form == _PROTOBUF else json_spans(_envelope(body))
+    spans = list(itertools.islice(found, MOST_SPANS + 1))
+    if len(spans) > MOST_SPANS:
+        raise TooLarge(f"it holds more than {MOST_SPANS:,} spans. Send smaller batches.")
+    return spans
+
+
+def _envelope(body: bytes) -> Attributes:
     try:
-        envelope = json.loads(body)
+        envelope = json.loads(body or b"{}")
         if not isinstance(envelope, dict) or too_deep(envelope):
             raise ValueError
     except (ValueError, RecursionError):
         raise BadInput("it is not a JSON object of at most 100 levels. Check the exporter's protocol.") from None
     if "resourceLogs" in envelope or "resourceMetrics" in envelope:
         raise BadInput("it holds logs or metrics. Send only traces.")
-    return list(json_spans(envelope))
+    if is_jaeger(envelope) or is_console_span(envelope):
+        # As unknown fields are ignored, these would be acknowledged and not stored.
+        raise BadInput("its spans are not in OTLP's form. Use `tracemask import` for this format.")
+    return envelope
 
 
 def _inflate(body: bytes) -> bytes:

@@ -1,5 +1,7 @@
 """`tracemask collect`, over HTTP on loopback."""
 
+import asyncio
+import contextlib
 import gzip
 import json
 import socket
@@ -14,7 +16,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from support.intake import JSON, PROTOBUF, Collector, agent, chat, envelope, span, tool
 from support.leaks import files_holding
+from tracemask.recorder.importers import _receiver
+from tracemask.recorder.importers._collecting import make_receiver
 from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.store._store import open_store
 
 MARKER = "Zq7marker4815162342"
 TOKENS = ["internal-0123456789abcdef", "restricted-0123456789abcdef", "unlabelled-0123456789abcdef"]
@@ -37,6 +42,9 @@ def test_the_protocol(project):
         assert reply.json["partialSuccess"]["rejectedSpans"] == "1"
         assert send(zlib.compress(one), JSON | {"content-encoding": "deflate"}).json == {}
         assert send(iter([one[:50], one[50:]])).json == {}
+        assert send(envelope(span(1, trace=2)) | {"result": {"unknown": 1}, "trace": {"unknown": 1}}).json == {}
+        assert send(b"").json == {}
+        assert send(b"\n\4\x12\2\x12\0" * 100_001, PROTOBUF).status == 413
         assert (send(b"", PROTOBUF).status, send({}).status, send(None, {}, "/healthz", "GET").status) == (200,) * 3
 
         bad = send(b"\xff" + MARKER.encode(), PROTOBUF)
@@ -45,6 +53,7 @@ def test_the_protocol(project):
             (400, send(f'{{"resourceSpans": {MARKER}')),
             (400, send({"resourceSpans": MARKER})),
             (400, send({"resourceLogs": []})),
+            (400, send({"data": [{"spans": [{"traceID": "a", "spanID": "b"}]}]})),
             (400, send(b"[" * 100_000)),
             (400, send(gzip.compress(one)[:-9], JSON | {"content-encoding": "gzip"})),
             (403, send(one, JSON | {"origin": "https://example.com"})),
@@ -69,8 +78,23 @@ def test_the_protocol(project):
         while send(one).status == 503:
             time.sleep(0.05)
     assert collector.process.returncode == 0 and MARKER not in collector.output
-    assert [run.steps for run in project.reader().runs()] == [1, 1]
+    assert [run.steps for run in project.reader().runs()] == [1, 1, 1]
     assert files_holding(MARKER, project.store) == []
+
+
+def test_a_request_that_stalls_gets_a_status_that_senders_retry(project, monkeypatch):
+    monkeypatch.setattr(_receiver, "_STALLED_SECONDS", 0.01)
+    scope = {
+        "type": "http",
+        "method": "POST",
+        "path": "/v1/traces",
+        "headers": [(b"content-type", b"application/json")],
+    }
+    sent = asyncio.Queue()
+    with contextlib.closing(make_receiver(open_store(create=True), None, {}, None)) as receiver:
+        asyncio.run(receiver(scope, asyncio.Event().wait, sent.put))
+    reply = sent.get_nowait()
+    assert (reply["status"], dict(reply["headers"])[b"retry-after"]) == (503, b"1")
 
 
 def test_with_a_write_only_keyring_a_kill_and_a_restart_make_one_run_that_a_late_span_raises(project):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import tracemalloc
 
 import pytest
@@ -77,6 +78,7 @@ def test_a_cut_anywhere_in_the_last_record_loses_only_that_record_with_a_warning
         (b'{"users": [{"name": "Ana"}]}', "its format is not one"),
         (b'[{"name": "Ana", "role": "user"}, {"name": "Ben", "role": "admin"}]', "its format is not one"),
         (LINES[:-2].encode() + b",}", "not valid at line 3"),
+        (f"interactions:\n- request:\n    body: |\n      {json.dumps(CHAT)}\n".encode(), "a cassette"),
         (b"[]", "its format is not one"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text nor"),
         (b'{"resourceMetrics": []}', "metrics, not traces"),
@@ -119,12 +121,41 @@ def test_a_file_past_the_limit_is_refused_unread(project):
 def test_a_folder_is_searched_and_a_damaged_file_in_it_stops_no_other(project):
     project.write("logs/a/one.json.gz", gzip.compress(LINES.encode()))
     project.write("logs/b.json", json.dumps(CHAT))
-    project.write("logs/README.md", "Notes")
-    assert "Passed over 1 file" in project.cli("import", "logs").out
+    project.write("logs/notes.txt", "Notes")
+    project.write("logs/agent.py", f"EXAMPLE = {json.dumps(CHAT[:1])}\n")
+    assert "Passed over 2 files" in project.cli("import", "logs").out
     project.write("logs/broken.json", '{"resourceSpans": oops}')
     project.write("logs/c.json", json.dumps(CHAT * 2))
     assert "broken.json: the JSON is" in project.cli("import", "logs", status=2).err
     assert project.reader().count() == 3
+
+
+@pytest.mark.parametrize("saved", [int, float, str])
+def test_counts_in_a_reply_are_read_as_a_data_frame_or_a_log_saves_them(saved):
+    usage = {"input_tokens": saved(56), "output_tokens": saved(5), "input_tokens_details": {"cached_tokens": saved(8)}}
+    reply = {"object": "response", "output": [], "usage": usage, "created_at": saved(1_760_000_000_000)}
+    [run] = read_contents(json.dumps(reply).encode()).found
+    step = run.steps[1]
+    assert (step.input_tokens, step.output_tokens, step.cached_tokens) == (56, 5, 8)
+    assert step.started_at == 1_760_000_000 * 10**6
+
+
+def test_a_role_is_read_whatever_its_case_and_spacing():
+    [run] = read_contents(json.dumps([CHAT[0], CHAT[1] | {"role": " Assistant "}]).encode()).found
+    assert [step.kind for step in run.steps] == ["agent", "model"]
+
+
+def test_damaged_protobuf_gives_runs_or_a_clear_error():
+    draw, outcomes = random.Random(0), set()
+    for _ in range(1500):
+        data = bytearray(SAVED[draw.choice(["protobuf", "length-prefixed protobuf"])])
+        for at in draw.sample(range(len(data) - 3), draw.randint(1, 3)):
+            data[at : at + draw.choice([1, 1, 1, 0, 2])] = draw.randbytes(1)
+        try:
+            outcomes.add(bool(read_contents(bytes(data)).found))
+        except BadInput as error:
+            outcomes.add(str(error)[-1])
+    assert outcomes == {True, "."}
 
 
 def test_standard_input(project):
