@@ -7,7 +7,6 @@ from collections import defaultdict
 from ._check_digits import NRIC
 from ._forms import kind_of
 from ._vocabulary import Vocabulary, is_neutral, words_of_name
-from ._words import SHAPE
 
 _IDENTIFYING = frozenset(
     """id ids uid uuid guid key keys pk fk ref reference number no num nr account acct sku isbn ean iban nric ssn phone
@@ -19,9 +18,12 @@ _QUANTITIES = frozenset(
     seconds minutes hours days""".split()  # noqa: SIM905
 )
 _DATED = frozenset(("date", "dob", "day", "birthday", "birthdate", "at", "on", "start", "end"))
-_FLAGS = ({"0", "1"}, {"y", "n"}, {"t", "f"}, {"on", "off"})
+_FLAGS = ({"0", "1"}, {"y", "n"}, {"t", "f"}, {"on", "off"}, {"0.0", "1.0"}, {"-1", "1"}, {"+", "-"})
 _CODE = re.compile(r"[A-Z0-9]{2,12}")
+_LEADING_ZERO = re.compile(r"[^0-9]*0(?=[0-9]|[.,][0-9])|")
+_ONES = str.maketrans("023456789", "1" * 9)
 _FIELDS = 64
+LONGEST_ROW = 64
 MOST_CATEGORIES = 256
 
 
@@ -47,6 +49,8 @@ class Column:
         """The words of its original name, which may be hidden."""
         self.children: dict[object, Column] = {}
         self.repeated = False
+        self.listed = False
+        """Its values are the items of a list. Those that are lists themselves are rows."""
         self.first = False
         self.holds_keys = False
         self.seen: dict[str, int] = {}
@@ -57,7 +61,7 @@ class Column:
         self.members: dict[str, str] | None = None
         """Of a category: the usual spelling of each value."""
         self.numbers: list[str] = []
-        """Of a category of numbers: one in each of its formats."""
+        """Of a category of numbers: one in each of its usual formats."""
         self.flags: tuple[str, ...] = ()
 
     @property
@@ -79,11 +83,20 @@ class Column:
         return column
 
     def items(self) -> "Column":
-        return self.children.get(0) or self.child(0, "*", self.label, "_".join(self.hint))
+        column = self.children.get(0)
+        if column is None:
+            column = self.child(0, "*", self.label, "_".join(self.hint))
+            column.listed = True
+        return column
 
     def position(self, at: int) -> "Column":
-        column = self.child(at + 10, str(at), f"column {at + 1}", "")
-        column.first = at == 0
+        """One column of rows. The items of a very long row share one."""
+        if at >= LONGEST_ROW:
+            return self.items()
+        column = self.children.get(at + 10)
+        if column is None:
+            column = self.child(at + 10, str(at), f"column {at + 1}", "")
+            column.first = at == 0
         return column
 
     def masked_keys(self) -> "Column":
@@ -131,6 +144,8 @@ class Survey:
         """The first letters of mock NRICs. One tells a citizen from a foreigner, so it is drawn as a category is."""
         self.headers: set[str] = set()
         """The names that stay in mounts. An argument that is one of them picks a column."""
+        self.missed: set[str] = set()
+        """The keys of KeyErrors. Once settled, only those that are values in the run's data."""
         self.open = True
         self._source_of: dict[str, object] = {}
         self._shared: set[str] = set()
@@ -174,6 +189,8 @@ class Survey:
                 self.codes.update(text.lower() for text in kinds if column.code)
         nrics = [text[0].lower() for text in known if len(text) == 9 and NRIC.fullmatch(text.lower())]
         self.series = "".join(sorted(set(nrics))) if len(nrics) > 2 else self.series
+        values = [column.seen for column in columns if not column.holds_keys] if self.missed else []
+        self.missed = {key for key in self.missed - self.headers if any(key.strip() in seen for seen in values)}
         for column in columns:
             column.seen = {}
         self._source_of, self._shared, self._keys = {}, set(), set()
@@ -210,7 +227,9 @@ class Survey:
                     refers and (long or column.hint in self._key_names)
                 )
             if not column.keyed and len(values) <= 8 and count >= 4 * len(values):
-                formats = {text.translate(SHAPE).replace("9", "1") for text in kinds if is_plain_number(text)}
+                # A sign or a currency that occurs once may be the fault, and stays where it is.
+                usual = [t for t in kinds if kinds[t] == "number" and (is_plain_number(t) or column.seen[t] > 1)]
+                formats = set(map(number_format, usual))
                 column.numbers = sorted(formats) if len(formats) > 1 else []
             return
         shared = values & self._shared
@@ -220,13 +239,25 @@ class Survey:
             column.keyed = kind == "date" and (refers or (overlap and len(self._places[column.hint]) > 1))
         elif few and not (kind == "identifier" and (refers or len(values) == 1 or "@" in next(iter(kinds)))):
             column.members = {}
-            for text in sorted(kinds, key=lambda text: -column.seen[text]):
-                if kinds[text] in ("words", "identifier", "text", "boolean") and kind != "boolean":
+            # Among yes and no, or among words, a third answer or a sign that recurs is a member like the others.
+            answers = kind != "boolean" or any(kinds[text] != kind and column.seen[text] > 1 for text in kinds)
+            for text in sorted(kinds, key=lambda text: -column.seen[text]) if answers else ():
+                sign = kinds[text] == "empty" and column.seen[text] > 1
+                if sign or (
+                    kinds[text] in ("words", "identifier", "text", "boolean") and text not in ("true", "false")
+                ):
                     column.members.setdefault(folded(text), text)
             return
         elif kind == "words":
             column.keyed = overlap or (column.first and column.is_unique)
         self.linked.update(text for text in shared if not text.isdigit())
+
+
+def number_format(text: str) -> str:
+    """The number with ones for its digits, but for a leading zero."""
+    lead = _LEADING_ZERO.match(text)
+    assert lead
+    return lead[0] + text[lead.end() :].translate(_ONES)
 
 
 def is_plain_number(text: str) -> bool:

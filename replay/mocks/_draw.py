@@ -22,11 +22,11 @@ from ._paths import Paths
 from ._pen import Shared
 from ._redraws import Redraws
 from ._replies import Replies, words_in
-from ._schemas import Rules, properties
+from ._schemas import Rules, properties, rules_of
 from ._steps import StepPlan, Steps, declared_tools, is_conversation
 from ._typed import as_text
 from ._values import Plan, Planner, render
-from ._vocabulary import Vocabulary
+from ._vocabulary import Vocabulary, is_field_name
 from ._xlsx import MaskedWorkbook, is_workbook
 
 LARGEST_SEARCHED = 32 << 20
@@ -200,9 +200,10 @@ def _read_schemas(recording: Recording, vocabulary: Vocabulary) -> dict[str, dic
     rules: dict[str, dict[str, Rules]] = {}
     for tool in _tools(recording):
         if isinstance(tool.get("name"), str):
-            rules.setdefault(tool["name"], {}).update(properties(tool.get("parameters")))
-    vocabulary.add_names([name for found in rules.values() for name in found])
+            rules.setdefault(tool["name"], {}).update(rules_of(tool.get("parameters"), vocabulary))
+    names = [name for found in rules.values() for name in found]
     for step in recording.steps:
         if step.kind == "model" and isinstance(step.input, dict):
-            vocabulary.add_names([name for name, _ in properties(step.input.get("output_schema"))])
+            names += [name for name, _ in properties(step.input.get("output_schema"))]
+    vocabulary.add_names(list(filter(is_field_name, names)))
     return rules

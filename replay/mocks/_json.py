@@ -69,7 +69,8 @@ def _tokens(pieces: Iterable[str]) -> Iterator[list[tuple[str, ...]]]:
 
 
 def _holes(pieces: Iterable[str], root: Column, masker: Masker, keys: tuple[str, ...]) -> Iterator[list[Hole]]:
-    stack: list[tuple[Column, Column, Hashable, tuple[str, ...], tuple[str, ...]]] = []
+    stack: list[tuple[Column, Column, Hashable, tuple[str, ...], tuple[str, ...], int]] = []
+    position = -1  # In a row: a list inside a list.
     parent = column = root
     record, outer, named = masker.new_record(), keys, masker.named
     for tokens in _tokens(pieces):
@@ -77,6 +78,9 @@ def _holes(pieces: Iterable[str], root: Column, masker: Masker, keys: tuple[str,
         before, add = "", holes.append
         for gap, opened, text, closed, colon, bare in tokens:
             before += gap
+            if position >= 0 and "," in gap:
+                position += 1
+                column = parent.position(position)
             if opened:
                 quote = _quote
                 if "\\" in text:
@@ -113,15 +117,17 @@ def _holes(pieces: Iterable[str], root: Column, masker: Masker, keys: tuple[str,
             elif bare in "{}[]":
                 before += bare
                 if bare == "{" or bare == "[":
-                    stack.append((parent, column, record, outer, keys))
+                    stack.append((parent, column, record, outer, keys, position))
                     if len(stack) < _DEEPEST:
-                        parent, outer = column, keys
+                        parent, outer, position = column, keys, -1
                         if bare == "{":
                             record = masker.new_record()
+                        elif column.listed:
+                            record, column, position = masker.new_record(), column.position(0), 0
                         else:
                             column = column.items()
                 elif bare and stack:
-                    parent, column, record, outer, keys = stack.pop()
+                    parent, column, record, outer, keys, position = stack.pop()
             elif bare in _CONSTANTS:
                 before += bare
             else:

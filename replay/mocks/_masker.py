@@ -8,7 +8,7 @@ from numbers import Number
 
 from ...schemas._values import Value
 from ._cells import Cell, Quote, Text
-from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number
+from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number, number_format
 from ._dates import is_compact_date, mock_compact_date
 from ._forms import BOOLEANS, form_of, kind_of
 from ._pen import Pen, Shared
@@ -16,7 +16,7 @@ from ._typed import from_text
 from ._vocabulary import is_neutral_name
 from ._words import RUN, SHAPE
 
-_CATEGORY_FORMS = frozenset(("word", "names", "phrase", "token", "dotted", "text"))
+_CATEGORY_FORMS = frozenset(("word", "names", "phrase", "token", "dotted", "grouped", "text"))
 _NOT_NUMBERS = frozenset(("nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"))
 _ODD = re.compile(r"[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060\ufeff\ufffd\ud800-\udfff]|  ")
 _NOT_DIGITS = re.compile("[^0-9]")
@@ -28,6 +28,11 @@ def _outline(text: str) -> str:
 
 def _cased(words: Sequence[str], like: str) -> list[str]:
     return list(map(str.upper if like.isupper() else str.lower if like.islower() else str.title, words))
+
+
+def _answers(text: str) -> list[str]:
+    """Both of a pair, such as yes and no, whichever this is."""
+    return _cased(BOOLEANS[text.lower()], text)
 
 
 class Masker:
@@ -79,19 +84,19 @@ class Masker:
         if column.flags and text.lower() in column.flags:
             return self._pick(column, text, _cased(column.flags, text))
         if form == "integer" or form == "number":
-            if column.numbers and is_plain_number(text):
+            if column.numbers and (is_plain_number(text) or number_format(text) in column.numbers):
                 return pen.number(column.numbers[int(pen.random() * len(column.numbers))])
             if column.quantity:
                 return pen.integer(text) if form == "integer" else pen.number(text)
             if column.dated and form == "integer" and is_compact_date(text):
                 return mock_compact_date(text, pen.random)
+        elif form == "empty":
+            return (column.members and text in column.members and self._category(column, text)) or text
         elif form in _CATEGORY_FORMS:
-            if column.argument and text in self.survey.headers:
+            if text in _NOT_NUMBERS or (column.argument and text in self.survey.headers):
                 return text
             if column.members and text not in self.shared.names and (mock := self._category(column, text)):
                 return mock
-            if text in _NOT_NUMBERS:
-                return text
             if form == "word":
                 if (pair := BOOLEANS.get(text.lower())) and not column.identifying:
                     return self._pick(column, text, _cased(pair, text))
@@ -115,7 +120,9 @@ class Masker:
             members = dict(column.members or {})
             # In an order that tells neither which is first nor which is most common.
             usual = sorted((text for text in members.values() if not _ODD.search(text)), key=_outline)
-            self._pools[column] = members, [self.pen.value(text, keyed=True) for text in usual]
+            answers = [text for text in usual if text.lower() in BOOLEANS]
+            self._pools[column] = members, [self.pen.value(text, keyed=True) for text in usual if text not in answers]
+            self._pools[column][1].extend(sorted({word for text in answers for word in _answers(text)}))
         return self._pools[column]
 
     def _category(self, column: Column, text: str) -> str | None:
@@ -152,7 +159,12 @@ class Masker:
         if column.flags and key in column.flags:
             return "boolean", None
         # Only looks: making the pool here would draw mocks that a pass with no cells does not.
-        if column in self._pools and kind != "boolean" and key in self._pools[column][0] and self._pools[column][1]:
+        if (
+            column in self._pools
+            and text not in ("true", "false")
+            and key in self._pools[column][0]
+            and self._pools[column][1]
+        ):
             return "category", None
         if column.dated and kind == "number" and key.isdigit() and is_compact_date(key):
             return "date", None

@@ -10,6 +10,7 @@ from typing import Any
 from ...schemas._recording import ROOT_ALIAS
 from ._columns import Survey, folded
 from ._dates import MOMENT, is_timestamp, mock_date, mock_moment, mock_timestamp
+from ._escapes import ESCAPED, mask_escaped
 from ._forms import CHUNK, EXTENSIONS, SCIENTIFIC, SPACED_IBAN, form_of
 from ._identifiers import Identifiers
 from ._ledger import Ledger, shuffled
@@ -48,6 +49,7 @@ class Shared:
         return re.compile(
             rf"(?P<kept>{ROOT_ALIAS}(?:/workspace|/outputs)?(?!{ALNUM})|(?:{kept})(?![-_.@+]*{ALNUM})"
             rf"|(?:https?|s?ftp|s3|gs|file|wss?)://|\\[nrt](?![a-z]))"
+            rf"|(?P<escaped>{ESCAPED})"
             rf"|(?P<moment>{MOMENT.pattern})(?![-_.]?{ALNUM})"
             rf"|(?P<spaced>{SPACED_IBAN}|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|\+[0-9]{{1,3}}(?: [0-9]{{2,5}}){{2,4}}"
             rf"|[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,6}}+(?:\.[0-9]+)?)(?!{ALNUM})"
@@ -171,6 +173,8 @@ class Pen:
         text, group, survey = match[0], match.lastgroup, self.shared.survey
         if group == "kept" or text in self.shared.names:
             return text
+        if group == "escaped":
+            return mask_escaped(text, lambda spelled: RUN.sub(lambda run: words(run[0]), spelled))
         if group == "word":
             if text in survey.mentioned or (text.isupper() and text.lower() in survey.codes):
                 return self.ids.word(text)

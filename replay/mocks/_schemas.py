@@ -1,9 +1,12 @@
 """JSON Schemas of tools and replies: what they name, what they allow, and their own mocks."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ...schemas._values import Value
+from ._vocabulary import Vocabulary
 
 Rules = dict[str, Any]
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
@@ -12,6 +15,8 @@ _LIMITS = frozenset(
     """minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
     minProperties maxProperties strict nullable additionalProperties""".split()  # noqa: SIM905
 )
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf")
+_LARGEST_KEPT = 100
 _BY_NAME = ("properties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "not", "additionalProperties", "schema", "json_schema")
 _DEEPEST = 30
@@ -52,6 +57,20 @@ def properties(schema: Value, root: Rules | None = None, depth: int = 0) -> Iter
             yield from properties(schema.get(key), root, depth + 1)
 
 
+def widened(rules: Rules, literals: Container[Value]) -> Rules:
+    """Without bounds that may come from the data, such as a balance. Each moves outward, to a power of ten."""
+    wider = dict(rules)
+    for key in _BOUNDS:
+        bound: Any = rules.get(key)
+        if type(bound) not in (int, float) or bound in literals or bound in range(-1, _LARGEST_KEPT + 1):
+            continue
+        del wider[key]
+        if key != "multipleOf" and 1e-9 < abs(bound) < 1e30:
+            outward = math.ceil if ("aximum" in key) == (bound > 0) else math.floor
+            wider[key] = 10 ** outward(math.log10(abs(bound))) * (1 if bound > 0 else -1)
+    return wider
+
+
 def bounds(rules: Rules) -> tuple[float | None, float | None]:
     low, high = (rules.get(key, rules.get("exclusive" + key.title())) for key in ("minimum", "maximum"))
     return low if type(low) in (int, float) else None, high if type(high) in (int, float) else None
@@ -72,34 +91,53 @@ def fits(value: Value, rules: Rules) -> bool:
     )
 
 
-def mask_schema(
-    schema: Value, member: Callable[[Value], Value], other: Callable[[Value], Value], depth: int = 0
-) -> Value:
-    """Its structure stays. `member` masks what an enum lists, and `other` descriptions, defaults and the rest."""
-    if isinstance(schema, list) and depth < _DEEPEST:
-        return [mask_schema(item, member, other, depth + 1) for item in schema]
-    if not isinstance(schema, dict) or depth >= _DEEPEST:
-        return other(schema)
-    masked: Rules = {}
-    for key, value in schema.items():
-        if key in _BY_NAME and isinstance(value, dict):
-            masked[key] = {name: mask_schema(inner, member, other, depth + 1) for name, inner in value.items()}
-        elif key in _LIMITS and isinstance(value, int | float):
-            masked[key] = value
-        elif key in _NESTED:
-            masked[key] = mask_schema(value, member, other, depth + 1)
-        elif key == "enum" and isinstance(value, list):
-            masked[key] = [member(item) for item in value]
-        elif key in ("const", "default"):
-            masked[key] = member(value) if key == "const" else other(value)
-        elif key == "required" and isinstance(value, list) and isinstance(schema.get("properties"), dict):
-            masked[key] = [name for name in schema["properties"] if name in value]
-        elif (
-            (key == "type" and all(item in _TYPES for item in (value if isinstance(value, list) else [value])))
-            or (key == "format" and value in _FORMATS)
-            or (key == "$ref" and isinstance(value, str) and value.startswith(("#/$defs/", "#/definitions/")))
-        ):
-            masked[key] = value
-        elif key in ("description", "title", "name"):
-            masked[key] = other(value)
-    return masked
+@dataclass
+class SchemaMasker:
+    """A schema's structure stays."""
+
+    name: Callable[[Value], Value]
+    """Masks the name of a property."""
+    member: Callable[[Value], Value]
+    """Masks what an enum lists."""
+    other: Callable[[Value], Value]
+    """Masks descriptions, defaults and the rest."""
+    vocabulary: Vocabulary
+
+    def mask(self, schema: Value, depth: int = 0) -> Value:
+        if isinstance(schema, list) and depth < _DEEPEST:
+            return [self.mask(item, depth + 1) for item in schema]
+        if not isinstance(schema, dict) or depth >= _DEEPEST:
+            return self.other(schema)
+        masked: Rules = {}
+        for key, value in widened(schema, self.vocabulary.literals).items():
+            if key in _BY_NAME and isinstance(value, dict):
+                shown = self.name if key == "properties" else self._definition
+                masked[key] = {shown(name): self.mask(inner, depth + 1) for name, inner in value.items()}
+            elif key in _LIMITS and isinstance(value, int | float):
+                masked[key] = value
+            elif key in _NESTED:
+                masked[key] = self.mask(value, depth + 1)
+            elif key == "enum" and isinstance(value, list):
+                masked[key] = [self.member(item) for item in value]
+            elif key in ("const", "default"):
+                masked[key] = self.member(value) if key == "const" else self.other(value)
+            elif key == "required" and isinstance(value, list) and isinstance(schema.get("properties"), dict):
+                masked[key] = [self.name(name) for name in schema["properties"] if name in value]
+            elif key == "$ref" and isinstance(value, str) and value.startswith(("#/$defs/", "#/definitions/")):
+                _, section, name = value.split("/", 2)
+                masked[key] = f"#/{section}/{self._definition(name)}"
+            elif (key == "format" and value in _FORMATS) or (
+                key == "type" and all(item in _TYPES for item in (value if isinstance(value, list) else [value]))
+            ):
+                masked[key] = value
+            elif key in ("description", "title", "name"):
+                masked[key] = self.other(value)
+        return masked
+
+    def _definition(self, name: Value) -> Value:
+        return name if name in self.vocabulary.symbols else self.name(name)
+
+
+def rules_of(schema: Value, vocabulary: Vocabulary) -> dict[str, Rules]:
+    """By property. Mocks that kept to the true bounds would give those away."""
+    return {name: widened(rules, vocabulary.literals) for name, rules in properties(schema)}

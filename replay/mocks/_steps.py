@@ -1,6 +1,7 @@
 """Plans the mocks of a run's steps. A value that is copied along the conversation shows one mock."""
 
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -16,8 +17,9 @@ from ._commands import looks_like_code, mask_code
 from ._errors import Errors
 from ._json import is_json
 from ._protocol import FINISH_REASONS, PART_TYPES, ROLES, SETTINGS
-from ._schemas import Rules, mask_schema, properties
+from ._schemas import Rules, SchemaMasker, rules_of
 from ._values import Copies, Derived, Plan, Planner
+from ._vocabulary import is_neutral_name
 
 _FENCED_JSON = re.compile(r"(\s*```(?:json)?\s*)(.*?)(```\s*)", re.DOTALL)
 _DROPPED = ("wire", "prompt_sha256")
@@ -246,11 +248,12 @@ class Steps:
 
     def _failure(self, failure: Failure, step: Step, column: Column) -> Plan:
         planner, column = self._planner, column.child("raised", "(error)", "error", "")
-        if self._survey.open:
-            return None
         named = failure.type == "KeyError" and failure.args[:1] and isinstance(failure.args[0], str)
+        if self._survey.open:
+            self._survey.missed.update(failure.args[:1] if named else ())
+            return self._failure(failure.cause, step, column) if failure.cause else None
         message: Plan
-        if named and planner.keeps(failure.args[0]):
+        if named and self._is_field(failure.args[0], failure):
             args, message = failure.args[:1], repr(failure.args[0])
         elif is_json(failure.message) and not failure.args:
             args, message = [], planner.plan(failure.message, column)
@@ -264,20 +267,28 @@ class Steps:
         ):
             number = failure.args[0]
             args = [number, os.strerror(number), *args[2:]] if type(number) is int and 0 < number < 200 else args
-        frames = self._errors.frames(failure)
+        frames, vocabulary = self._errors.frames(failure), self._survey.vocabulary
         fields = {
             "message": message,
             "args": args,
             "attributes": {
                 name: self._wording(value, failure, step, column.child((name,), name, name, name))
                 for name, value in failure.attributes.items()
-                if planner.keeps(name) or name in self._survey.vocabulary.symbols
+                if planner.keeps(name) or name in vocabulary.symbols
             },
             "frames": frames,
             "function": self._errors.function(failure, frames),
             "cause": self._failure(failure.cause, step, column) if failure.cause else None,
         }
+        if failure.type not in self._errors.types and not vocabulary.keeps_class(failure.module, failure.type):
+            fields["type"] = self._pen.value(failure.type, keyed=True)
         return Derived(lambda masked: dataclasses.replace(failure, bases=list(failure.bases), **masked), fields)
+
+    def _is_field(self, key: str, failure: Failure) -> bool:
+        """Whether a key that was missed is a field's name, and not a value that the code looked up."""
+        written = any(f"[{quote}{key}{quote}]" in str(frame[3]) for frame in failure.frames[-1:] for quote in "'\"")
+        exact = key in self._survey.vocabulary.names or key in self._survey.headers or is_neutral_name(key)
+        return exact and (written or key not in self._survey.missed)
 
     def _wording(self, value: Value, failure: Failure, step: Step, column: Column) -> Plan:
         planner = self._planner
@@ -314,7 +325,7 @@ class Steps:
         plan: dict[Value, Plan] = {}
         if not fresh:
             self._native_script = False
-            self._reply_rules = dict(properties(value.get("output_schema")))
+            self._reply_rules = rules_of(value.get("output_schema"), self._survey.vocabulary)
         for key, item in value.items():
             if key == "messages":
                 plan[key] = [self._once(message, "message", fresh) for message in item]
@@ -333,7 +344,9 @@ class Steps:
     def _parameters(self, parameters: dict[str, Value]) -> Plan:
         plan: dict[Value, Plan] = {}
         for key, value in parameters.items():
-            if (key in SETTINGS and isinstance(value, int | float)) or (
+            setting = key in SETTINGS and isinstance(value, int | float)
+            # Code often seeds a model with the id of what it asks about.
+            if (setting and (key != "seed" or value in self._survey.vocabulary.literals)) or (
                 isinstance(value, str) and key == "previous_response_id" and value in self._response_ids
             ):
                 plan[key] = value
@@ -346,7 +359,8 @@ class Steps:
     def _schema(self, schema: Value) -> Plan:
         if self._survey.open:
             return None
-        return mask_schema(schema, self._planner.member, lambda value: self.other(value, "a schema"))
+        planner, other = self._planner, functools.partial(self.other, place="a schema")
+        return SchemaMasker(planner.declared, planner.member, other, self._survey.vocabulary).mask(schema)
 
     def _tool(self, tool: Value) -> Plan:
         if not isinstance(tool, dict):

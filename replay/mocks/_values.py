@@ -5,7 +5,7 @@ import dataclasses
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -111,11 +111,11 @@ class Planner(Masker):
         if depth > _DEEPEST:
             return None
         if isinstance(value, dict):
-            return self._mapping(value, column, keys, depth, named=False)
+            return self._mapping(value, column, keys, depth)
         if isinstance(value, list | tuple | set | frozenset):
             items = sorted(value, key=lambda item: as_text(item) or "") if isinstance(value, set | frozenset) else value
             # A row from a database has a column at each position.
-            row = isinstance(value, tuple) and column.repeated and len(value) <= 64
+            row = column.repeated if isinstance(value, tuple) else isinstance(value, list) and column.listed
             record = self.new_record() if row else record
             plans = [
                 self._walk(item, column.position(at) if row else column.items(), record, keys, depth + 1)
@@ -146,12 +146,12 @@ class Planner(Masker):
         return None
 
     def _mapping(
-        self, value: dict[Value, Value], column: Column, keys: tuple[str, ...], depth: int, named: bool
+        self, value: dict[Value, Value], column: Column, keys: tuple[str, ...], depth: int, named: Container[str] = ()
     ) -> Plan:
         record, plans = self.new_record(), dict[Value, Plan]()
         for key, item in value.items():
             text = as_text(key)
-            inner = column.child((key,), key, key, key) if named and isinstance(key, str) else None
+            inner = column.child((key,), key, key, key) if isinstance(key, str) and key in named else None
             if isinstance(key, str | bool) and text is not None and (inner := inner or self.named(column, text)):
                 is_part = key == "type" and item in ("text", "image", "resource") and item in value
                 is_role = key == "role" and isinstance(item, str) and item in ROLES and "content" in value
@@ -169,10 +169,14 @@ class Planner(Masker):
         return plans
 
     def _instance(self, value: Instance, column: Column, record: Hashable, keys: tuple[str, ...], depth: int) -> Plan:
+        vocabulary = self.survey.vocabulary
+        if not self.survey.open and not vocabulary.keeps_class(value.module, value.name):
+            value = dataclasses.replace(value, name=self.pen.value(value.name, keyed=True))
         if value.kind not in ("enum", "container"):
-            return dataclasses.replace(value, fields=self._mapping(value.fields, column, keys, depth, named=True))
+            named = vocabulary.fields_of(value)
+            return dataclasses.replace(value, fields=self._mapping(value.fields, column, keys, depth, named))
         rules = self.rules
-        if members := self.survey.vocabulary.enums.get(value.name.rpartition(".")[2]):
+        if members := vocabulary.enums.get(value.name.rpartition(".")[2]):
             self.rules = {column.label: {"enum": list(members)}}
         fields = {name: self._walk(item, column, record, keys, depth + 1) for name, item in value.fields.items()}
         self.rules = rules
@@ -239,6 +243,11 @@ class Planner(Masker):
         if self.feeding and cell.id not in self._fed:
             self._fed[cell.id], cell.step_id = cell, self.step_id
         return cell
+
+    def declared(self, name: Value) -> Value:
+        """How a schema's name for a property is shown: as the key is, in the objects that have it."""
+        text = as_text(name) or ""
+        return name if self.keeps(text) else self.pen.value(text, keyed=True)
 
     def member(self, value: Value) -> Value:
         """How an enum's member is shown. One that the code does not spell out may have come from the data."""

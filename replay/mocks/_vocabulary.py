@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...schemas._recording import Recording
-from ...schemas._values import Value, unpack
+from ...schemas._values import Instance, Value, unpack
 from .._wording import parse_sources
 
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
@@ -22,6 +22,7 @@ _OF_NAMES = re.compile(
     r"(?i)col(?:umn)?s?$|^cols?_|field|header|keys?$|required|^(?:left_|right_)?on$|^by$|alias|subset|sheet"
 )
 _SQL = re.compile(r"(?is)\s*(?:select\b.*\bfrom|insert\s+into|create\s+table|update\b.*\bset|with\b.*\bselect)\b")
+_FIELD = re.compile(r"-[A-Za-z]|(?=.{1,64}$)[a-z_$][A-Za-z_-]*(?:[0-9][A-Za-z_-]*){0,3}")
 # Words that are also names. With a capital they are replaced.
 _ALSO_NAMES = frozenset(
     """will may page price read case long short good best little small early day days march key keys hope chance bill
@@ -71,6 +72,11 @@ def is_neutral_name(name: str) -> bool:
     return bool(_NUMBERED.fullmatch(name)) or all(word in _lists()[1] for word in words)
 
 
+def is_field_name(name: str) -> bool:
+    """Whether a programmer would write it so. A schema or class that is built from data has names and ids instead."""
+    return bool(_FIELD.fullmatch(name))
+
+
 def recorded_sources(recording: Recording) -> dict[str, bytes]:
     """The code as it was when the run was recorded. Today's code could ask for any value by naming it."""
     file = next((file for file in reversed(recording.files) if file.role == "code" and file.chunks), None)
@@ -113,6 +119,16 @@ class Vocabulary:
             text for text in self.literals if isinstance(text, str) and re.fullmatch(r"--?[A-Za-z][\w-]*", text)
         }
         self._bound: dict[str, list[ast.expr]] = {}
+        roots = ["", *(f"{root}/" for root in (recording.code.import_roots if recording.code else ()))]
+        self._modules = {
+            path.removeprefix(root).removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            for path in sources
+            for root in roots
+        }
+        if sources:
+            # `make_dataclass` gives its classes the module `types`.
+            self._modules |= {"types"} if recording.code and recording.code.module else {"types", "__main__"}
+        self._bases: dict[str, list[str]] = {}
         nodes = [node for tree in self.trees for node in ast.walk(tree)]
         for node in nodes:
             self._bind(node)
@@ -132,7 +148,27 @@ class Vocabulary:
     def keeps(self, key: str) -> bool:
         return (len(key) < 80 and is_neutral_name(key)) or (bool(self.names) and self.is_named(key))
 
+    def keeps_class(self, module: str | None, name: str) -> bool:
+        """A class that the code made under a name that it does not spell out may be named after the data."""
+        last = name.rpartition(".")[2].partition("[")[0]
+        return module not in self._modules or last in self.symbols or last in self.literals
+
+    def fields_of(self, value: Instance) -> set[str]:
+        """Those whose names stay. A table's header or a pydantic model's extra keys can become fields."""
+        own = value.module in self._modules and not self._inherits(value.name.rpartition(".")[2])
+        strict = own or (value.kind == "namedtuple" and bool(self.trees))
+        return {name for name in value.fields if name in self.symbols or (not strict and is_field_name(str(name)))}
+
+    def _inherits(self, name: str, depth: int = 0) -> bool:
+        """Whether a class of the code may have fields from a library's."""
+        return any(
+            self._inherits(base, depth + 1) if base in self._bases and depth < 8 else base != "BaseModel"
+            for base in self._bases.get(name, ())
+        )
+
     def _bind(self, node: ast.AST) -> None:
+        if isinstance(node, ast.ClassDef):
+            self._bases[node.name] = [ast.unparse(base).rpartition(".")[2] for base in node.bases]
         match node:
             case (
                 ast.Assign(targets=[ast.Name(id=name)], value=value)
