@@ -12,25 +12,26 @@ import typer
 
 from ..schemas._errors import TracemaskError
 from . import commands
+from ._help import Command, Group
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-PANELS = ("Start", "Record", "Read", "Replay", "Share", "Govern")
 
 app = typer.Typer(
     name="tracemask",
     help="Record AI agent runs, and replay their failures for readers who may not see the data.",
-    epilog="TRACEMASK_STORE names the store (default ./.tracemask) and TRACEMASK_KEYS the keyring. "
+    cls=Group,
+    epilog="Start with `tracemask demo`. Each command has its own --help.\n\n"
+    "TRACEMASK_STORE names the store (default ./.tracemask) and TRACEMASK_KEYS the keyring. "
     "Exit status: 0 done, 1 a check or replay came out negative, 2 bad input, 3 refused by policy.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
+    rich_markup_mode=None,
 )
 
 
 def command(panel: str, name: str | None = None, **settings: Any) -> Callable[[F], F]:
-    """Register a command under one of the `PANELS` of the help."""
+    """Register a command under a heading of the help. Its summary there is in `_help`."""
     return app.command(name, rich_help_panel=panel, **settings)
 
 
@@ -54,8 +55,17 @@ def _options(
 def load() -> typer.Typer:
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
-    app.registered_commands.sort(key=lambda info: PANELS.index(str(info.rich_help_panel)))
+    _use_our_help(app)
     return app
+
+
+def _use_our_help(group: typer.Typer) -> None:
+    for info in group.registered_commands:
+        info.cls = Command
+    for inner in group.registered_groups:
+        inner.cls = Group
+        if inner.typer_instance:
+            _use_our_help(inner.typer_instance)
 
 
 def main() -> None:

@@ -14,15 +14,20 @@ if TYPE_CHECKING:
 
 _LIMITS = "Limits"
 Code = Annotated[Path, typer.Option("--code", metavar="DIR", help="The folder with the agent's code.")]
-Rerun = Annotated[list[str] | None, typer.Option("--rerun", metavar="TOOL", help="Execute this tool too. Repeatable.")]
+Rerun = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rerun", metavar="TOOL", help="Execute this tool too, although it is not marked `rerun`. Repeatable."
+    ),
+]
 Budget = Annotated[
     int,
     typer.Option(min=1, metavar="N", help="Executions that the search for a twin may use.", rich_help_panel=_LIMITS),
 ]
 Timeout = Annotated[
-    float, typer.Option(min=0.01, max=86400, metavar="SECONDS", help="For one execution.", rich_help_panel=_LIMITS)
+    float, typer.Option(min=0.01, max=86400, metavar="SECONDS", help="Time for one execution.", rich_help_panel=_LIMITS)
 ]
-Memory = Annotated[int, typer.Option(min=128, metavar="MIB", help="For one execution.", rich_help_panel=_LIMITS)]
+Memory = Annotated[int, typer.Option(min=128, metavar="MIB", help="Memory for one execution.", rich_help_panel=_LIMITS)]
 
 BUDGET, TIMEOUT, MEMORY = 400, 120.0, 4096
 

@@ -7,7 +7,7 @@ from .._options import As, Json, RunArgument
 from .._output import count, local_time, print_json, print_table, say
 
 
-@command("Share")
+@command("Read")
 def artifacts(run: RunArgument, as_: As = None, json: Json = False) -> None:
     """Print a run's output manifest: each file that it made, with its hash, tier and retention."""
     from ...replay._artifacts import output_manifest

@@ -15,9 +15,16 @@ def record(
     script: Annotated[Path, typer.Argument(metavar="SCRIPT", help="A Python file. It needs no change.")],
     args: Annotated[list[str] | None, typer.Argument(metavar="[ARGS]...", help="Passed to the script.")] = None,
     manifest: ManifestOption = None,
-    tier: Annotated[str | None, typer.Option(help="The run's least tier. With no label at all, the top one.")] = None,
+    tier: Annotated[
+        str | None, typer.Option(metavar="TIER", help="The run's least tier. With no label at all, the top one.")
+    ] = None,
 ) -> None:
-    """Run a Python script and record it as one run. The exit status is the script's."""
+    """Run a Python script and record it as one run. The exit status is the script's.
+
+    Put these options before SCRIPT: all that follows it is the script's.
+
+      tracemask record --manifest manifest.toml report.py --month 3
+    """
     from ...recorder._runs import Labels
     from ...recorder._script import run_script
     from ...schemas._errors import TracemaskError

@@ -1,0 +1,107 @@
+"""Lays out `--help` as plain text. Typer's own layout shows Python's types, and cuts a third off each line."""
+
+import inspect
+import shutil
+import textwrap
+from collections import defaultdict
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+_OVERVIEW = {
+    "demo": "See a failure replayed on real data and on mocks",
+    "init": "Make a store and its keyring",
+    "record": "Record a Python script, with no change to it",
+    "import": "Read traces and transcripts into the store",
+    "collect": "Receive OpenTelemetry traces, or record as a proxy",
+    "check": "Find the problems in a manifest",
+    "expand": "Write manifest entries for a folder's files",
+    "runs": "List runs, newest first",
+    "show": "Show a run's steps as a tree",
+    "diff": "Say where two runs differ",
+    "sql": "Query the store with SQL",
+    "artifacts": "List the files that a run made",
+    "view": "Browse, search and replay runs in a browser",
+    "replay": "Execute a run's code again, to debug it or prove a fix",
+    "twin": "Find mocks that keep a failure, for readers who are not cleared",
+    "regress": "Turn a failed run into a pytest test",
+    "note": "Publish a signed lab note",
+    "export": "Send a run's files through the export gate",
+    "send": "Send runs to another tracing back end",
+    "audit": "Show who did what with which data",
+    "verify": "Check that the store or a lab note has not been altered",
+    "purge": "Erase the data of expired or chosen runs",
+    "compact": "Fold journals into Parquet",
+    "keys": "Show, issue, back up and rotate keys",
+    "users": "Say who may sign in to the viewer",
+}
+"""The top-level commands in the order of use, each in a line that fits 80 columns."""
+
+
+def _panel(item: Any, default: str) -> str:
+    panel = getattr(item, "rich_help_panel", None)
+    return panel if isinstance(panel, str) else default
+
+
+def _value_name(parameter: Any) -> str:
+    return str(parameter.metavar or parameter.name.strip("_").upper()).strip("[].")
+
+
+def _in_usage(argument: Any) -> str:
+    name = _value_name(argument) if argument.required else f"[{_value_name(argument)}]"
+    return name if argument.nargs == 1 else f"{name}..."
+
+
+def _row(parameter: Any) -> tuple[str, str]:
+    text, default = parameter.help or "", parameter.default
+    if parameter.param_type_name == "argument":
+        return _value_name(parameter), text
+    names = ", ".join([*sorted(parameter.opts, key=len), *parameter.secondary_opts])
+    if parameter.is_flag:
+        return names, text
+    if parameter.required:
+        text += " Required."
+    elif default not in (None, "", (), []) and parameter.show_default is not False:
+        text += f" [default:\xa0{f'{default:g}' if isinstance(default, float) else default}]"
+    return f"{names} {_value_name(parameter)}", text.strip()
+
+
+def _page(command: Any, context: Any) -> str:
+    width = max(50, min(shutil.get_terminal_size().columns, 110) - 1)
+    sections: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
+    children = getattr(command, "commands", {})
+    summaries = {} if context.parent else _OVERVIEW
+    for name in summaries | children:
+        summary = summaries.get(name) or " ".join((children[name].help or "").split()).split(". ")[0].rstrip(".")
+        sections[_panel(children[name], "Commands")][name, summary] = None
+    for parameter in sorted(command.get_params(context), key=lambda p: p.param_type_name != "argument"):
+        if not parameter.hidden:
+            kind = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            sections[_panel(parameter, kind)][_row(parameter)] = None
+    indent = 4 + max(len(name) for rows in sections.values() for name, _ in rows)
+
+    def prose(text: str | None) -> list[str]:
+        paragraphs = filter(None, inspect.cleandoc(text or "").split("\n\n"))
+        return [p if p.startswith(" ") else textwrap.fill(p, width, break_on_hyphens=False) for p in paragraphs]
+
+    def line(name: str, text: str) -> str:
+        start = f"  {name}".ljust(indent)
+        wrapped = textwrap.wrap(text, width - indent, break_on_hyphens=False)
+        return (start + f"\n{' ' * indent}".join(wrapped)).replace("\xa0", " ").rstrip()
+
+    tables = ["\n".join([f"{title}:", *(line(*row) for row in rows)]) for title, rows in sections.items()]
+    usage = " ".join(["Usage:", context.command_path, *command.collect_usage_pieces(context)])
+    return "\n\n".join([usage, *prose(command.help), *tables, *prose(command.epilog)])
+
+
+class Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(_in_usage(p) for p in self.params if p.param_type_name == "argument")]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.write(_page(self, ctx))
+
+
+class Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.write(_page(self, ctx))
