@@ -6,10 +6,11 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
@@ -32,6 +33,24 @@ def safe(text: str) -> str:
 
 def say(text: str, style: str = "", *, stderr: bool = False) -> None:
     console(stderr=stderr).print(Text(safe(text), style), soft_wrap=True)
+
+
+@dataclass(repr=False)
+class _Labelled:
+    label: Text
+    text: Text
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        lines = self.text.wrap(console, max(20, options.max_width - len(self.label)), overflow="fold")
+        for number, line in enumerate(lines if console.is_terminal else self.text.split()):
+            line.rstrip()
+            whole = (Text(" " * len(self.label)) if number else self.label) + line
+            yield from whole.render(console, end="\n")
+
+
+def labelled(label: str, label_style: str, text: str, style: str = "") -> RenderableType:
+    """Text that wraps under itself on a terminal, and stays one line in a pipe."""
+    return _Labelled(Text.assemble((label, label_style)), Text.assemble((safe(text), style)))
 
 
 def print_json(value: Value) -> None:

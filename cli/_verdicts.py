@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from ..replay._batches import Outcome
@@ -13,7 +12,7 @@ from ..replay._display import banner, step_json
 from ..replay._result import Replay, ReplayedStep
 from ..schemas._recording import Twin
 from ..schemas._steps import RunSkeleton
-from ._output import count, print_json, print_table, progress, safe, say
+from ._output import count, labelled, print_json, print_table, progress, safe, say
 from ._tree import step_lines
 
 STYLES = {
@@ -25,7 +24,7 @@ STYLES = {
 }
 _ISOLATION = {
     "guards": "in-process guards only, as no sandbox is in use; replay only code that you trust",
-    "none": "none needed",
+    "none": "",
 }
 
 
@@ -86,14 +85,16 @@ def step_row(row: ReplayedStep, number: int) -> Text:
     )
 
 
-def verdict_line(verdict: str, reason: str) -> Text:
-    return Text.assemble((verdict, STYLES[verdict]), f"  {safe(reason)}")
+def verdict_line(verdict: str, reason: str) -> RenderableType:
+    return labelled(f"{verdict:<10} ", STYLES[verdict], reason)
 
 
-def twin_lines(twin: Twin) -> list[Text]:
-    lines = [Text.assemble(("disclosed  ", "yellow"), safe(fact)) for fact in twin.disclosed]
-    lines = lines or [Text.assemble(("disclosed  ", "yellow"), "nothing beyond structure and formats")]
-    return lines + [Text.assemble(("it read    ", "yellow"), safe(shape)) for shape in twin.shapes]
+def twin_lines(twin: Twin) -> list[RenderableType]:
+    facts = twin.disclosed or ["nothing beyond structure and formats"]
+    return [
+        *(labelled("disclosed  ", "yellow", fact) for fact in facts),
+        *(labelled("it read    ", "yellow", shape) for shape in twin.shapes),
+    ]
 
 
 def replay_view(result: Replay, width: int, start: str | None = None) -> RenderableType:
@@ -109,21 +110,17 @@ def replay_view(result: Replay, width: int, start: str | None = None) -> Rendera
         lines.append(step_row(row, number))
         indent = 2 * min(row.depth, 12)
         if row.replayed and (row.verdict or row.recorded is None or (start and row.executed)):
-            lines.append(
-                Padding(Group(*step_lines(row.step, max(30, width - indent - 11))), (0, 0, 0, indent), expand=False)
-            )
-        if row.difference and row.recorded:
-            lines.append(
-                Padding(Text(f"differs {safe(row.difference)}", "yellow"), (0, 0, 0, indent + 2), expand=False)
-            )
+            lines += [Text(" " * indent) + line for line in step_lines(row.step, max(30, width - indent - 11))]
+        if row.difference and row.recorded and row.replayed:
+            lines.append(labelled(f"{' ' * indent}  differs ", "yellow", row.difference, "yellow"))
     lines += ["", verdict_line(result.verdict, result.reason)]
     facts = {
-        "difference": result.first_difference,
+        "difference": result.first_difference if result.verdict != "fixed" else "",
         "edited": ", ".join(result.changed_files),
         "isolation": _ISOLATION.get(result.isolation, result.isolation),
         "output": result.output.strip()[-1500:] if result.verdict == "diverged" else "",
     }
-    lines += [Text.assemble((f"{name:<11}", "dim"), safe(text)) for name, text in facts.items() if text]
+    lines += [labelled(f"{name:<11}", "dim", text) for name, text in facts.items() if text]
     return Group(*lines, *(twin_lines(recording.twin) if recording.twin else []))
 
 

@@ -155,7 +155,7 @@ def agent(
 def record(
     name: str = "run", *, manifest: ManifestLike | None = None, tier: str | None = None, session: str | None = None
 ) -> Iterator[Run]:
-    """Record a block as one run. It has no entry point, so replay plays it and executes nothing.
+    """Record a block as one run. It has no entry point, so replay executes only the tools that `--tools` names.
 
     Args:
         name: The run's name, which every reader of the store can see.

@@ -12,8 +12,8 @@ from .store._journal import Journal, Row, Rows, frame
 from .store._store import Store, log
 from .store._writer import RunWriter, commit_keys, journal_name
 
-CLIENT_MODULES = ("openai", "anthropic")
-"""Replay makes these clients anew, so leaving one out of the record loses nothing."""
+CLIENT_MODULES = ("openai", "anthropic", "logging")
+"""Replay makes these clients and loggers anew, so leaving one out of the record loses nothing."""
 
 _logs: "weakref.WeakSet[RunLog]" = weakref.WeakSet()
 

@@ -12,6 +12,7 @@ from ..schemas._errors import BadInput
 from ._code import Entry
 from ._runs import Labels, agent_step
 from ._seam import cover_process
+from ._stdin import recorded_stdin
 from ._threads import wait_as_at_exit
 
 
@@ -27,11 +28,12 @@ def run_script(script: Path, args: list[str], labels: Labels, started: Callable[
             started(call.handler.run_id)
         cover_process(call.scope)
         earlier = set(threading.enumerate())
-        _run_as_main(entry.file)
-        wait_as_at_exit(earlier)
+        with recorded_stdin():
+            run_as_main(entry.file)
+            wait_as_at_exit(earlier)
 
 
-def _run_as_main(file: Path) -> None:
+def run_as_main(file: Path) -> None:
     # Not runpy: it takes the module away again, while the script's threads and classes still need it.
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__ = str(file)

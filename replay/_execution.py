@@ -37,6 +37,8 @@ class Execution:
     observed: list[Observed] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
     output: str = ""
+    alone: str | None = None
+    """Why the agent could not be executed, if only its tools were."""
 
 
 def read_report(data: bytes, recording: Recording) -> Execution:

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -27,6 +28,10 @@ _SYSTEM = [
     "/nix/store",
 ]
 _DEVICES = ["/dev/null", "/dev/zero", "/dev/urandom", "/dev/random"]
+_VARIABLE = re.compile(rb"""(?:environ(\[)|(?:environ\.get|getenv)\()\s*["'](\w+)["']\s*[])]""")
+_CREDENTIAL = re.compile(r"(?:^|_)(?:(?:API|ACCESS|SECRET)_KEY|TOKEN|SECRET|PASSWORD)$")
+_ADDRESS = re.compile(r"_(?:URL|ENDPOINT)$")
+_MODEL = re.compile(r"(?:^|_)(?:MODEL|DEPLOYMENT|API_VERSION)(?:_NAME|_ID)?$")
 
 
 @dataclass
@@ -68,6 +73,22 @@ def environment(home: Path) -> dict[str, str]:
     variables |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     if site.ENABLE_USER_SITE and site.USER_SITE in sys.path:
         variables["PYTHONUSERBASE"] = site.getuserbase()
+    return variables
+
+
+def dummy_settings(sources: list[bytes]) -> dict[str, str]:
+    """For the variables that the code insists on, and that only say how to reach a service.
+
+    Any other setting could decide whether the code fails, so a made-up one could make a verdict false.
+    """
+    variables = {}
+    for required, name in ((found[1], found[2].decode()) for source in sources for found in _VARIABLE.finditer(source)):
+        if name.endswith("API_KEY") or (required and _CREDENTIAL.search(name)):
+            variables[name] = "replay-dummy-key"
+        elif required and _ADDRESS.search(name):
+            variables[name] = "http://replay.invalid/v1"
+        elif required and _MODEL.search(name):
+            variables[name] = "replay-dummy-model"
     return variables
 
 

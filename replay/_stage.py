@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import select
 import shutil
 import signal
@@ -18,15 +17,15 @@ from ..schemas._errors import BadInput
 from ..schemas._recording import Recording
 from ..schemas._values import pack
 from ._bundle import pack_recording
+from ._causes import entry_obstacle
 from ._execution import Execution, read_report
-from ._isolation import GUARDS, access, confined, environment, guarded
+from ._isolation import GUARDS, access, confined, dummy_settings, environment, guarded
 from ._result import Options
 from ._staging import StagedCode, safe_path
-from .child._job import CHANGES, CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, TEMP, Job
+from .child._job import CHANGES, CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, TEMP, WAYS, Job
 
 _STARTUP = 30
 _OUTPUT = 8000
-_SETTING = re.compile(rb"environ\[[\"'](\w+_(?:API_KEY|URL|ENDPOINT))[\"']\]")
 
 
 class Stage:
@@ -42,6 +41,7 @@ class Stage:
         self._process: subprocess.Popen[bytes] | None = None
         self._placed: dict[str, tuple[object, tuple[int, int, int]]] = {}
         self._libraries: list[str] | None = None
+        self._way, self._obstacle = WAYS[0], ""
         # A script may write beside itself, and does no harm to this copy.
         self._script = code.code.function is None and not options.tools
         self._writable = ["workspace", "outputs", TEMP, *[CODE] * self._script]
@@ -67,9 +67,7 @@ class Stage:
         if self._process is None:
             interactive = self.options.pdb
             command = [sys.executable, "-P", "-m", f"{__package__}.child", str(self._root)]
-            variables = environment(self._root / TEMP)
-            for name in (name.decode() for source in self.code.python for name in _SETTING.findall(source)):
-                variables.setdefault(name, "replay-dummy-key" if name.endswith("KEY") else "http://replay.invalid/v1")
+            variables = dummy_settings(self.code.python) | environment(self._root / TEMP)
             pipe = None if interactive else subprocess.PIPE
             with open(self._root / LOG, "ab") as log:
                 self._process = subprocess.Popen(
@@ -85,11 +83,26 @@ class Stage:
         return self._process
 
     def run(self, recording: Recording, *, timeout: float | None = None, **settings: Any) -> Execution:
-        """Execute the code against a recording. `settings` are further fields of the `Job`."""
+        """Execute the code against a recording. `settings` are further fields of the `Job`.
+
+        If the agent cannot be entered, the next of the `WAYS` is tried, and kept for later executions.
+        """
+        execution = self._run(recording, timeout, settings)
+        while self._way != WAYS[-1] and not self.options.tools:
+            obstacle = entry_obstacle(recording, execution, self._way)
+            if obstacle is None:
+                break
+            self._way, self._obstacle = WAYS[WAYS.index(self._way) + 1], self._obstacle or obstacle
+            execution = self._run(recording, timeout, settings)
+        execution.alone = self._obstacle if self._way == WAYS[-1] else None
+        return execution
+
+    def _run(self, recording: Recording, timeout: float | None, settings: dict[str, Any]) -> Execution:
         options, root = self.options, self._root
         timeout = min(timeout or options.timeout, options.timeout)
         job = Job(asdict(self.code.code), timeout, options.memory, list(options.rerun), **settings)
-        job.tools, job.scripted = bool(options.tools), recording.twin.scripted if recording.twin else job.scripted
+        job.way, job.tools = self._way, bool(options.tools) or self._way == WAYS[-1]
+        job.scripted = recording.twin.scripted if recording.twin else job.scripted
         job.pdb, job.guards = options.pdb, guarded(self._access) if self.isolation == GUARDS else None
         if change := options.change:
             job.change = [change.step_id, change.argument, change.value]
@@ -115,7 +128,9 @@ class Stage:
         process = self.start()
         if process.stdin is None or process.stdout is None:
             with _interrupts_ignored():
-                return process.wait()
+                status = process.wait()
+            self._process = None
+            return status
         names, self._libraries = self._libraries or [], self._libraries and []
         with contextlib.suppress(BrokenPipeError):
             process.stdin.writelines(f"{name} ".encode() for name in names)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ..schemas._recording import Recording
 from ..schemas._steps import Failure, Step
+from ..schemas._values import Value
+from ._causes import advice_for, how_to_execute
 from ._diff import difference, outcome, step_difference
 from ._execution import Execution
 from ._result import Options, Replay, ReplayedStep, Verdict
@@ -40,6 +42,19 @@ def _raiser(failure: Failure) -> str | None:
     return own[-1] if own else failure.function
 
 
+def _other_input(recorded: Value, replayed: Value) -> str | None:
+    """How a step's input differs. A fix may add a parameter, or rename one, as long as each value is still passed."""
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        gone = [name for name in recorded if name not in replayed]
+        renamed = dict(zip((name for name in replayed if name not in recorded), gone, strict=False))
+        replayed = {old: value for name, value in replayed.items() if (old := renamed.get(name, name)) in recorded}
+    return difference(recorded, replayed, "input")
+
+
+def _in_words(error: Failure) -> str:
+    return f"{error.type}: {error.message[:300].rstrip('.')}.{advice_for(error)}"
+
+
 def titles(recording: Recording) -> dict[str, str]:
     """Steps as `show` numbers them."""
     named = enumerate((step for _, step in recording.tree()), 1)
@@ -72,10 +87,12 @@ class Judge:
         self._failures = self.recording.failures()
         self._wording = Wording(self.code.python)
         self._edited = bool(self.code.changed or self.options.tools)
+        self._only_tools = bool(self.options.tools or self.execution.alone)
 
     def replay(self) -> Replay:
         findings: dict[str, tuple[Verdict, str]] = {}
-        for failure in self._failures:
+        # A cause ends before the failure that it leads to, such as an agent that wraps a tool's error in its own.
+        for failure in sorted(self._failures, key=lambda step: step.ended_at or step.started_at):
             if finding := self._judge(failure, any(verdict == "fixed" for verdict, _ in findings.values())):
                 findings[failure.step_id] = finding
         verdict, reason = (
@@ -86,6 +103,12 @@ class Judge:
             tally = ", ".join(f"{verdicts.count(word)} {word}" for word in dict.fromkeys(verdicts))
             reason += f" Of {len(verdicts)} failures: {tally}."
         rows = list(self._rows(findings))
+        if self._excuse_what_follows(rows) and verdict in ("reproduced", "played"):
+            reason += " A twin follows the run only up to its last failure, so the steps after that go their own way."
+        if verdict == "fixed" and (afterwards := self._new_failure()):
+            reason += f" Afterwards, {afterwards}"
+        if self.execution.alone:
+            reason += f" The agent itself was not executed, as {self.execution.alone}."
         position = {step_id: index for index, step_id in enumerate(self.execution.ended)}
         differing = sorted((r for r in rows if r.difference), key=lambda r: self._when(r, position))
         first = next((f"{self._titles.get(r.step.step_id, 'a new step')}: {r.difference}" for r in differing), None)
@@ -99,6 +122,29 @@ class Judge:
             changed_files=self.code.changed,
             output=self.execution.output,
         )
+
+    def _excuse_what_follows(self, rows: list[ReplayedStep]) -> bool:
+        """Takes back the differences after a twin's last failure, where its mocks are plain. True if there were any."""
+        last = max(self._failures, key=lambda step: step.ended_at or 0, default=None)
+        if not self.recording.twin or self.options.change or not last or last.step_id not in self.execution.ended:
+            return False
+        later = [
+            row
+            for row in rows
+            if row.difference and (row.recorded is None or (row.recorded.ended_at or 0) > (last.ended_at or 2**63))
+        ]
+        for row in later:
+            row.difference = None
+        return bool(later)
+
+    def _new_failure(self) -> str | None:
+        """A step that was executed and fails now, as it did not in the run."""
+        for step_id in self.execution.ended:
+            step = self.execution.steps[step_id]
+            if step.error and step.error_type != self._by_id[step_id].error_type:
+                mocks = " The mocks may be the cause." if self.recording.twin else ""
+                return f"{self._titles[step_id]} {outcome(step)}.{mocks}"
+        return None
 
     def _when(self, row: ReplayedStep, position: dict[str, int]) -> tuple[int, int]:
         """Orders differences by cause: what a step passes on to its parent comes after it."""
@@ -122,29 +168,33 @@ class Judge:
         title, execution = self._titles[failure.step_id], self.execution
         replayed = execution.steps.get(failure.step_id)
         if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
-            advice = " Only `rerun` tools, and those named with --rerun, are executed." if replayed else ""
-            advice = advice if failure.kind == "tool" else ""
+            advice = how_to_execute(failure, self.code.python, self.options) if replayed else ""
             if self.recording.twin and failure.step_id in self.recording.twin.scripted:
                 advice = " Shell, SQL or code that a model wrote is never executed on a twin."
             if self.options.change and self.options.change.step_id == failure.step_id:
                 return "diverged", f"{title} was given the result that you asked for."
             return "played", f"{title} was not executed; its recorded failure is shown.{advice}"
-        detour = None if self.options.tools else self._detour(failure)
+        detour = None if self._only_tools else self._detour(failure)
         if detour or replayed is None or failure.step_id not in execution.ended:
             if after_fix:
                 return None
-            return self._astray(failure, detour or self._stopped() or f"the code did not come to {title}.")
+            reason = detour or self._stopped() or f"the code did not come to {title}."
+            if not detour and replayed and execution.miss and failure.kind == "agent" and self._edited:
+                reason += f" So whether {title} would pass is unknown. To prove a fix, put that code in a `rerun` tool."
+            return self._astray(failure, reason)
         if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
             return "reproduced", f"{title} was executed and failed the same way."
         if replayed.error:
-            return self._astray(failure, f"{title} failed in another way, with {replayed.error.type}.")
+            return self._astray(
+                failure, f"{title} failed in another way, with {replayed.error.type}.{advice_for(replayed.error)}"
+            )
         if self.options.change:
             return "diverged", f"with your change, {title} passed."
         if not self._known(failure):
             return self._astray(failure, f"{title} passed.")
         if not self._edited:
             return "diverged", f"{title} passed although the code is unchanged, so something else made it fail."
-        if changed := difference(failure.input, replayed.input, "input"):
+        if changed := _other_input(failure.input, replayed.input):
             return "diverged", f"{title} passed, but on other inputs than those that made it fail: {changed}."
         return "fixed", f"{title} was executed on the inputs that made it fail, and passed."
 
@@ -156,7 +206,9 @@ class Judge:
         if problem := detour or self._stopped():
             return self._astray(None, problem)
         if not self.execution.executed:
-            return "played", "nothing was executed: the module has no function for any tool of this run."
+            return "played", "nothing was executed: the code has no function to execute for any tool of this run."
+        if self.execution.alone:
+            return "played", "the run had no failure, and the tools that were executed passed again."
         return "reproduced", "the run had no failure, and the code took the same steps."
 
     def _is_skipped(self, step: Step) -> bool:
@@ -165,7 +217,7 @@ class Judge:
             if step.parent_id not in self._by_id:
                 break
             if step.parent_id in self.execution.steps:
-                return step.parent_id not in self.execution.executed and not self.options.tools
+                return step.parent_id not in self.execution.executed and not self._only_tools
             step = self._by_id[step.parent_id]
         return False
 
@@ -181,7 +233,8 @@ class Judge:
             if replayed is None and step.parent_id in self.execution.executed:
                 return self._stopped() or f"the code left out {self._titles[step.step_id]}."
             if replayed and step.status == "ok" and replayed.status == "error":
-                return f"{self._titles[step.step_id]} {outcome(replayed)}, where before it passed."
+                advice = advice_for(replayed.error) if replayed.error else ""
+                return f"{self._titles[step.step_id]} {outcome(replayed)}, where before it passed.{advice}"
         return None
 
     def _stopped(self) -> str | None:
@@ -189,12 +242,10 @@ class Judge:
         if execution.miss:
             return f"the code made a call that the recording lacks ({execution.miss.kind} {execution.miss.name})."
         if execution.stop == "error" and execution.error:
-            advice = " Replay has only the modules, and the files that the manifest lists under `code`."
-            files = advice if "OSError" in execution.error.bases else ""
-            return f"the code could not be started: {execution.error.type}: {execution.error.message[:300]}.{files}"
+            return f"the code could not be started: {_in_words(execution.error)}"
         root = next(iter(execution.steps.values()), None)
         if root and root.error and self._by_id[root.step_id].error_type != root.error_type:
-            return f"the agent stopped with {root.error.type}: {root.error.message[:300]}."
+            return f"the agent stopped with {_in_words(root.error)}"
         return {
             "timeout": f"the code was stopped after {options.timeout:g} seconds. Raise --timeout if it needs longer.",
             "memory": f"the code was stopped at {options.memory} MiB of memory. Raise --memory if it needs more.",

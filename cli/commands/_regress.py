@@ -37,5 +37,5 @@ def regress(
     say(f"Wrote {test} and {bundle}.")
     if recording.twin:
         say(f"The bundle's values are mocks, for {recording.twin.clearance} readers.")
-        console().print(*twin_lines(recording.twin), sep="\n")
+        console().print(*twin_lines(recording.twin), crop=False)
     say(f"Run it with: pytest {test}")

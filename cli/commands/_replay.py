@@ -15,13 +15,16 @@ _WHAT_IF = "Change one step"
 
 @command("Replay")
 def replay(
-    run: Annotated[str | None, typer.Argument(metavar="RUN|BUNDLE", help="A run, or a bundle's file.")] = None,
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="RUN|BUNDLE", help="A run's id, a unique prefix, `last`, or a bundle's file."),
+    ] = None,
     as_: As = None,
     code: Code = Path(),
     rerun: Rerun = None,
     tools: Annotated[
         str | None,
-        typer.Option(metavar="MODULE", help="Execute an imported run's tool calls with this module's functions."),
+        typer.Option(metavar="MODULE", help="Execute only the tool calls, with this module's functions."),
     ] = None,
     pdb: Annotated[bool, typer.Option("--pdb", help="Stop in the frame that fails.")] = False,
     start: Annotated[
@@ -35,7 +38,7 @@ def replay(
         str | None, typer.Option(metavar="VALUE", help="Replace its result, as JSON or text.", rich_help_panel=_WHAT_IF)
     ] = None,
     every: Annotated[
-        bool, typer.Option("--all", help="Replay every run that the filters leave, and print a table.")
+        bool, typer.Option("--all", help="Replay many runs, and print a table. The options below choose which.")
     ] = False,
     failed: Failed = False,
     agent: AgentFilter = None,
@@ -49,7 +52,15 @@ def replay(
     memory: Memory = MEMORY,
     json: Json = False,
 ) -> None:
-    """Execute the agent's code again against a run; on its twin if the clearance is below the run's tier."""
+    """Execute a run's code again, to debug it or prove a fix.
+
+    Model calls and tools are answered from the recording, and `rerun` tools are executed in a sandbox. If your
+    clearance is below the run's tier, the values are mocks. The verdict is reproduced, fixed or played (exit status 0),
+    or diverged or lost (1).
+
+      tracemask replay last --as internal --pdb
+      tracemask replay --all --failed
+    """
     from ...replay._batches import each_run
     from ...replay._bundle import read_bundle
     from ...replay._changes import change_of, find_step
@@ -86,5 +97,5 @@ def replay(
         print_json(replay_json(done))
     else:
         terminal = console()
-        terminal.print(replay_view(done, terminal.width, first))
+        terminal.print(replay_view(done, terminal.width, first), crop=False)
     raise typer.Exit(done.exit_status)

@@ -32,7 +32,12 @@ def twin(
     memory: Memory = MEMORY,
     json: Json = False,
 ) -> None:
-    """Search for mocks that keep a run's failure, and store the twin for readers with a lower clearance."""
+    """Make a run's twin: mocks that keep its failure, for readers who are not cleared.
+
+    It searches by executing the recorded code, and stores the twin where those readers can replay it.
+
+      tracemask twin last --as internal -o failure.tmbundle
+    """
     from ...replay._batches import each_run
     from ...replay._listing import Filters
     from ...replay._reader import Reader
@@ -74,7 +79,7 @@ def twin(
             "diverged": "The code does not go as recorded even on the real data. `tracemask replay` shows where.",
             "played": "The failing step was not executed on it. That takes the recorded code, and a `rerun` tool.",
         }
-        console().print(verdict_line(verdict, reasons[verdict]), *twin_lines(about), sep="\n")
+        console().print(verdict_line(verdict, reasons[verdict]), *twin_lines(about), crop=False)
         if output:
             say(f"Wrote {output}. In the code's folder, with no store or keys: tracemask replay {output.name}")
     raise typer.Exit(int(verdict in ("lost", "diverged")))

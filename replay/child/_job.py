@@ -5,6 +5,8 @@ from typing import Any
 
 JOB, RECORDING, REPORT, LOG = "job", "recording", "report", "log"
 CODE, LIBRARIES, CHANGES, TEMP = "code", "libraries", "changes", "tmp"
+WAYS = ("call", "main", "alone")
+"""How to enter the code, best first: call the agent, let its file's main block call it, or call its tools alone."""
 
 
 @dataclass(repr=False)
@@ -19,6 +21,7 @@ class Job:
     """Steps to answer from the recording even if they are `rerun`."""
     tools: bool = False
     """The code is a module of tools, to be called with the recorded arguments."""
+    way: str = WAYS[0]
     change: list[Any] | None = None
     """[step id, argument or None for the result, value]"""
     pdb: bool = False

@@ -8,7 +8,7 @@ from ...schemas._messages import messages_of
 from ...schemas._outcomes import as_text
 from ...schemas._recording import Recording
 from ...schemas._steps import Step
-from ...schemas._values import Value
+from ...schemas._values import Value, jsonable
 
 _IDENTIFIER = re.compile(r"\b[A-Za-z_-]{0,40}\d[\w-]*")
 _PATIENCE = 2.0
@@ -33,6 +33,13 @@ def _identifiers(value: Value) -> set[str]:
     return set(_IDENTIFIER.findall(as_text(value)))
 
 
+def _is_telling(value: Value) -> bool:
+    """Whether it holds more than booleans, which a twin draws anew for each step."""
+    if isinstance(value, dict | list):
+        return any(map(_is_telling, value.values() if isinstance(value, dict) else value))
+    return value is not None and not isinstance(value, bool)
+
+
 class Matcher:
     """Not thread-safe."""
 
@@ -40,6 +47,7 @@ class Matcher:
         self._waiting: dict[tuple[str | None, str, str], list[Step]] = defaultdict(list)
         self._unended: dict[str | None, dict[str, Step]] = {}
         self._last_end = 0.0
+        self._masked = recording.masked
         for parent, steps in recording.children().items():
             for step in steps:
                 self._waiting[parent, *_key(step.kind, step.name)].append(step)
@@ -56,7 +64,8 @@ class Matcher:
             heads.setdefault(_lane(step), step)
         content = _content(kind, input)
         # Only what is next in some lane can be this model call; a tool is also found by its arguments further on.
-        pool = list(heads.values()) if kind == "model" else waiting
+        in_order = kind == "model" or (self._masked and not _is_telling(jsonable(content)))
+        pool = list(heads.values()) if in_order else waiting
         equal = [step for step in pool if _content(kind, step.input) == content]
         if equal:
             step = next((step for step in equal if _lane(step) == lane), equal[0])

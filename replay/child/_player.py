@@ -55,7 +55,9 @@ class Player(Handler):
     def arguments(self) -> dict[str, Any]:
         """The root step's."""
         given = self._children[None][0].input
-        given = given if isinstance(given, dict) else {}
+        return self.revive_arguments(given if isinstance(given, dict) else {})
+
+    def revive_arguments(self, given: dict[str, Value]) -> dict[str, Any]:
         return {k: client_for(v) if isinstance(v, Opaque) else self.revive(v) for k, v in given.items()}
 
     def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import gc
 import importlib
+import logging
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from types import SimpleNamespace
@@ -76,8 +77,10 @@ def _instance(cls: Any, fields: dict[str, Any]) -> Any:
 
 
 def client_for(value: Opaque) -> Any:
-    """A model client that the agent was given, made anew with the dummy key. Any other lost value stays as it is."""
+    """A model client, with the dummy key, or a logger, made anew. Any other lost value stays as it is."""
     package = value.module.split(".")[0]
+    if package == "logging" and value.name.endswith("Logger"):
+        return logging.getLogger()
     return getattr(importlib.import_module(package), value.name)() if value.name in _CLIENTS.get(package, ()) else value
 
 
