@@ -31,6 +31,8 @@ MARKERS = {
 PROMPT = f"Total the invoices for the {MARKERS['prompt']} account."
 # A project's temporary folder has too long a path for Chromium's socket.
 _OUTER_ENVIRONMENT = dict(os.environ)
+# In seconds. Only a failing test waits this long, so it can allow for a very busy machine.
+_PATIENCE = 120
 
 AGENT = """
 import csv
@@ -149,12 +151,13 @@ def running(folder, *arguments, env=None):
     with log.open("w") as output:
         process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=output, env=env)
     try:
+        deadline = time.monotonic() + _PATIENCE
         while not (found := re.search(r"The viewer is at (\S+)\. ", log.read_text())):
-            assert process.poll() is None, log.read_text()
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.05)
         yield Server(found[1], log)
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 0, log.read_text()
+        assert process.wait(_PATIENCE) == 0, log.read_text()
     finally:
         process.kill()
         process.wait()
@@ -176,7 +179,7 @@ def chromium():
     if path is None:
         stop = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
         stop("the viewer's tests need Playwright, and Chromium on PATH")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=_PATIENCE * 1000)
     quiet = [
         "--disable-background-networking",
         "--disable-component-update",
@@ -203,20 +206,45 @@ class Tab:
     frames: list = field(default_factory=list)
     responses: list = field(default_factory=list)
     requested: list = field(default_factory=list)
+    asked: int = 0
+    """How many reruns the page has asked for."""
+    started: int = 0
+    answered: int = 0
+    """What `asked` was when the last finished rerun started."""
 
     @classmethod
     @contextlib.contextmanager
     def open(cls, browser, url, **options):
-        context = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | options)
-        context.set_default_timeout(30_000)
+        context = browser.new_context(
+            **{"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"} | options
+        )
+        context.set_default_timeout(_PATIENCE * 1000)
         tab = cls(context.new_page(), url)
-        tab.page.on("websocket", lambda socket: socket.on("framereceived", lambda data: tab.frames.append(data)))
+        tab.page.on("websocket", lambda socket: tab._listen(socket))
         tab.page.on("requestfinished", lambda request: tab.responses.append(request))
         tab.page.on("request", lambda request: tab.requested.append(request.url))
         try:
             yield tab
         finally:
             context.close()
+
+    def _listen(self, socket):
+        from streamlit.proto.BackMsg_pb2 import BackMsg
+        from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+        def sent(frame):
+            self.asked += BackMsg.FromString(frame).WhichOneof("type") == "rerun_script"
+
+        def received(frame):
+            self.frames.append(frame)
+            message = ForwardMsg.FromString(frame)
+            if message.HasField("new_session"):
+                self.started = self.asked
+            elif message.HasField("script_finished") and message.script_finished == message.FINISHED_SUCCESSFULLY:
+                self.answered = self.started
+
+        socket.on("framesent", sent)
+        socket.on("framereceived", received)
 
     def traffic(self):
         """Every WebSocket frame, and every response's headers and body, so far."""
@@ -230,14 +258,20 @@ class Tab:
 
     @contextlib.contextmanager
     def rerun(self):
-        """Wait until the server has answered what is done inside, and the page has drawn it."""
-        before = len(self.frames)
+        """Wait until the server has answered what is done inside, and the page has drawn it.
+
+        The end of an earlier rerun does not count, and one that the page asks for by itself is awaited too.
+        """
+        before = self.asked
         yield
-        deadline = time.monotonic() + 120
-        while not any(map(_is_last, self.frames[before:])):
+        deadline, drawn = time.monotonic() + _PATIENCE, None
+        while drawn != self.asked:
             assert time.monotonic() < deadline, "the page did not finish"
-            self.page.wait_for_timeout(10)
-        self.page.evaluate(_DRAWN)
+            if before < self.asked == self.answered:
+                drawn = self.asked
+                self.page.evaluate(_DRAWN)
+            else:
+                self.page.wait_for_timeout(20)
 
     def load(self, address):
         with self.rerun():
@@ -283,10 +317,3 @@ _DRAWN = """async () => {
         calm = drawn && !busy ? calm + 1 : 0;
     }
 }"""
-
-
-def _is_last(frame):
-    from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-
-    message = ForwardMsg.FromString(frame)
-    return message.WhichOneof("type") == "script_finished" and message.script_finished == message.FINISHED_SUCCESSFULLY
