@@ -86,7 +86,7 @@ def details_tab(visit: Visit, recording: Recording) -> Child:
         ("Session", run.session_id and h("a", mono(run.session_id), href=visit.link(session=run.session_id))),
         ("Readable until", visit.time(run.expires_at) or "no limit"),
         ("Purged", visit.time(run.purged_at)),
-        ("Prompt hash", mono(run.prompt_hash)),
+        ("Prompt SHA-256" if run.tier == visit.store.tiers.lowest else "Keyed prompt hash", mono(run.prompt_hash)),
     ]
     usage: list[tuple[str, Child]] = [
         ("Model calls", number(run.model_steps)),

@@ -28,6 +28,14 @@ def note_tab(visit: Visit, recording: Recording) -> None:
         return
     places = {_DOWNLOAD: f"Download ({store.tiers.lowest})"}
     places |= {name: f"{name} ({place.tier})" for name, place in store.policy.destinations.items() if not place.otlp}
+    # A reader who is not cleared for the run can publish only their own twin, and no lower than their clearance.
+    tiers = {_DOWNLOAD: store.tiers.lowest} | {name: place.tier for name, place in store.policy.destinations.items()}
+    usable = [name for name in places if not recording.masked or store.tiers.covers(tiers[name], visit.clearance)]
+    if not usable:
+        why = f"Your twin of this run is labelled {visit.clearance}, and no destination accepts that tier."
+        how = f" Someone cleared for {run.tier} can publish it, masked. Or the policy can name such a destination."
+        show("run-body", empty("lock", "You cannot publish this run", why + how))
+        return
     left, right = st.columns([3, 2], gap="medium")
     with left.form(f"note-{run.run_id}", enter_to_submit=False):
         title = st.text_input("Title", max_chars=200)
@@ -37,9 +45,9 @@ def note_tab(visit: Visit, recording: Recording) -> None:
         name = author.text_input("Author", placeholder="No name", max_chars=200)
         more = others.text_input("Other runs in the note", placeholder="Their ids, with spaces between", max_chars=1000)
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            to = st.selectbox("Destination", list(places), format_func=places.__getitem__)
+            to = st.selectbox("Destination", usable, format_func=places.__getitem__)
             masked = st.checkbox("Mask the values", value=run.tier != store.tiers.lowest)
-            wanted = st.form_submit_button("Publish")
+            wanted = st.form_submit_button("Publish", type="primary")
     outcome: Child = None
     if wanted and to in places:
         try:

@@ -85,8 +85,8 @@ def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
     return h(f"div.notice.banner.{tone}", icon(symbol), words, sides, role="status")
 
 
-def empty(symbol: str, title: str, *text: Child) -> Node:
-    return h("div.empty", icon(symbol), h("h2", title), h("p", text))
+def empty(symbol: str, title: str, *text: Child, action: Child = None) -> Node:
+    return h("div.empty", icon(symbol), h("h2", title), h("p", text), action)
 
 
 def command(text: str) -> Node:

@@ -50,7 +50,8 @@ def replay_tab(visit: Visit, recording: Recording) -> None:
     if job is None or recording.view == "skeleton":
         show("run-body", _invitation(visit, recording))
     elif not job.done.is_set():
-        show("run-body", h("div.empty", h("span.spinner"), h("h2", job.doing), h("p", _what_happens(recording))))
+        doing = [h("h2", job.doing), h("p", worded(_what_happens(visit, recording)))]
+        show("run-body", h("div.empty", h("span.spinner"), doing))
         job.done.wait(1)
         # A whole rerun, so that the sign-in is checked again before the result is shown.
         st.rerun()
@@ -65,17 +66,25 @@ def replay_tab(visit: Visit, recording: Recording) -> None:
         _footer(visit, job.result)
 
 
-def _what_happens(recording: Recording) -> str:
+def _what_happens(visit: Visit, recording: Recording) -> str:
     source = "the twin's mocks" if recording.masked else "the recording"
-    return f"The agent's own code runs in a sandbox with no network. Model calls and tools are answered from {source}."
+    if recording.code is None:
+        return f"This run was recorded with no agent code, so nothing is executed. Its steps are played from {source}."
+    if not visit.site.code_folders(visit.store):
+        return (
+            f"This viewer has no code folder, so nothing is executed. The steps are played from {source}. "
+            "Whoever starts it can give one with `--code`."
+        )
+    return (
+        "The agent's own code runs in a sandbox with no network. Tools marked `rerun` are executed. "
+        f"Model calls and other tools are answered from {source}."
+    )
 
 
 def _invitation(visit: Visit, recording: Recording) -> Node:
     if recording.view == "skeleton":
         return empty("lock", "Nothing to replay", worded(recording.notice))
-    no_code = " This viewer has no code folder, so it will only play the recording: see `code` in the policy."
-    text = _what_happens(recording) + ("" if visit.site.code_folders(visit.store) else no_code)
-    return empty("play_circle", "Press Replay to run this again", worded(text))
+    return empty("play_circle", "Press Replay, at the top right", worded(_what_happens(visit, recording)))
 
 
 def _verdict(visit: Visit, replay: Replay) -> Node:

@@ -153,14 +153,17 @@ def _found(visit: Visit, text: str, filters: Filters) -> Child:
     further = (
         button("Search further back", visit.here(depth=depth * 5)) if found.more and depth < _DEEPEST_SEARCH else None
     )
-    note = h("p.dim.scope", scope if found.read or not hits else None, further)
     if not hits:
-        return [empty("search_off", "Nothing found", "Runs above your clearance can be found by their ids only."), note]
+        above = " Runs above it are found only by their ids and names." * (visit.clearance != visit.store.tiers.top)
+        return empty("search_off", "Nothing found" + " so far" * found.more, scope + above, action=further)
+    note = h("p.dim.scope", scope if found.read else None, further)
     runs = visit.reader.runs(Filters(run_ids=tuple(hits)))
     return [runs_table(visit, runs, [hits[run.run_id] for run in runs]), pager(visit, len(found.hits), "run"), note]
 
 
 def runs_table(visit: Visit, runs: Sequence[RunSkeleton], hits: Sequence[Hit] = ()) -> Node:
+    unknown = h("span.dim", "–", title="Not known")
+
     def row(run: RunSkeleton, hit: Hit | None) -> list[Child]:
         href = visit.link(run=run.run_id, step=hit and hit.step_id)
         return [
@@ -169,10 +172,10 @@ def runs_table(visit: Visit, runs: Sequence[RunSkeleton], hits: Sequence[Hit] = 
             [run_status(run), run_flags(run)],
             tier_pill(visit, run.tier),
             h("span.dim", visit.time(run.started_at)),
-            duration(run.started_at, run.ended_at),
+            duration(run.started_at, run.ended_at) or unknown,
             f"{run.steps:,}",
-            tokens(run),
-            cost(run.cost_usd, run.cost_partial),
+            tokens(run) or unknown,
+            cost(run.cost_usd, run.cost_partial) or unknown,
         ]
 
     numbers = ["Duration", "Steps", "Tokens", "Cost"]

@@ -143,7 +143,9 @@ def _message(visit: Visit, slot: str, message: Message) -> Node:
     shown = [_part(visit, f"{slot}-{number}", part) for number, part in enumerate(parts[:_MOST_PARTS])]
     rest = value_view(visit, f"{slot}-rest", parts[_MOST_PARTS:]) if parts[_MOST_PARTS:] else None
     return h(
-        f"div.turn.{role if role in ('user', 'assistant') else 'other'}", h("span.role", role), h("div", shown, rest)
+        f"div.turn.{role if role in ('user', 'assistant', 'system') else 'other'}",
+        h("span.role", role),
+        h("div", shown, rest),
     )
 
 
@@ -153,10 +155,19 @@ def _part(visit: Visit, slot: str, part: Part) -> Child:
         label = h("span.label", icon("build"), "calls ", h("code", one_line(part.get("name") or "")))
         return [label, value_view(visit, slot, _parsed(part.get("arguments")))]
     if kind == "tool_call_response":
-        return value_view(visit, slot, part.get("response"))
+        return value_view(visit, slot, _unfolded(part.get("response")))
     if kind in ("reasoning", "refusal") and isinstance(content, str):
         return content and [h("span.label", icon("psychology"), kind), value_view(visit, slot, content, "prose.aside")]
     return value_view(visit, slot, content, "prose" if isinstance(content, str) else "code")
+
+
+def _unfolded(text: Value) -> Value:
+    """JSON in a string is easier to read as a structure. It stays text if parsing would change any of it."""
+    value = _parsed(text)
+    if not isinstance(text, str) or not isinstance(value, dict | list):
+        return text
+    spellings = (json.dumps(value, separators=s, ensure_ascii=a) for s in (None, (",", ":")) for a in (True, False))
+    return value if text in spellings else text
 
 
 def _parsed(arguments: Value) -> Value:

@@ -7,6 +7,8 @@ from ..schemas._recording import Recording
 from ..schemas._steps import Step
 from ._dom import Child, Node, h
 from ._parts import counted, icon, previous_next, step_icon, step_name
+from ._steps import conversation_in
+from ._values import one_line
 
 WINDOW = 100
 _DEEPEST = 10
@@ -40,6 +42,17 @@ def stepper(total: int, current: int, href: Callable[[int], str]) -> Node:
     )
 
 
+def _gist(step: Step) -> str:
+    """A few words that tell this step from others of its name."""
+    if step.kind != "model":
+        given = list(step.input.values()) if isinstance(step.input, dict) else [step.input]
+        return ", ".join(one_line(value, 60) for value in given[:3] if isinstance(value, str | int | float))
+    parts = [part for item in conversation_in(step.output) for part in item["parts"]]
+    said = [part["content"] for part in parts if part.get("type") == "text" and part.get("content")]
+    called = [f"calls {one_line(part.get('name') or '')}" for part in parts if part.get("type") == "tool_call"]
+    return one_line([*said, *called, ""][0])
+
+
 def timeline(
     recording: Recording,
     tree: Sequence[tuple[int, Step]],
@@ -50,10 +63,16 @@ def timeline(
     times = [time for step in recording.steps for time in (step.started_at, step.ended_at) if time]
     first, span = min(times, default=0), max(1, max(times, default=0) - min(times, default=0))
 
+    # Imported messages have an order but no times, and bars would make some up.
+    timed = recording.run.origin == "recorded" or any(duration(s.started_at, s.ended_at) for s in recording.steps)
+
     def row(number: int) -> Node:
         depth, step = tree[number]
+        if not timed:
+            return step_row(step, depth, href(number), number == current, h("span.gist", _gist(step)))
         left = 100 * max(0, step.started_at - first) / span
-        width = 100 * max(0, step.ended_at - step.started_at) / span if step.ended_at else 100 - left
+        took_share = 100 * max(0, (step.ended_at or 0) - step.started_at) / span
+        width = 100 - left if step.status == "unfinished" else took_share
         tone = "bad" if step.status == "error" else step.kind if step.kind in ("agent", "model", "tool") else "other"
         bar = h(f"span.{tone}", style=f"left: {min(left, 98):.1f}%; width: {width:.1f}%") if step.started_at else None
         took = "unfinished" if step.status == "unfinished" else duration(step.started_at, step.ended_at)
@@ -66,4 +85,4 @@ def timeline(
         if following is None
         else h("a", "Next failure" if failures[1:] else "Go to the failure", href=href(following))
     )
-    return step_list(["Timeline", jump], len(tree), current, row, href)
+    return step_list(["Timeline" if timed else "Steps", jump], len(tree), current, row, href)

@@ -42,14 +42,16 @@ def usage_page(visit: Visit) -> None:
     first = last - days + 1 if days else min(last - 13, *dated)
     width = 1 if last - first < _MOST_BARS else 7 * math.ceil((last - first + 1) / 7 / _MOST_BARS)
     unit = {1: "day", 7: "week"}.get(width, f"{width // 7} weeks")
-    charts: list[tuple[str, Callable[[Usage], float], str]] = [
-        (f"Cost by {unit}", lambda amount: amount.cost_usd, "${value}"),
-        (f"Tokens by {unit}", lambda amount: amount.tokens, "{value}"),
+    charts: list[tuple[str, Callable[[Usage], float], str, str]] = [
+        (f"Cost by {unit}", lambda amount: amount.cost_usd, "${value}", "No call in this period has a known cost."),
+        (f"Tokens by {unit}", lambda amount: amount.tokens, "{value}", "No call in this period has a token count."),
     ]
-    for column, (title, measure, form) in zip(st.columns(2, border=True), charts, strict=True):
+    for column, (title, measure, form, none) in zip(st.columns(2, border=True), charts, strict=True):
         with column:
-            show(f"usage-{title[:4]}", h("h3.side-title", title))
-            _chart(title, sums, ranked, range(first, last + 1, width), measure, form)
+            known = any(map(measure, totals.values()))
+            show(f"usage-{title[:4]}", h("h3.side-title", title), None if known else h("p.dim.no-chart", none))
+            if known:
+                _chart(title, sums, ranked, range(first, last + 1, width), measure, form)
     show("usage-table", section(labels[by], _table(visit, by, ranked, totals)))
 
 

@@ -62,7 +62,10 @@ def test_the_private_link_leads_from_an_empty_store_to_a_replay_and_a_fix(projec
         tab.click("Publish", "button")
         assert "Not published" in tab.text and "ticking" in tab.text
 
-        tab.click("Audit")
+        tab.go("/?run=last&tab=note&as=internal")
+        assert "You cannot publish this run" in tab.text
+
+        tab.go("/?page=audit")
         assert "real: fixed" in tab.text and "sign in" in tab.text
         assert all(url.startswith((server.url, "blob:", "data:")) for url in tab.requested)
 
@@ -106,7 +109,8 @@ def test_filters_paging_and_large_runs(project, browser):
         with tab.rerun():
             tab.page.get_by_role("option", name="agent1").click()
         assert "15 runs" in tab.text and tab.page.url.endswith("?agent=agent1")
-        tab.page.keyboard.press("Escape")
+        with tab.rerun():
+            tab.page.keyboard.press("Escape")
         for query, found in {
             "show=failed": "2 runs",
             "tool=tool0&session=s0": "2 runs",

@@ -18,6 +18,8 @@ from tracemask.schemas._messages import message
 from tracemask.schemas._steps import Failure
 from tracemask.viewer._conversation_tab import threads
 from tracemask.viewer._dom import h
+from tracemask.viewer._steps import _unfolded
+from tracemask.viewer._timeline import timeline
 from tracemask.viewer._values import as_text, start_of, window
 
 START = 20_000 * DAY
@@ -98,6 +100,28 @@ def test_a_conversation_ends_at_its_last_call(project, store):
     calls = [asking("a"), asking("sub"), asking("a", "b"), asking("sub", "more"), asking("a", "b", "c")]
     recording = project.read(write_run(store, "main", "public", calls))
     assert [end.step_id for end in threads(recording)] == [calls[4].step_id, calls[3].step_id]
+
+
+def test_steps_with_no_times_get_their_gist_and_no_bars(project, store):
+    def shown(took):
+        steps = [asking("a", output={"messages": [message("assistant", "Let me look.")]})]
+        steps.append(step("tool", "find", input={"city": "Oslo"}))
+        for item in steps:
+            item.ended_at = item.started_at + took
+        recording = project.read(write_run(store, "chat", "public", steps))
+        return json.dumps(timeline(recording, list(recording.tree()), 0, str, []).parts)
+
+    untimed, timed = shown(0), shown(900)
+    assert '"bar"' not in untimed and "Let me look." in untimed and "Oslo" in untimed
+    assert timed.count('"bar"') == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "unfolded"),
+    [('{"a": 1.5}', True), ('{"a":"é"}', True), ('{"a": 1.50}', False), ('{"a": 1, "a": 2}', False), ('"a"', False)],
+)
+def test_a_tools_json_is_unfolded_only_if_nothing_is_lost(text, unfolded):
+    assert _unfolded(text) == (json.loads(text) if unfolded else text)
 
 
 words = some.text("ab é", max_size=5)

@@ -101,10 +101,9 @@ def test_nothing_of_the_payload_reaches_the_uncleared_browser(team, tab, tmp_pat
     assert team.project.cli("replay", bundle, "--json").json["verdict"] == "reproduced"
 
     tab.click("Publish a note")
-    tab.click("Publish", "button")
-    assert "Not published" in tab.text
     tab.page.get_by_role("combobox", name="Destination").click()
-    tab.page.get_by_role("option", name="wiki").click()
+    expect(tab.page.get_by_role("option")).to_have_text(["wiki (internal)"])
+    tab.page.get_by_role("option").click()
     tab.click("Publish", "button")
     assert "A masked note, labelled internal" in tab.text
     assert not any(files_holding(marker, team.project.root / "wiki") for marker in MARKERS.values())
@@ -211,10 +210,12 @@ def test_markup_shows_as_text_and_fetches_nothing(team):
         run = write_run(team.store, text, "internal", steps, session_id=text)
         pages = [f"run={run}&step={item.step_id}" for item in steps]
         pages += [f"run={run}&tab=conversation", f"run={run}&tab=details", f"page=compare&a={run}&b={team.other}"]
-        pages += ["", "page=failures", urllib.parse.urlencode({"run": text}), "page=usage&by=agent", "page=usage"]
+        pages += ["", "page=failures", "page=usage&by=agent", "page=usage"]
         # Without the Content-Security-Policy, which would hide a fault by blocking its fetch.
         with Tab.open(team.browser, team.server.url, bypass_csp=True) as tab:
             tab.load(f"/signin?token={team.tokens['ben']}")
+            tab.go("/?" + urllib.parse.urlencode({"run": text}))
+            assert f"![i]({url}) <img" in tab.text, "the error quotes the start of a wrong id"
             for page in pages:
                 tab.go(f"/?{page}")
                 assert text in tab.text, page
