@@ -13,11 +13,21 @@ _WHY = {
 }
 
 
+_LISTED = 20
+
+
+def _field(cell: Cell) -> str:
+    """A masked key's mock would tell the owner nothing, so the name above it is given."""
+    names = cell.column.split(".")
+    named = [at for at, name in enumerate(names) if name != "*" and not name.isdigit()]
+    return ".".join(names[named[-1] :]) if named and names[-1] == "*" else cell.label
+
+
 def _subject(cells: list[Cell]) -> str:
     first = cells[0]
     noun = "key" if first.is_key else "cell" if first.step_id is None else "value"
     amount = f"one {noun}" if len(cells) == 1 else f"{len(cells):,} {noun}s"
-    return f"{amount}{f' of `{first.label}`' if first.label and not first.is_key else ''} in {first.place}"
+    return f"{amount}{f' of `{_field(first)}`' if _field(first) and not first.is_key else ''} in {first.place}"
 
 
 def disclosed(plans: Plans, facts: list[Fact]) -> list[str]:
@@ -46,10 +56,13 @@ def _line(plans: Plans, facts: list[Fact]) -> str:
             said = f"{is_} zero, as in the data"
         case "length":
             said = f"{keeps} {its} length" + (f" of {len(fact.cell.original):,} characters" if one else "")
+            if any(cell.kind != "text" and len(str(cell.original).split()) > 1 for cell in cells):
+                said += ", and that of each word"
         case "part":
             said = f"{keeps} the part {fact.value!r}, which the code tests for"
         case "equal":
-            said = f"{is_} equal to other values exactly where the data is"
+            others = {"a key" if f.other.is_key else f"a value of `{_field(f.other)}`" for f in facts if f.other}
+            said = f"{is_} equal to {' or '.join(sorted(others)).replace(' of ``', '')}, as in the data"
         case "side":
             said = f"{is_} {relation} {scale.words(fact.value) if scale else fact.value}, as in the data"
         case "order":
@@ -57,7 +70,8 @@ def _line(plans: Plans, facts: list[Fact]) -> str:
         case "sorted":
             said = "rise from row to row where the data does"
         case "pooled":
-            values = ", ".join(sorted({repr(fact.value) for fact in facts})[:20])
+            pool = sorted({repr(fact.value) for fact in facts})
+            values = ", ".join(pool[:_LISTED]) + f" and {len(pool) - _LISTED:,} more" * (len(pool) > _LISTED)
             among = (
                 "mocks that occur elsewhere"
                 if fact.sign
@@ -72,5 +86,10 @@ def _line(plans: Plans, facts: list[Fact]) -> str:
 
 def shapes(cells: list[Cell]) -> list[str]:
     """For a failure that was lost: what the step read last."""
-    lines = (f"{f'`{cell.label}` in ' if cell.label else ''}{cell.place}: {shape_of(cell.original)}" for cell in cells)
-    return list(dict.fromkeys(line for line, _ in zip(lines, range(200), strict=False)))[:8]
+    lines = (f"{f'`{_field(cell)}` in ' if _field(cell) else ''}{cell.place}: {_shape(cell)}" for cell in cells[:200])
+    return list(dict.fromkeys(lines))[:8]
+
+
+def _shape(cell: Cell) -> str:
+    # Its own shape would tell which member it is, and that is what drawing it anew hides.
+    return "one of a few values" if cell.kind in ("category", "boolean") else shape_of(cell.original)

@@ -26,7 +26,8 @@ class Fact:
     kind: str
     """One of `EXACT`, or:
 
-    - length; part: the cell holds the literal `value`; equal: it shares the mock `value` with its equals
+    - length; part: the cell holds the literal `value`; equal: it shares the mock `value` with its equals,
+      or whatever other facts make of the cell `other`
     - side: it lies on side `sign` of the threshold `value`; order: likewise, of the cell `other`
     - sorted, pooled, drawn: its mock is `value`, which does not come from the cell's own original
     """
@@ -37,8 +38,8 @@ class Fact:
 
     @property
     def group(self) -> Hashable:
-        detail = self.value if self.kind in ("side", "part") else self.other and self.other.column
-        return self.kind, self.cell.place, self.cell.column, detail
+        other = self.other.column if self.other and self.kind == "order" else None
+        return self.kind, self.cell.place, self.cell.column, self.value if self.kind in ("side", "part") else other
 
 
 def like(cell: Cell, value: Value) -> Value:
@@ -89,7 +90,11 @@ class Plans:
         pinned = set()
         for kind in _ORDER:
             for fact in by_kind[kind]:
-                self._put(values, fact.cell, self._value(fact, values.get(fact.cell.id, fact.cell.mock)))
+                if kind == "equal" and fact.other and fact.other.id in values:
+                    value = like(fact.cell, values[fact.other.id])
+                else:
+                    value = self._value(fact, values.get(fact.cell.id, fact.cell.mock))
+                self._put(values, fact.cell, value)
                 if kind in (*EXACT, "drawn"):
                     pinned.add(fact.cell.id)
         records: dict[Hashable, list[Fact]] = defaultdict(list)

@@ -110,12 +110,16 @@ class Proposals:
             return "public"
         return "key" if cell.kind in ("category", "words") and value in self._shown_keys else None
 
+    def _inexact(self, cells: list[Cell]) -> list[Cell]:
+        return [c for c in self._distinct(cells) if c.kind not in ("empty", "boolean") and not self._exact_kind(c)]
+
+    def joined(self, cells: list[Cell]) -> list[Fact]:
+        """The exact facts, and the equalities that a lookup by a category or a number needs."""
+        equal = self._equal(self._inexact(cells))
+        return [*self.exact(cells), *(fact for fact in equal if str(fact.cell.mock) != str(fact.value))]
+
     def all(self, cells: list[Cell], reference: list[Observed], mocked: list[Observed]) -> list[Fact]:
-        facts = self.exact(cells)
-        settled = {fact.cell.id for fact in facts}
-        rest = [
-            cell for cell in self._distinct(cells) if cell.id not in settled and cell.kind not in ("empty", "boolean")
-        ]
+        facts, rest = self.exact(cells), self._inexact(cells)
         for cell in rest:
             if isinstance(cell.original, str) and isinstance(cell.mock, str):
                 facts += [Fact("length", cell)] * (len(cell.original) != len(cell.mock))
@@ -126,9 +130,12 @@ class Proposals:
                 ]
         ordered = {cell.id: at for cell in cells if (at := self._point(cell)) is not None}
         measured = [cell for cell in cells if cell.id in ordered]
+        # A cell whose mock is right already needs its fact only if another fact changes one of the two.
+        moved = {plain(fact.cell.original) for fact in facts}
+        equal = [f for f in self._equal(rest) if str(f.cell.mock) != str(f.value) or plain(f.cell.original) in moved]
         return [
             *facts,
-            *self._equal(rest),
+            *equal,
             *self._sides(measured, ordered, reference, mocked),
             *_orders(self._plans, measured, ordered),
             *self._sorted(measured),
@@ -154,7 +161,9 @@ class Proposals:
                     break
                 mock = self._plans.draw.redraw(anchor, self._plans.random("equal", anchor.id, attempt))
             taken.add(plain(mock))
-            yield from (Fact("equal", cell, mock) for cell in group if str(cell.mock) != str(mock))
+            # Cells with one identity follow each other already.
+            others = (cell for cell in group if anchor.identity is None or cell.identity != anchor.identity)
+            yield from (Fact("equal", cell, mock, anchor) for cell in others)
 
     def _sides(
         self, cells: list[Cell], points: dict[int, Decimal], reference: list[Observed], mocked: list[Observed]

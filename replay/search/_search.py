@@ -161,6 +161,8 @@ class _Search:
             return proposals.all(cells, before, [seen for trial in self._attempts for seen in trial.execution.observed])
 
         yield (exact := attempt(proposals.exact(near)))
+        if len(joined := proposals.joined(near)) > len(exact.facts) - len(self.facts):
+            yield (exact := attempt(joined))
         many = sum(len(seen.comparisons) for seen in trials.near(trials.reference, step_id)) > 20
         if not many:
             yield solved(exact, near)
@@ -170,7 +172,7 @@ class _Search:
         yield solved(closer, near)
         wide = _unique(near + proposals.read(before))
         if len(wide) > len(near):
-            yield (wider := attempt(proposals.exact(wide)))
+            yield (wider := attempt(proposals.joined(wide)))
             yield attempt(everything(wide))
             yield solved(wider, wide)
         # A library, such as a CSV or data frame reader, can handle values that the user's own code never sees.

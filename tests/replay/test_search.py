@@ -77,3 +77,17 @@ def test_a_budget_too_small_to_drop_what_is_not_needed_keeps_nothing(project):
     made = project.cli("twin", "last", "--as", "internal", "--budget", 2, "--json", status=1).json
     assert (made["verdict"], made["disclosed"]) == ("lost", [])
     assert len(project.cli("twin", "last", "--as", "internal", "--json").json["disclosed"]) == 1
+
+
+def test_a_category_that_is_looked_up_as_a_key_is_joined_to_it(project):
+    code = rerun("""
+        stock = json.loads((workspace() / "stock.json").read_text())
+        if stock[rows()[23]["depot"]]["left"] == 0:
+            raise LookupError
+        """)
+    depots = ["Harrowgate", "Quillfield", "Oystermouth", "Brackenridge"]
+    records = [person | {"depot": depots[number % 4]} for number, person in enumerate(P)]
+    stock = {depot: {"left": 0 if depot == "Brackenridge" else 417 + number} for number, depot in enumerate(depots)}
+    Bug(code, {"people.csv": table(records), "stock.json": json.dumps(stock)}).set_up(project)
+    assert project.cli("twin", "last", "--as", "internal", "--budget", 20, "--json").json["verdict"] == "reproduced"
+    assert not holds(everything_in(project.read(clearance="internal")), "Brackenridge")
