@@ -74,15 +74,23 @@ def local_time(microseconds: int | None) -> str:
     return "" if microseconds is None else f"{dt.datetime.fromtimestamp(microseconds / 1e6):%Y-%m-%d %H:%M:%S}"
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, right: Sequence[str] = ()) -> None:
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], *, right: Sequence[str] = (), optional: Sequence[str] = ()
+) -> None:
+    """The `optional` columns are left out, in that order, until the table fits the terminal."""
+    terminal = console()
+    cells = [[c if isinstance(c, Text) else Text("" if c is None else safe(str(c))) for c in row] for row in rows]
+    shown = list(range(len(columns)))
+    for name in optional:
+        widths = [max([len(columns[index]), *(row[index].cell_len for row in cells)]) for index in shown]
+        if sum(widths) + 2 * (len(shown) - 1) > terminal.width:
+            shown.remove(columns.index(name))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in columns:
+    for name in (columns[index] for index in shown):
         table.add_column(Text(safe(name)), justify="right" if name in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(
-            *(cell if isinstance(cell, Text) else Text("" if cell is None else safe(str(cell))) for cell in row)
-        )
-    console().print(table)
+    for row in cells:
+        table.add_row(*(row[index] for index in shown))
+    terminal.print(table)
 
 
 @contextlib.contextmanager

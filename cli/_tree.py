@@ -1,6 +1,7 @@
 """A run as a readable tree."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -10,10 +11,11 @@ from ..replay._display import banner, cost, duration, tokens
 from ..schemas._messages import Message, messages_of
 from ..schemas._recording import Recording
 from ..schemas._steps import Step
-from ._output import brief, count, local_time, safe
+from ._output import brief, count, labelled, local_time, safe
 
 _MARKS = {"ok": ("✓", "green"), "error": ("✗", "bold red"), "unfinished": ("…", "yellow")}
 _DEEPEST = 12
+_FAILURE_WIDTH = 140
 
 
 def heading(recording: Recording) -> RenderableType:
@@ -66,11 +68,17 @@ def step_title(step: Step, number: int | None = None) -> Text:
     )
 
 
-def step_lines(step: Step, width: int | None, *, trace: bool = True) -> Iterator[Text]:
-    """A step's values, each on a line of at most `width` characters."""
+def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int = 0) -> Iterator[RenderableType]:
+    """A step's values, each on a line of at most `width` characters. Its failure may take more."""
+    margin = " " * (indent + 2)
 
     def line(label: str, value: object, style: str = "") -> Text:
-        return Text.assemble((f"  {label:<7} ", "dim"), (brief(value, width), style))
+        return Text.assemble((f"{margin}{label:<7} ", "dim"), (brief(value, width), style))
+
+    def long_line(label: str, text: str, style: str) -> RenderableType:
+        if width is None:
+            return line(label, text, style)
+        return labelled(f"{margin}{label:<7} ", "dim", brief(text, max(width, _FAILURE_WIDTH)), style)
 
     for label, value in (("in", step.input), ("out", step.output)):
         if messages := messages_of(value) if _is_conversation(value) else None:
@@ -79,9 +87,15 @@ def step_lines(step: Step, width: int | None, *, trace: bool = True) -> Iterator
         elif value not in (None, {}, {"messages": []}) and not (step.error and value == step.error.message):
             yield line(label, value)
     if step.error:
-        yield line("error", step.error.message, "red")
-        for file, number, function, source in step.error.frames[-3 if width else 0 :] if trace else ():
-            yield line("at", f"{file}:{number} in {function}: {source}", "dim")
+        yield long_line("error", step.error.message or step.error.type, "red")
+        for file, number, function, source in _frames(step.error.frames, whole=not width) if trace else ():
+            yield long_line("at", f"{file}:{number} in {function}: {source}", "dim")
+
+
+def _frames(frames: list[list[Any]], *, whole: bool) -> list[list[Any]]:
+    """The last few. The user's own say more than a library's."""
+    own = [frame for frame in frames if not str(frame[0]).startswith(("/", "<"))]
+    return frames if whole else (own or frames)[-3:]
 
 
 def _is_conversation(value: object) -> bool:

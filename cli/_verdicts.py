@@ -110,7 +110,7 @@ def replay_view(result: Replay, width: int, start: str | None = None) -> Rendera
         lines.append(step_row(row, number))
         indent = 2 * min(row.depth, 12)
         if row.replayed and (row.verdict or row.recorded is None or (start and row.executed)):
-            lines += [Text(" " * indent) + line for line in step_lines(row.step, max(30, width - indent - 11))]
+            lines += step_lines(row.step, max(30, width - indent - 11), indent=indent)
         if row.difference and row.recorded and row.replayed:
             lines.append(labelled(f"{' ' * indent}  differs ", "yellow", row.difference, "yellow"))
     lines += ["", verdict_line(result.verdict, result.reason)]

@@ -44,9 +44,9 @@ def _is_library(path: str) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def _loaded(base: Path, package: str | None, modules: int) -> tuple[Path, ...]:
-    """The modules loaded from `base`. `modules` only keys the cache."""
-    found = []
+def _loaded(base: Path, package: str | None, modules: int) -> dict[Path, Path | None]:
+    """The modules loaded from `base`, each with the folder that it can be imported from. `modules` keys the cache."""
+    found = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or not file.endswith(".py") or name in ("__main__", "__mp_main__"):
@@ -60,8 +60,11 @@ def _loaded(base: Path, package: str | None, modules: int) -> tuple[Path, ...]:
             and not driver
             and (name.split(".")[0] == package or not _is_library(file))
         ):
-            found.append(Path(file))
-    return tuple(found)
+            root, fits, rest = (
+                file.removesuffix(".py").removesuffix("/__init__").rpartition(f"/{name.replace('.', '/')}")
+            )
+            found[Path(file)] = Path(root or "/") if fits and not rest else None
+    return found
 
 
 @functools.lru_cache(maxsize=1024)
@@ -94,13 +97,16 @@ def describe_code(entry: Entry, base: Path, resources: list[Path]) -> tuple[Code
     """The code's description, and its files' content by path."""
     package = entry.module.split(".")[0] if entry.module and _installed(str(entry.file)) else None
     files, hashes = {}, {}
-    for path in sorted({entry.file, *_loaded(base, package, len(sys.modules)), *resources}):
+    loaded = _loaded(base, package, len(sys.modules))
+    for path in sorted({entry.file, *loaded, *resources}):
         try:
             name = path.relative_to(base).as_posix()
             files[name], hashes[name] = _source(path, path.stat().st_mtime_ns)
         except OSError:
             continue
     roots = [entry.import_root, *(Path(os.path.abspath(path)) for path in sys.path)]
+    # An editable install can find its package by a hook, with nothing on the import path.
+    roots += filter(None, dict.fromkeys(loaded.values()))
     inside = [r for r in roots if r.is_relative_to(base) and (r == entry.import_root or not _is_library(f"{r}/"))]
     code = Code(
         file=entry.file.relative_to(base).as_posix(),

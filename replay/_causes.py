@@ -45,6 +45,8 @@ def advice_for(error: Failure) -> str:
         return " Standard input is recorded only for a script under `tracemask record`: read it in a @tool."
     if "ConnectionError" in kinds or "Connect" in error.type or error.type in ("gaierror", "URLError"):
         return " Replayed code has no network: make that call in a @tool without `rerun`."
+    if "ModuleNotFoundError" in kinds:
+        return " Install it where tracemask is; if it is your own, record and replay from a folder that holds it."
     if "OSError" in kinds:
         return (
             " Replayed code can read only its modules, its mounts and the files that the manifest lists under `code`,"

@@ -119,7 +119,7 @@ class Judge:
             isolation=self.isolation,
             steps=rows,
             first_difference=first,
-            changed_files=self.code.changed,
+            changed_files=[] if self.options.tools else self.code.changed,
             output=self.execution.output,
         )
 
@@ -160,6 +160,8 @@ class Judge:
     def _astray(self, failure: Step | None, reason: str) -> tuple[Verdict, str]:
         if self._known(failure) or self.execution.stop in ("error", "timeout", "memory", "crashed"):
             return "diverged", reason
+        if self.recording.twin and self.recording.twin.verdict == "diverged":
+            return "diverged", f"{reason} The mocks are not the cause: the replay of the real run diverged too."
         searched = self.recording.twin and self.recording.twin.searched
         why = "no mocks were found that keep" if searched else "these mocks are a first draw, not known to keep"
         return "lost", f"{why} the {'failure' if failure else 'steps'}: on them, {reason}"

@@ -54,6 +54,7 @@ def runs(
         for run in found
     ]
     numbers = ["steps", "failed", "tokens", "cost"]
-    print_table(["run", "started", "name", "tier", "status", *numbers], rows, right=numbers)
+    columns = ["run", "started", "name", "tier", "status", *numbers]
+    print_table(columns, rows, right=numbers, optional=["cost", "steps", "tokens"])
     if limit is None and len(found) == _PAGE and (total := reader.count(filters)) > _PAGE:
         say(f"The newest {_PAGE} of {count(total, 'run')}. Use --limit for more.", "dim")

@@ -74,7 +74,9 @@ def twin(
     else:
         say(f"Stored the twin of run {recording.run.run_id[:8]} for {about.clearance} readers. Its values are mocks.")
         reasons = {
-            "reproduced": "The code was executed on it, and went as it did in the run.",
+            "reproduced": "The failing step was executed on it, and failed the same way."
+            if recording.failures()
+            else "The code was executed on it, and took the same steps.",
             "lost": "No mocks were found that keep the failure. A larger --budget may find some.",
             "diverged": "The code does not go as recorded even on the real data. `tracemask replay` shows where.",
             "played": "The failing step was not executed on it. That takes the recorded code, and a `rerun` tool.",

@@ -149,6 +149,15 @@ def _marked_tools(folder: Path, rerun: list[str]) -> Callable[[Step], Any]:
     return find
 
 
+def _by_position(function: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Arguments whose names are mocks fill the parameters that are left."""
+    parameters = inspect.signature(function).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return given
+    left = (name for name in parameters if name not in given)
+    return {name if name in parameters else next(left, name): value for name, value in given.items()}
+
+
 def _call_tools(player: Player, find: Callable[[Step], Any]) -> NoReturn:
     for step in player.steps_outside_tools():
         function = find(step) if step.kind == "tool" else None
@@ -162,6 +171,7 @@ def _call_tools(player: Player, find: Callable[[Step], Any]) -> NoReturn:
         try:
             if isinstance(step.input, dict):
                 args, kwargs = (), player.revive_arguments(step.input)
+                kwargs = _by_position(function, kwargs) if player.names_are_mocks else kwargs
             else:
                 args, kwargs = () if step.input is None else (player.revive(step.input),), {}
             args, kwargs = with_arguments(function, args, {}, kwargs | (call.changed or {}))

@@ -34,10 +34,10 @@ def _identifiers(value: Value) -> set[str]:
 
 
 def _is_telling(value: Value) -> bool:
-    """Whether it holds more than booleans, which a twin draws anew for each step."""
+    """Whether it holds more than booleans and small numbers, which a twin draws anew for each step."""
     if isinstance(value, dict | list):
         return any(map(_is_telling, value.values() if isinstance(value, dict) else value))
-    return value is not None and not isinstance(value, bool)
+    return abs(value) >= 100 if isinstance(value, int | float) else value is not None
 
 
 class Matcher:

@@ -40,6 +40,8 @@ class Player(Handler):
         self.run_id, self.tier = recording.run.run_id, recording.run.tier
         self.report, self.code_folder = report, root / CODE
         self._recording, self._job, self._root, self._observer = recording, job, root, observer
+        self.names_are_mocks = recording.masked and recording.code is None
+        """A twin keeps the names of arguments that the code has, and this run has no code."""
         self._matcher, self._history = Matcher(recording), History()
         self._children = recording.children()
         self._inward = {recording.root or ROOT_ALIAS: str(root)}

@@ -1,7 +1,10 @@
 import pytest
 import typer
+from rich.console import Console
 
+from tracemask.cli import _output
 from tracemask.cli._app import load
+from tracemask.recorder import record
 
 
 @pytest.mark.parametrize("columns", [60, 80, 120])
@@ -16,3 +19,12 @@ def test_each_help_page_names_its_options_and_fits_the_terminal(project, monkeyp
         assert [option for option in options if option not in page] == []
         assert "<bool>" not in page
         assert [line for line in page.splitlines() if len(line) > columns and "  tracemask " not in line] == []
+
+
+def test_the_list_of_runs_drops_columns_before_it_folds_a_row(project, monkeypatch):
+    with record("monthly-billing-bot", tier="confidential"):
+        pass
+    monkeypatch.setattr(_output, "console", lambda: Console(width=72))
+    heading, _, row = project.cli("runs").out.splitlines()
+    assert ("failed" in heading, "cost" in heading) == (True, False)
+    assert "monthly-billing-bot  confidential" in row

@@ -139,6 +139,14 @@ def test_a_scripts_standard_input_is_recorded_masked_and_answered(project):
     assert not any(holds(str(result), secret) for secret in ("Wilhelmina", "73914"))
 
 
+def test_a_blocks_tools_are_executed_on_its_twin(project):
+    failed(project, "with record('probe'):\n    tool(name='convert')(lambda qty: float(qty))(sys.argv[1])")
+    project.write("tools.py", "def convert(qty):\n    return float(qty)\n")
+    result = replay(project, "--tools", "tools", "--as", "internal")
+    assert (result["steps"][1]["executed"], result["steps"][1]["error_type"]) == (True, "ValueError")
+    assert result["changed_files"] == []
+
+
 def test_rerun_is_advised_only_for_a_function_of_the_code(project):
     failed(
         project,
@@ -155,7 +163,7 @@ def test_rerun_is_advised_only_for_a_function_of_the_code(project):
 
 
 @pytest.mark.parametrize(("view", "taken"), [("real", "2"), ("twin", "1")])
-def test_booleans_alone_do_not_pick_a_later_step_on_a_twin(view, taken):
-    steps = [Step(step_id=str(n), kind="tool", name="toggle", input={"on": n == 2}) for n in (1, 2)]
+def test_booleans_and_small_numbers_do_not_pick_a_later_step_on_a_twin(view, taken):
+    steps = [Step(step_id=str(n), kind="tool", name="toggle", input={"on": n == 2, "times": n}) for n in (1, 2)]
     matcher = Matcher(Recording(run=RunSkeleton(run_id="r", tier="restricted"), view=view, steps=steps))
-    assert matcher.take(None, "tool", "toggle", {"on": True}, "").step_id == taken
+    assert matcher.take(None, "tool", "toggle", {"on": True, "times": 2}, "").step_id == taken
