@@ -57,7 +57,7 @@ class Text:
     def changed(self, overrides: Mapping[int, Value]) -> list[str]:
         """The parts with these cells replaced; the very same list if that changes nothing."""
         parts = self.parts
-        for number in self.spots.keys() & overrides.keys():
+        for number in self.spots.keys() & overrides.keys() if overrides else ():
             index, quote = self.spots[number]
             if (part := quote(overrides[number])) != parts[index]:
                 parts = parts.copy() if parts is self.parts else parts

@@ -1,11 +1,12 @@
 """Groups like values into columns, and decides from a survey of the run which of them are keys or categories."""
 
 import functools
+import itertools
 import re
 from collections import defaultdict
 
 from ._check_digits import NRIC
-from ._forms import kind_of
+from ._forms import form_of, kind_of
 from ._vocabulary import Vocabulary, is_neutral, words_of_name
 
 _IDENTIFYING = frozenset(
@@ -78,7 +79,8 @@ class Column:
         if column is None:
             column = Column(self.place, f"{self.name}.{name}" if self.name else name, label, hint, self.argument)
             column.repeated = self.repeated or name == "*"
-            column.quantity |= self.quantity and not column.identifying
+            if self.quantity and not column.identifying:
+                column.quantity = True
             self.children[key] = column
         return column
 
@@ -121,7 +123,8 @@ class Column:
     def walk(self) -> list["Column"]:
         found = [self]
         for column in found:
-            found.extend(column.children.values())
+            if column.children:
+                found += column.children.values()
         return found
 
 
@@ -147,7 +150,10 @@ class Survey:
         self.missed: set[str] = set()
         """The keys of KeyErrors. Once settled, only those that are values in the run's data."""
         self.open = True
-        self._source_of: dict[str, object] = {}
+        self.forms: dict[str, str] = {}
+        """Of the values that were surveyed."""
+        self._by_source: dict[object, list[str]] = defaultdict(list)
+        self._folded: dict[str, str] = {}
         self._shared: set[str] = set()
         self._places: dict[tuple[str, ...], set[str]] = defaultdict(set)
         self._keys: set[str] = set()
@@ -163,21 +169,29 @@ class Survey:
             return
         if len(text) <= 200 and (text := text.strip()):
             column.seen[text] = column.seen.get(text, 0) + 1
-            key = text.lower()
-            if source is not None and not column.argument and self._source_of.setdefault(key, source) != source:
-                self._shared.add(folded(key))
+            if not column.argument:
+                self._by_source[source].append(text)
 
     def settle(self) -> None:
         self.open = False
         columns = [column for root in self.roots.values() for column in root.walk() if column.seen]
+        texts = list(dict.fromkeys(itertools.chain.from_iterable([column.seen for column in columns])))
+        self.forms = dict(zip(texts, map(form_of, texts), strict=True))
+        known = dict(zip(texts, map(kind_of, texts, self.forms.values()), strict=True))
+        self._folded = dict(zip(texts, map(" ".join, map(str.split, map(str.lower, texts))), strict=True))
+        self._find_shared()
         for column in columns:
             self._places[column.hint].add(column.place)
             if column.identifying or (column.first and column.is_unique and not column.quantity):
-                self._keys.update(map(folded, column.seen))
+                self._keys.update(map(self._folded.__getitem__, column.seen))
                 self._key_names.update([column.hint, words_of_name(column.place.partition(".")[0].removesuffix("s"))])
-        known: dict[str, str] = {}
+        related = self._keys | self._shared
         for column in columns:
-            kinds = {text: known.get(text) or known.setdefault(text, kind_of(text)) for text in column.seen}
+            if len(column.seen) == 1 and not (column.identifying or column.argument or column.holds_keys):
+                ((text, count),) = column.seen.items()
+                if count == 1 and self._folded[text] not in related:
+                    continue  # Most columns of a small run: there is nothing to decide.
+            kinds = {text: known[text] for text in column.seen}
             if column.argument or column.holds_keys:
                 self._link(column, kinds)
             # A tool that is called again and again with the same few words would give a category away too.
@@ -186,20 +200,30 @@ class Survey:
                 self._decide(column, kinds)
             if (column.identifying or len(kinds) > 2) and all(map(_CODE.fullmatch, kinds)):
                 column.code = len(set(map(len, kinds))) == 1
-                self.codes.update(text.lower() for text in kinds if column.code)
-        nrics = [text[0].lower() for text in known if len(text) == 9 and NRIC.fullmatch(text.lower())]
+                self.codes.update(map(str.lower, kinds) if column.code else ())
+        nrics = [text[0].lower() for text in texts if len(text) == 9 and NRIC.fullmatch(text.lower())]
         self.series = "".join(sorted(set(nrics))) if len(nrics) > 2 else self.series
         values = [column.seen for column in columns if not column.holds_keys] if self.missed else []
         self.missed = {key for key in self.missed - self.headers if any(key.strip() in seen for seen in values)}
         for column in columns:
-            column.seen = {}
-        self._source_of, self._shared, self._keys = {}, set(), set()
+            column.seen.clear()
+        self._by_source, self._folded, self._shared, self._keys = {}, {}, set(), set()
+
+    def _find_shared(self) -> None:
+        """The values that two sources have."""
+        earlier: set[str] = set()
+        for source, texts in self._by_source.items():
+            if source is not None:
+                values = set(map(self._folded.__getitem__, texts))
+                self._shared |= values & earlier
+                earlier |= values
 
     def _link(self, column: Column, kinds: dict[str, str]) -> None:
         """Note what a key or an argument may be used to look up."""
         for text, kind in kinds.items():
             if kind != "number":
-                self.linked.update([folded(text)] if kind != "text" else [])
+                if kind != "text":
+                    self.linked.add(self._folded[text])
                 if kind == "words" and column.argument and text.istitle():
                     self.mentioned.update(word for word in text.split() if not is_neutral(word))
             elif text.isdigit() and not column.quantity and (column.keyed or len(text) > 2 or text in self._keys):
@@ -208,15 +232,16 @@ class Survey:
                 (self.linked if len(text) > 3 else self.mentioned).add(text)
 
     def _decide(self, column: Column, kinds: dict[str, str]) -> None:
-        found = list(kinds.values())
-        kind = found[0] if len(found) == 1 else max(dict.fromkeys(found), key=found.count)
+        found = [*kinds.values()]
+        kind = found[0] if found.count(found[0]) == len(found) else max(dict.fromkeys(found), key=found.count)
         if column.identifying and not (kind == "words" and column.hint[-1] in ("no", "order", "card")):
             return
         column.keyed = column.identifying = False
-        if column.quantity and kind == "number" and len(kinds) != 2 and column.count < 4 * len(kinds):
+        count = sum(column.seen.values())
+        if column.quantity and kind == "number" and len(kinds) != 2 and count < 4 * len(kinds):
             return
-        count, values = column.count, set(map(folded, kinds))
-        if values in _FLAGS:
+        values = set(map(self._folded.__getitem__, kinds))
+        if len(values) == 2 and values in _FLAGS:
             column.flags = tuple(sorted(values))
             return
         refers = len(values & self._keys) * 2 >= len(values)
@@ -250,7 +275,7 @@ class Survey:
             return
         elif kind == "words":
             column.keyed = overlap or (column.first and column.is_unique)
-        self.linked.update(text for text in shared if not text.isdigit())
+        self.linked.update(itertools.filterfalse(str.isdigit, shared))
 
 
 def number_format(text: str) -> str:

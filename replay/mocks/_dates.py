@@ -44,7 +44,14 @@ def mock_compact_date(text: str, random: Random) -> str:
     return mock_date(f"{text[:4]}-{text[4:6]}-{text[6:]}", random).replace("-", "")
 
 
-def mock_moment(match: re.Match[str], random: Random) -> str:
+def mock_moment(text: str, random: Random) -> str:
+    """`text` matches `MOMENT`."""
+    if len(text) == 10 and text[4] == text[7] == "-":
+        return mock_date(text, random)
+    if len(text) == 8 and text[2] == text[5] == ":" and text < "24" and max(text[3], text[6]) < "6":
+        return f"{int(random() * 24):02}:{int(random() * 60):02}:{int(random() * 60):02}"
+    match = MOMENT.fullmatch(text)
+    assert match
     date, gap, time, clock = match.group("date", "gap", "time", "clock")
     if clock:
         return _mock_time(clock, random)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 
 from ...schemas._policy import Policy
 from ...schemas._recording import ROOT_ALIAS, Recording, Twin
-from ...schemas._steps import File, Step
+from ...schemas._steps import STEP_FIELDS, File, Step
 from ...schemas._tiers import Tiers
 from ...schemas._values import Value, map_leaves
 from ._cells import Cell
@@ -32,9 +32,22 @@ from ._xlsx import MaskedWorkbook, is_workbook
 LARGEST_SEARCHED = 32 << 20
 
 
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Cells hold no cycles, and looking through them for some again and again takes a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class Draw:
     """Mocks for all of a recording's payload. They follow from its shape and the seed, and not from its values."""
 
+    @_no_collection()
     def __init__(self, recording: Recording, seed: bytes, clearance: str, policy: Policy) -> None:
         self._recording, self._clearance = recording, clearance
         vocabulary = Vocabulary(recording)
@@ -50,19 +63,17 @@ class Draw:
         self._numbers = itertools.count()
         planner = Planner(shared, random.Random(0), itertools.count())
         errors = Errors(recording, vocabulary)
-        with _no_collection():
-            Steps(recording, planner, errors, rules).plan()
-            for file in self._masked.values():
-                file.survey()
-            survey.settle()
+        Steps(recording, planner, errors, rules).plan()
+        for file in self._masked.values():
+            file.survey()
+        survey.settle()
 
         planner = Planner(shared, generator(seed, "steps"), self._numbers)
         errors.pen = planner.pen
         mode = policy.rules(recording.run.tier).reasoning
         planner.reply = Replies(planner.pen, mode, self._words_of_data() if mode == "intact" else set())
         steps = Steps(recording, planner, errors, rules)
-        with _no_collection():
-            self._steps = steps.plan()
+        self._steps = steps.plan()
         self.scripted = frozenset(steps.scripted)
         """The ids of the steps whose input is shell, SQL or code. Its mock is not fit to be executed."""
         planner.feeding = False
@@ -155,18 +166,6 @@ class Draw:
         return self._redraws.same_length(cell, rng)
 
 
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """Cells hold no cycles, and looking through them for some again and again takes a third of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
 def _size(file: File) -> int:
     return int(file.meta.get("size") or file.size or 0)
 
@@ -178,8 +177,13 @@ def _texts(value: Value) -> list[str]:
 
 
 def _rendered(plan: StepPlan, overrides: Mapping[int, Value], done: dict[int, Value]) -> Step:
-    fields = {name: render(getattr(plan, name), overrides, done) for name in ("input", "output", "error", "meta")}
-    return dataclasses.replace(plan.step, **fields)
+    return Step(
+        **{name: getattr(plan.step, name) for name in STEP_FIELDS},
+        input=render(plan.input, overrides, done),
+        output=render(plan.output, overrides, done),
+        error=render(plan.error, overrides, done),
+        meta=render(plan.meta, overrides, done),
+    )
 
 
 def _skeleton_names(recording: Recording) -> set[str]:

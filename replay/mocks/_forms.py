@@ -88,9 +88,9 @@ def form_of(text: str) -> str:
     return form
 
 
-def kind_of(text: str) -> str:
+def kind_of(text: str, form: str | None = None) -> str:
     """As in `Cell.kind`, before anything is known of its column."""
-    form = form_of(text)
+    form = form or form_of(text)
     if form == "padded":
         return kind_of(text.strip())
     if form == "moment":

@@ -25,8 +25,10 @@ def shuffled(size: int, rng: random.Random) -> Iterator[int]:
         left = list(range(size))
         while left:
             yield left.pop(int(rng.random() * len(left)))
-    # A modulus that shared a factor with a radix would make the last digit cycle.
-    modulus = next(m for m in range(size, size + 30) if math.gcd(m, 2 * 3 * 5 * 7 * 13) == 1)
+    modulus = size
+    # One that shared a factor with a radix would make the last digit cycle.
+    while math.gcd(modulus, 2 * 3 * 5 * 7 * 13) != 1:
+        modulus += 1
     at, stride = rng.randrange(modulus), 0
     while math.gcd(stride, modulus) != 1:
         stride = rng.randrange(modulus // 8, modulus - modulus // 8)

@@ -21,6 +21,13 @@ _NOT_NUMBERS = frozenset(("nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"))
 _ODD = re.compile(r"[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060\ufeff\ufffd\ud800-\udfff]|  ")
 _NOT_DIGITS = re.compile("[^0-9]")
 
+SHORT = 60
+"""The cell of a longer value cannot wait: it may be free text or an encoded file."""
+Hole = tuple[str, str, Column, str, Quote, Hashable, tuple[str, ...]]
+"""What stays before a scalar in JSON; then its kind, column, text, quoting, record and keys."""
+Waiting = list[tuple[int, Hole, str]]
+"""Scalars that have no cells yet: where each stands in its text, and its mock."""
+
 
 def _outline(text: str) -> str:
     return RUN.sub(lambda run: run[0].translate(SHAPE)[: None if run[0].isdigit() else 2], text)
@@ -48,6 +55,10 @@ class Masker:
         self.in_mount = False
         self.plain = False
         """The value is text that is only copied whole, so its cells can wait until they are asked for."""
+        self.ruled: set[str] = set()
+        """The labels of columns that have rules of their own, so that their cells cannot wait."""
+        self.texts: dict[str, Cell] = {}
+        """Free text and error messages, wherever they are copied to."""
         self._pools: dict[Column, tuple[dict[str, str], list[str]]] = {}
         self._described: dict[tuple[Column, str], tuple[str, Hashable | None, Sequence[str]]] = {}
         self._picks: dict[Column, dict[str, Sequence[str]]] = {}
@@ -63,6 +74,10 @@ class Masker:
                 self.survey.headers.add(key)
         return column
 
+    def waiting(self, out: Text) -> Waiting | None:
+        """Where to list the scalars of this text, if their cells can wait."""
+        return None
+
     def keeps(self, key: str) -> bool:
         return key in self.shared.names or self.survey.vocabulary.keeps(key)
 
@@ -73,11 +88,13 @@ class Masker:
         pen = self.pen
         if column.holds_keys:
             return self.shared.keys.get(text) or self._key(column, text)
-        if (picks := self._picks.get(column)) and (mocks := picks.get(text)):
+        if column in self._picks and (mocks := self._picks[column].get(text)):
             return mocks[int(pen.random() * len(mocks))]
+        form = self.survey.forms.get(text) or form_of(text)
+        if form == "token" and not column.members and not column.argument and text not in self.shared.names:
+            return pen.ids.token(text)
         if text == "true" or text == "false":
             return self._pick(column, text, BOOLEANS[text])
-        form = form_of(text)
         if form == "padded":
             core = text.strip()
             return text.replace(core, self.mask(column, core), 1)

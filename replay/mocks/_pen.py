@@ -47,14 +47,15 @@ class Shared:
         names = sorted((name for name in self.names if not _CHUNK.fullmatch(name)), key=lambda name: (-len(name), name))
         kept = "|".join(map(re.escape, names)) or "(?!)"
         return re.compile(
-            rf"(?P<kept>{ROOT_ALIAS}(?:/workspace|/outputs)?(?!{ALNUM})|(?:{kept})(?![-_.@+]*{ALNUM})"
+            # Trying each alternative at each space would take as long again.
+            rf"(?=[^ ]|{kept})(?:(?P<kept>{ROOT_ALIAS}(?:/workspace|/outputs)?(?!{ALNUM})|(?:{kept})(?![-_.@+]*{ALNUM})"
             rf"|(?:https?|s?ftp|s3|gs|file|wss?)://|\\[nrt](?![a-z]))"
             rf"|(?P<escaped>{ESCAPED})"
             rf"|(?P<moment>{MOMENT.pattern})(?![-_.]?{ALNUM})"
             rf"|(?P<spaced>{SPACED_IBAN}|[0-9]{{4}}(?: [0-9]{{4}}){{3}}|\+[0-9]{{1,3}}(?: [0-9]{{2,5}}){{2,4}}"
             rf"|[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,6}}+(?:\.[0-9]+)?)(?!{ALNUM})"
             rf"|(?P<word>{LETTER}++(?:['’](?:s|t|d|m|ll|re|ve))?+)(?![-_.@+]*+{ALNUM})"
-            rf"|{CHUNK}"
+            rf"|{CHUNK})"
         )
 
 
@@ -111,9 +112,7 @@ class Pen:
             return mock_date(text, self.random)
         if not keyed and is_timestamp(text):
             return mock_timestamp(text, self.random)
-        match = MOMENT.fullmatch(text)
-        assert match
-        return self.ids.drawn(text, functools.partial(mock_moment, match)) if keyed else mock_moment(match, self.random)
+        return self.ids.drawn(text, functools.partial(mock_moment, text)) if keyed else mock_moment(text, self.random)
 
     def value(self, text: str, keyed: bool = False) -> str:
         """A whole value. If `keyed`, or if it is linked, it gets the mock that it has everywhere else."""

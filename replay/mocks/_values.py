@@ -4,10 +4,8 @@ import base64
 import dataclasses
 import random
 import re
-from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...schemas._values import Instance, Opaque, Value
 from . import _commands
@@ -19,7 +17,7 @@ from ._encodings import encoding_of
 from ._forms import form_of
 from ._headers import find_header
 from ._json import is_json, json_text
-from ._masker import Masker, parse_bare
+from ._masker import SHORT, Masker, Waiting, parse_bare
 from ._pen import Shared
 from ._protocol import API_KEYS, API_WORDS, ROLES
 from ._schemas import Rules, bounds, fits
@@ -45,12 +43,15 @@ class Derived:
     plan: Plan = field(repr=False)
 
 
+_COMPOSITE = frozenset((dict, list, tuple, set, frozenset, Text, Instance, Derived))
+
+
 def render(plan: Plan, overrides: Mapping[int, Value], done: dict[int, Value]) -> Value:
     """`done` keeps shared messages shared."""
     kind = type(plan)
     if kind is Cell:
         return overrides.get(plan.id, plan.mock)
-    if kind not in (dict, list, tuple, set, frozenset, Text, Instance, Derived):
+    if kind not in _COMPOSITE:
         return plan
     if id(plan) not in done:
         value: Value
@@ -72,8 +73,8 @@ class Planner(Masker):
     def __init__(self, shared: Shared, rng: random.Random, numbers: Iterator[int]) -> None:
         super().__init__(shared, rng, numbers)
         self._fed: dict[int, Cell] = {}
-        self._later: list[tuple[Any, ...]] = []
-        self._ruled = {*_OUTCOMES, *self.survey.vocabulary.enums}
+        self._later: list[tuple[Text, str | None, Waiting]] = []
+        self.ruled = {*_OUTCOMES, *self.survey.vocabulary.enums}
         self.feeding = False
         self.rules: Mapping[str, Rules] = {}
         """What the schema in force allows, by property."""
@@ -82,34 +83,43 @@ class Planner(Masker):
         """The flags and exit code that the step's skeleton already tells."""
         self.reply: Callable[[str], str] = self.pen.prose
         self.wrote_code = False
-        self.texts: dict[str, Cell] = {}
-        """Free text and error messages, wherever they are copied to."""
         self._copies: Copies = {}
-        self._counts: Counter[tuple[Column, str]] = Counter()
+        self._counts: dict[tuple[Column, str], int] = {}
 
     def fed_cells(self) -> list[Cell]:
         """The cells that replay gives to the code. The others only show what the code made."""
-        for out, index, quote, column, text, mock, bare, record, keys, self.step_id in self._later:  # noqa: B020
-            original, shown = (parse_bare(text), parse_bare(mock)) if bare else (text, mock)
-            cell = self.cell(column, text, original, shown, record, keys)
-            self._fed[cell.id], out.spots[cell.id] = cell, (index, quote)
+        for out, self.step_id, waiting in self._later:  # noqa: B020
+            for index, (_, bare, column, text, quote, record, keys), mock in waiting:
+                original, shown = (parse_bare(text), parse_bare(mock)) if bare else (text, mock)
+                cell = self.cell(column, text, original, shown, record, keys)
+                self._fed[cell.id], out.spots[cell.id] = cell, (index, quote)
         self._later.clear()
         return list(self._fed.values())
 
+    def waiting(self, out: Text) -> Waiting | None:
+        if not self.plain:
+            return None
+        if not self._later or self._later[-1][0] is not out:
+            self._later.append((out, self.step_id, []))
+        return self._later[-1][2]
+
     def plan(self, value: Value, column: Column, copies: Copies | None = None) -> Plan:
-        self._copies, self._counts = {} if copies is None else copies, Counter()
+        self._copies, self._counts = {} if copies is None else copies, {}
         return self._walk(value, column, self.new_record(), (), 0)
 
     def broken_json(self, text: str, column: Column) -> Plan:
-        self._copies, self._counts = {}, Counter()
+        self._copies, self._counts = {}, {}
         return json_text(text, column, self)
 
     def keeps(self, key: str) -> bool:
         return super().keeps(key) or (self.in_protocol and key in API_KEYS)
 
     def _walk(self, value: Value, column: Column, record: Hashable, keys: tuple[str, ...], depth: int) -> Plan:
-        if depth > _DEEPEST:
+        if value is None or depth > _DEEPEST:
             return None
+        if isinstance(value, str):
+            document = None if value in self.texts else self._document(value, column, keys)
+            return document or self.scalar(column, value, value, record, keys)[1]
         if isinstance(value, dict):
             return self._mapping(value, column, keys, depth)
         if isinstance(value, list | tuple | set | frozenset):
@@ -126,11 +136,9 @@ class Planner(Masker):
             return self._instance(value, column, record, keys, depth)
         if isinstance(value, bytes) and value and (blank_like(value) is not None or not encoding_of(value[:4096])):
             return blank_like(value) or b"\0\x81" * (rough(len(value)) // 2 + 1)
-        if isinstance(value, str) and value not in self.texts and (text := self._document(value, column, keys)):
-            return text
         spelled = as_text(value)
         if spelled is None:
-            return value if value is None or isinstance(value, Opaque | float) else _constant(value)
+            return value if isinstance(value, Opaque | float) else _constant(value)
         return self.scalar(column, spelled, value, record, keys)[1]
 
     def _document(self, value: str, column: Column, keys: tuple[str, ...]) -> Text | None:
@@ -192,10 +200,10 @@ class Planner(Masker):
         keys: tuple[str, ...] = (),
         bare: bool = False,
     ) -> str:
-        plain = self.plain and len(text) <= 60 and text not in self.texts and column.label not in self._ruled
-        if plain and not self.survey.open:
+        waiting = None if self.survey.open else self.waiting(out)
+        if waiting is not None and len(text) <= SHORT and text not in self.texts and column.label not in self.ruled:
             mock = self.mask(column, text)
-            self._later.append((out, len(out.parts), quote, column, text, mock, bare, record, keys, self.step_id))
+            waiting.append((len(out.parts), ("", "bare" * bare, column, text, quote, record, keys), mock))
             out.parts.append(mock if bare else quote(mock))
             return mock
         mock, cell = self.scalar(column, text, parse_bare(text) if bare else text, record, keys)
@@ -215,8 +223,8 @@ class Planner(Masker):
         # Before the look-ups, since a script that is run twice has its mock already.
         if (column.argument or self.in_protocol) and isinstance(original, str) and not column.holds_keys:
             self.wrote_code |= _is_code(column, text)
-        self._counts[column, text] += 1
-        place = column, text, self._counts[column, text]
+        count = self._counts[column, text] = self._counts.get((column, text), 0) + 1
+        place = column, text, count
         mock, cell = self._copies.get(place) or (None, None)
         if cell is None and isinstance(original, str) and (cell := self.texts.get(text)):
             mock = cell.mock
