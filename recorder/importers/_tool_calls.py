@@ -73,7 +73,10 @@ def latest_exchanges(messages: list[Message]) -> list[tuple[int, Part, Part]]:
     numbers, calls = list(range(len(calls) - latest, len(calls))), calls[len(calls) - latest :]
     found = []
     for result in results:
-        if (at := matching(calls, result)) is not None:
+        if (at := matching(calls, result)) is None:
+            # OpenLLMetry gives a Responses call its item's id, and the result the call's. Only their order is left.
+            at = next((at for at, call in enumerate(calls) if text(call["id"]).startswith("fc_")), None)
+        if at is not None:
             found.append((numbers.pop(at), calls.pop(at), result))
     return found
 

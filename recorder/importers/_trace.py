@@ -22,12 +22,25 @@ class _Call:
     counts: bool = True
     fixed: bool = False
     """Its journal is closed, so its row cannot change."""
+    prompted: bool = False
+    scope: str | None = None
+    """Its instrumentation. That is payload, so it is not known of a stored step."""
+    times: tuple[int, int] = (0, 0)
     inner: list["_Call"] = field(default_factory=list)
     outer: list["_Call"] = field(default_factory=list)
 
     @property
     def has_usage(self) -> bool:
         return self.usage["input_tokens"] is not None or self.usage["output_tokens"] is not None
+
+    def repeats(self, other: "_Call") -> bool:
+        """For spans with one parent and response id. Some servers reuse ids, so the rest must agree too."""
+        return (
+            self.scope != other.scope
+            and self.usage["output_tokens"] == other.usage["output_tokens"]
+            and self.times[0] <= other.times[1]
+            and other.times[0] <= self.times[1]
+        )
 
     def should_count(self) -> bool:
         """The innermost span that has usage counts, unless one around it has been counted for good."""
@@ -46,13 +59,19 @@ class Trace:
         """Tools and agents have None, as a model call below one of them is a call of its own."""
         self._calls: dict[str, _Call] = {}
         self._below: dict[str, list[_Call]] = {}
+        self._siblings: dict[tuple[str | None, str], list[_Call]] = {}
+        """By parent and response id."""
         self._recovered_for_good: list[str] = []
         self._recovered_names: dict[str, str] = {}
         self._has_tool_spans = self._declares_tools = False
         for row in stored:
             usage = {name: row[name] for name in USAGE_FIELDS}
             self._link(row["step_id"], row["parent_id"], row["kind"], usage)
-            if row["kind"] == "tool" and row["seq"]:
+            if row["kind"] == "model":
+                call = self._calls[row["step_id"]]
+                call.prompted, call.times = bool(row["prompt_hash"]), (row["started_at"], row["ended_at"] or 0)
+                self._pair(call, row["parent_id"], row["response_id"])
+            elif row["kind"] == "tool" and row["seq"]:
                 self._recovered_for_good.append(row["name"])
             elif row["kind"] == "tool":
                 self._has_tool_spans = True
@@ -84,7 +103,7 @@ class Trace:
             changes += [{"step_id": step_id, "withdrawn": True} for step_id in self._recovered_names]
             self._recovered_names = {}
         elif not self._has_tool_spans:
-            tools = [tool for step in steps if step.kind == "model" for tool in self._recover(step)]
+            tools = [tool for step in steps if self._has_best_prompt(step) for tool in self._recover(step)]
             steps = steps + tools
         strict = self._declares_tools and not self._has_tool_spans
         for tool in tools:
@@ -102,7 +121,13 @@ class Trace:
         touched: dict[str, _Call] = {}
         for step in steps:
             usage = {name: getattr(step, name) for name in USAGE_FIELDS} if step.kind == "model" else {}
-            for call in self._link(step.step_id, step.parent_id, step.kind, usage):
+            wrappers = self._link(step.step_id, step.parent_id, step.kind, usage)
+            if step.kind == "model":
+                call = self._calls[step.step_id]
+                call.prompted, call.scope = bool(messages_of(step.input)), step.meta.get("scope", "")
+                call.times = (step.started_at, step.ended_at or 0)
+                wrappers += self._pair(call, step.parent_id, step.response_id)
+            for call in wrappers:
                 touched |= {related.step_id: related for related in (call, *call.inner)}
         new = {step.step_id: step for step in steps} if touched else {}
         changes = []
@@ -139,6 +164,25 @@ class Trace:
             seen.add(parent_id)
             parent_id = self._parents[parent_id]
         return outer
+
+    def _pair(self, call: _Call, parent_id: str | None, response_id: str | None) -> list[_Call]:
+        """An instrumentation that does not make its span current leaves the next one's beside it, not below it.
+
+        Such spans are treated as nested, with one that has the prompt inside. Returns the outer ones.
+        """
+        if not response_id:
+            return []
+        siblings, wrappers = self._siblings.setdefault((parent_id, response_id), []), []
+        for other in filter(call.repeats, siblings[-_DEEPEST:]):
+            outer, inner = (other, call) if call.prompted and not other.prompted else (call, other)
+            wrappers += self._nest(outer, [inner])
+        siblings.append(call)
+        return wrappers
+
+    def _has_best_prompt(self, step: Step) -> bool:
+        """A wrapper's messages are needed where the spans inside it were sent without content."""
+        call = self._calls.get(step.step_id)
+        return call is not None and (call.counts or not any(inner.prompted for inner in call.inner))
 
     @staticmethod
     def _nest(outer: _Call, inner: list[_Call]) -> list[_Call]:

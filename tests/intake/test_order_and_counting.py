@@ -47,6 +47,46 @@ def test_wrappers_with_other_spans_between_them_count_once_in_any_order(project)
     assert {(run.total_tokens, run.model_steps, run.usage_partial) for run in runs} == {(10, 1, False)}
 
 
+def test_two_instrumentations_spans_side_by_side_count_once(project):
+    both = chat((9, 1), gen_ai__response__id="msg_1")
+    full = span(2, 1, both | {"gen_ai.input.messages": [CALL, RESULT]})
+    bare = span(2, 1, both) | {"spanId": "f" * 16}
+    for trace, (order, restart) in enumerate(itertools.product([(full, bare), (bare, full)], [False, True]), 1):
+        spans = [one | {"traceId": f"{trace:032x}"} for one in order]
+        for together in [spans[:1], spans[1:]] if restart else [spans]:
+            with intake() as send:
+                for one in together:
+                    send(one, scope=one["spanId"])
+    runs = project.reader().runs()
+    assert [(run.total_tokens, run.model_steps, run.tool_steps) for run in runs] == [(10, 1, 1)] * 4
+    # The span with the prompt is the model step, unless the other one's journal had closed.
+    assert sum(bool(run.prompt_hash) for run in runs) >= 3
+
+
+def test_calls_to_a_server_that_reuses_its_response_id_each_count(project):
+    call = chat((9, 1), gen_ai__response__id="chatcmpl-1")
+    with intake() as send:
+        send(span(2, 1, call), span(2, 1, call) | {"spanId": "f" * 16}, scope="one")
+        send(span(3, 1, call), scope="another")
+    assert project.read().run.total_tokens == 30
+
+
+def test_tool_calls_are_recovered_from_a_wrapper_around_a_span_without_content(project):
+    runs = every_order(
+        project, [span(1, None, chat((9, 1), gen_ai__input__messages=[CALL, RESULT])), span(2, 1, chat((9, 1)))]
+    )
+    assert {(run.total_tokens, run.tool_steps) for run in runs} == {(10, 1)}
+
+
+def test_calls_that_carry_their_items_ids_get_their_results_in_order(project):
+    calls = [{"type": "tool_call", "id": f"fc_{n}", "name": "refund", "arguments": {"n": n}} for n in (1, 2)]
+    results = [{"type": "tool_call_response", "id": f"call_{n}", "response": f"Error {n}"} for n in (1, 2)]
+    messages = [{"role": "assistant", "parts": calls}, {"role": "tool", "parts": results}]
+    [run] = imported(project, envelope(span(1, None, chat(gen_ai__input__messages=messages))))
+    tools = [(step.input, step.output) for step in run.steps if step.kind == "tool"]
+    assert tools == [({"n": 1}, "Error 1"), ({"n": 2}, "Error 2")]
+
+
 def test_a_model_call_inside_a_tool_inside_a_model_span_is_its_own(project):
     runs = every_order(project, [span(1, None, chat((9, 1))), span(2, 1, tool("ask")), span(3, 2, chat((90, 10)))])
     assert {(run.total_tokens, run.model_steps) for run in runs} == {(110, 2)}

@@ -58,8 +58,9 @@ def agent(name="support"):
     return {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
 
 
-def envelope(*spans, resource=None):
-    return {"resourceSpans": [{"resource": {"attributes": _pairs(resource or {})}, "scopeSpans": [{"spans": spans}]}]}
+def envelope(*spans, resource=None, scope=None):
+    scoped = {"spans": spans} | ({"scope": {"name": scope}} if scope else {})
+    return {"resourceSpans": [{"resource": {"attributes": _pairs(resource or {})}, "scopeSpans": [scoped]}]}
 
 
 def imported(project, content, *options, name="input.json"):
@@ -73,7 +74,9 @@ def intake(tier="internal"):
     """A function that stores one request's spans, as the receiver does."""
     store = open_store(create=True)
     with contextlib.closing(Intake(store, "otlp")) as sink:
-        yield lambda *spans: sink.add(json_spans(json.loads(json.dumps(envelope(*spans)))), Labels.of(store, tier))
+        yield lambda *spans, **more: sink.add(
+            json_spans(json.loads(json.dumps(envelope(*spans, **more)))), Labels.of(store, tier)
+        )
 
 
 @dataclass
