@@ -78,7 +78,7 @@ def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
         tone, symbol, title, text = "info", "visibility", "Real values.", "This read is in the audit trail."
     elif recording.view == "twin":
         tone, symbol, title = "mock", "theater_comedy", "Mocks, not the real data."
-        text = "This is the run's twin: the same steps, with made-up values."
+        text = "Same steps, made-up values: the run's twin."
     else:
         tone, symbol, title, text = "plain", "lock", "Skeleton only.", recording.notice or ""
     words = h("div", h("strong", title), " ", None if brief else worded(text))

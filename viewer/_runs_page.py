@@ -46,7 +46,8 @@ def divide(a: float, b: float) -> float:
 def main() -> float:
     return divide(1, 0)
 
-main()"""
+if __name__ == "__main__":
+    main()"""
 
 
 def runs_page(visit: Visit) -> None:

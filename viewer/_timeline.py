@@ -21,7 +21,7 @@ def step_row(step: Step, depth: int, href: str, current: bool, *extra: Child) ->
         step_icon(step),
         h("span", step_name(step), title=step_name(step)),
         icon("error") if failed else None,
-        style=f"padding-left: {min(depth, _DEEPEST) * 14}px",
+        style=f"padding-left: {min(depth, _DEEPEST) * 12}px",
     )
     return h("a.row" + ".failed" * failed, name, extra, href=href, aria_current="step" if current else None)
 

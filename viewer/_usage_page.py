@@ -43,8 +43,8 @@ def usage_page(visit: Visit) -> None:
     width = 1 if last - first < _MOST_BARS else 7 * math.ceil((last - first + 1) / 7 / _MOST_BARS)
     unit = {1: "day", 7: "week"}.get(width, f"{width // 7} weeks")
     charts: list[tuple[str, Callable[[Usage], float], str, str]] = [
-        (f"Cost by {unit}", lambda amount: amount.cost_usd, "${value}", "No call in this period has a known cost."),
-        (f"Tokens by {unit}", lambda amount: amount.tokens, "{value}", "No call in this period has a token count."),
+        (f"Cost by {unit}", lambda amount: amount.cost_usd, "${value}", "No cost was recorded in this period."),
+        (f"Tokens by {unit}", lambda amount: amount.tokens, "{value}", "No tokens were counted in this period."),
     ]
     for column, (title, measure, form, none) in zip(st.columns(2, border=True), charts, strict=True):
         with column:
@@ -59,13 +59,16 @@ def _cost(amount: Usage) -> str:
     return cost(amount.cost_usd, bool(amount.unpriced)) if amount.unpriced < amount.calls else "unknown"
 
 
+def _tokens(count: int, amount: Usage) -> str:
+    return "unknown" if amount.uncounted and not amount.tokens else f"{count:,}{'+' * bool(amount.uncounted)}"
+
+
 def _totals(total: Usage) -> Child:
-    more = "+" * bool(total.uncounted)
     pairs = [
         ("Cost", _cost(total)),
         ("Model calls", f"{total.calls:,}"),
-        ("Input tokens", f"{total.input_tokens:,}{more}"),
-        ("Output tokens", f"{total.output_tokens:,}{more}"),
+        ("Input tokens", _tokens(total.input_tokens, total)),
+        ("Output tokens", _tokens(total.output_tokens, total)),
         ("Cached input", f"{total.cached_tokens / total.input_tokens:.0%}" if total.input_tokens else ""),
     ]
     lacking = ((total.unpriced, "price"), (total.uncounted, "token count"))
@@ -105,8 +108,7 @@ def _table(visit: Visit, by: str, ranked: list[str], totals: dict[str, Usage]) -
         amount = totals[label]
         swatch = h("span.swatch", style=f"background: {_COLOURS[min(number, len(_COLOURS) - 1)]}")
         href = visit.link(days=visit.params.get("days"), **{by: label})
-        more = "+" * bool(amount.uncounted)
-        counts = (f"{n:,}{more}" for n in (amount.input_tokens, amount.cached_tokens, amount.output_tokens))
+        counts = (_tokens(n, amount) for n in (amount.input_tokens, amount.cached_tokens, amount.output_tokens))
         return [h("a.run", swatch, h("strong", label), href=href), f"{amount.calls:,}", *counts, _cost(amount)]
 
     numbers = ["Calls", "Input tokens", "Cached", "Output tokens", "Cost"]

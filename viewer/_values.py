@@ -76,6 +76,7 @@ def value_view(visit: Visit, slot: str, value: Value, style: str = "code") -> No
     """`slot` names this value among those on the page, so that the address can say which one is open."""
     if visit.params.get("open") == slot:
         found, footer = _opened(visit, value)
+        style += ".opened"
     else:
         found, more = window(value, BRIEF)
         wider = button("Show more", visit.here(open=slot, part=None))
