@@ -256,6 +256,9 @@ class Survey:
                 usual = [t for t in kinds if kinds[t] == "number" and (is_plain_number(t) or column.seen[t] > 1)]
                 formats = set(map(number_format, usual))
                 column.numbers = sorted(formats) if len(formats) > 1 else []
+                if len(values) > 1 and not column.quantity and all(len(text) > 8 and text.isdigit() for text in kinds):
+                    # Codes, which would get one mock each as long numbers do.
+                    column.members, column.numbers = {text: text for text in kinds}, []
             return
         shared = values & self._shared
         overlap = refers or len(shared) * 2 >= len(values)

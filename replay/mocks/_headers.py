@@ -7,8 +7,15 @@ from ._cells import Quote, Text
 from ._columns import Column
 from ._forms import kind_of
 from ._masker import Masker
+from ._vocabulary import words_of_name
 
 _DATA = ("number", "date", "time", "identifier")
+# Many neutral words, such as `Sales` and `Manager`, are values as often as headers. These seldom are.
+_HEADINGS = frozenset(
+    """address amount answer category city code comment comments country date department description email id input item
+    key label message name note notes number output question role status surname text title total type username
+    value""".split()  # noqa: SIM905
+)
 LOOKED_AT = 200
 
 
@@ -33,22 +40,29 @@ def find_header(rows: list[list[str]], masker: Masker) -> int | None:
 def _is_header(row: list[str], below: list[list[str]], masker: Masker) -> bool:
     cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
     kept = sum(map(masker.keeps, cells.values()))
-    named = sum(map(masker.survey.vocabulary.is_named, cells.values()))
-    data = contrast = 0
+    is_named = masker.survey.vocabulary.is_named
+    named = sum(map(is_named, cells.values()))
+    usual = any(not _HEADINGS.isdisjoint(words_of_name(cell)[-1:]) for cell in cells.values() if masker.keeps(cell))
+    data = contrast = looked_up = 0
     # Files that were joined end to end repeat their header.
     below = [other for other in below if other != row or len(cells) < 2]
     for at, cell in cells.items():
         column = [other[at].strip() for other in below if at < len(other) and other[at].strip()]
         if cell in column and not (kept == len(cells) > 1 and named):
             return False
+        # The code also names values, as the keys of a table of rates. Then it names others of the column too.
+        looked_up += is_named(cell) and any(map(is_named, column[:20]))
         kind, kinds = kind_of(cell), [kind_of(value) for value in column[:20]]
         if kind in _DATA and not masker.keeps(cell) and kinds.count(kind) * 2 >= len(kinds):
             data += 1
         else:
             contrast += sum(other in (*_DATA, "boolean") and other != kind for other in kinds) * 2 > len(kinds)
     if data:
-        return named > 0 and kept > 1 and contrast > 0 or kept > data + 1 and kept * 2 > len(cells)  # noqa: RUF021
-    return contrast > 0 or named > 0 or (kept * 2 > len(cells) and not _all_neutral(below, masker))
+        mostly = kept > data + 1 and kept * 2 > len(cells) and (usual or contrast > 0 or named > looked_up)
+        return mostly or (named > 0 and kept > 1 and contrast > 0)
+    if contrast or named > looked_up or (named and usual):
+        return True
+    return usual and kept * 2 > len(cells) and not _all_neutral(below, masker)
 
 
 def _all_neutral(rows: list[list[str]], masker: Masker) -> bool:

@@ -101,6 +101,8 @@ class Masker:
         if column.flags and text.lower() in column.flags:
             return self._pick(column, text, _cased(column.flags, text))
         if form == "integer" or form == "number":
+            if column.members and text in column.members and (mock := self._category(column, text)):
+                return mock
             if column.numbers and (is_plain_number(text) or number_format(text) in column.numbers):
                 return pen.number(column.numbers[int(pen.random() * len(column.numbers))])
             if column.quantity:

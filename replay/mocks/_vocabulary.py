@@ -28,6 +28,8 @@ _ALSO_NAMES = frozenset(
     """will may page price read case long short good best little small early day days march key keys hope chance bill
     mark story service field fields root low fine free rule means banks major lead reading mobile""".split()  # noqa: SIM905
 )
+# As a key, such a name is more likely a person's than a field's.
+_PERSON = re.compile(r"An|Best|Do|Early|Fields|Good|Hope|Lang|Little|Long|Short|So|(?:Will|May|Hope) [A-Z][a-z]+")
 
 
 def _inflected(word: str) -> Iterator[str]:
@@ -67,7 +69,7 @@ def words_of_name(name: str) -> tuple[str, ...]:
 def is_neutral_name(name: str) -> bool:
     name = name.strip().lstrip("\ufeff").replace("\xa0", " ")
     words = words_of_name(name)
-    if name.lower() in ("will", "may") or len(words) > 6:
+    if name.lower() in ("will", "may") or len(words) > 6 or _PERSON.fullmatch(name):
         return False
     return bool(_NUMBERED.fullmatch(name)) or all(word in _lists()[1] for word in words)
 

@@ -19,7 +19,7 @@ from tracemask.schemas._values import Instance
 NAME = "WilhelminaOyelaran"
 CODE = """
     import pydantic
-    RATES = {"diabetes": 2}
+    RATES = {"diabetes": 2, "asthma": 1}
     class Visit(pydantic.BaseModel, extra="allow"):
         hba1c: int = pydantic.Field(le=250)
     def rate(row):
@@ -52,6 +52,7 @@ CATEGORIES = [
     ["01", "02", "10"],
     ["HIV", "type 2 diabetes", "none"],
     ["E11.9", "B20", "F32.1"],
+    [165816005, 414916001],
 ]
 
 
@@ -72,6 +73,28 @@ def test_known_rows_do_not_decode_a_category(members, layout):
 def test_a_sign_that_occurs_once_stays_in_its_row():
     column = [3, 5] * 20 + [-5]
     assert [row["qty"] < 0 for row in masked([{"qty": qty} for qty in column])] == [qty < 0 for qty in column]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Alice,Sales,Manager\nTan,Ops,Clerk\nLee,Ops,Clerk\n",
+        "Alice,Sales,Manager,Active,50000\nTan,Ops,Clerk,Away,40000\n",
+        "Alice,Diabetes\nTan,Asthma\nLee,Gout\n",
+    ],
+)
+def test_a_first_row_of_neutral_words_or_of_values_that_the_code_looks_up_is_data(table):
+    first = rows(masked_file("a.csv", table, code=CODE))[0]
+    assert set(first).isdisjoint(table.splitlines()[0].split(","))
+
+
+def test_a_header_above_nothing_but_words_is_still_found():
+    assert rows(masked_file("a.csv", "Name,Manager,Ward\nTan,Lee,North\nNg,Koh,South\n"))[0][:2] == ["Name", "Manager"]
+
+
+def test_a_name_that_is_made_of_neutral_words_is_masked_as_a_key():
+    keys = ["Will Page", "Hope", "Long", "So", "Price", "Long Description"]
+    assert [key for key in masked(dict.fromkeys(keys)) if key in keys] == ["Price", "Long Description"]
 
 
 ESCAPES = {
