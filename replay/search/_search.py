@@ -47,7 +47,7 @@ def search(
         if cleared_replay.verdict != "diverged" or any(row.verdict == "reproduced" for row in cleared_replay.steps):
             with contextlib.suppress(OutOfBudget):
                 searcher.run()
-        twin = trials.twin(searcher.facts)
+        twin = trials.twin(searcher.useful)
         execution = stage.run(twin)
     assert twin.twin
     # Judged as if every failure were known to be kept, to find out which are.
@@ -67,7 +67,7 @@ def search(
         about.verdict = (
             "lost" if judged.verdict == "diverged" or len(about.kept) < len(reproducible) else judged.verdict
         )
-    about.disclosed = disclosed(trials.plans, searcher.facts) if trials.plans else []
+    about.disclosed = disclosed(trials.plans, searcher.useful) if trials.plans else []
     about.shapes = searcher.shapes if about.verdict == "lost" else []
     # Without a sandbox, code can read what it should not, so nothing that it computed is stored.
     return twin if isolation == GUARDS else judged.recording
@@ -91,6 +91,8 @@ class _Search:
     def __init__(self, trials: Trials, draw: Draw, original: Original) -> None:
         self._trials, self._draw, self._original = trials, draw, original
         self.facts: list[Fact] = []
+        self.useful: list[Fact] = []
+        """The facts up to the last that brought a failure back. The rest only led toward one that was lost."""
         self.shapes: list[str] = []
 
     def run(self) -> None:
@@ -101,7 +103,7 @@ class _Search:
         self._prepare()
         while step_id := trials.first_astray(trial):
             name = trials.reference.steps[step_id].name
-            near = self._proposals.read(trials.near(trials.reference, step_id), self._sources(step_id))
+            near = self._near(step_id)
             known_shapes, self.shapes = self.shapes, self.shapes or shapes(near)
             trials.doing = f"Searching for mocks that keep {name}"
             found = self._find(step_id, trial, near)
@@ -116,9 +118,14 @@ class _Search:
             trials.doing = f"Dropping what {name} does not need"
             self.facts += self._minimal(found, step_id)
             self.shapes = known_shapes
+            if step_id == trials.course[-1] or step_id in trials.failures:
+                self.useful = list(self.facts)
             if step_id == trials.course[-1]:
                 return
             trial = trials.run(self.facts, trials.course[-1], observe=True)
+            later = trials.course[trials.course.index(step_id) :]
+            if any(trials.passes(trial, other) for other in later if other in trials.failures or other == later[-1]):
+                self.useful = list(self.facts)
 
     def _prepare(self) -> None:
         real = self._original.recording
@@ -129,6 +136,9 @@ class _Search:
 
     def _is_close(self, trial: Trial, step_id: str) -> bool:
         return self._trials.reaches(trial, step_id) and self._trials.matches(trial.execution, step_id, loosely=True)
+
+    def _near(self, step_id: str) -> list[Cell]:
+        return self._proposals.read(self._trials.near(self._trials.reference, step_id), self._sources(step_id))
 
     def _sources(self, step_id: str) -> set[str | None]:
         """Where a step most likely got its values: the mounts, the run's input, and the steps in and just before it."""
@@ -153,9 +163,8 @@ class _Search:
             return self._attempts[-1]
 
         def solved(trial: Trial, cells: list[Cell]) -> Trial:
-            return (
-                trials.reaches(trial, step_id) and Solver(trials, self._plans, step_id, cells).solve(trial)
-            ) or trial
+            mended = self._mended(trial, step_id)
+            return (mended and Solver(trials, self._plans, step_id, cells, step_id).solve(mended)) or trial
 
         def everything(cells: list[Cell]) -> list[Fact]:
             return proposals.all(cells, before, [seen for trial in self._attempts for seen in trial.execution.observed])
@@ -186,6 +195,18 @@ class _Search:
             pool = near if near and number < _REDRAWS // 2 else cells[:2000]
             free = [c for c in pool if c.id not in held and not c.is_key and c.kind not in ("empty", "text")]
             yield attempt(base + [Fact("drawn", cell, self._draw.redraw(cell, rng)) for cell in free])
+
+    def _mended(self, trial: Trial, step_id: str) -> Trial | None:
+        """A new fact can spoil an earlier step that went right by chance. This sets those steps right again."""
+        trials, found = self._trials, trial
+        while not trials.reaches(found, step_id) and (earlier := trials.first_astray(found)):
+            near = self._near(earlier)
+            joined = trials.run(found.facts + self._proposals.joined(near), step_id, observe=True)
+            solver = Solver(trials, self._plans, earlier, near, step_id)
+            if (solved := solver.solve(joined) if trials.reaches(joined, earlier) else None) is None:
+                return None
+            found = solved
+        return found
 
     def _minimal(self, found: Trial, step_id: str) -> list[Fact]:
         def enough(facts: list[Fact]) -> bool:

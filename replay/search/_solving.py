@@ -41,10 +41,10 @@ class _Comparison:
 
 
 class Solver:
-    """For one step."""
+    """For one step. Its executions go on as far as the step `until`."""
 
-    def __init__(self, trials: Trials, plans: Plans, step_id: str, cells: list[Cell]) -> None:
-        self._trials, self._plans, self._step_id = trials, plans, step_id
+    def __init__(self, trials: Trials, plans: Plans, step_id: str, cells: list[Cell], until: str) -> None:
+        self._trials, self._plans, self._step_id, self._until = trials, plans, step_id, until
         self._cells = [
             cell for cell in cells if cell.kind in ("number", "date", "time") and not cell.is_key and plans.scale(cell)
         ]
@@ -95,20 +95,24 @@ class Solver:
             if self._trials.used >= self._stop_at:
                 return
             slope = slope or self._slope(trial, place, now, cell, at)
-            target = self._target(cell, at, slope, now, before.holds()) if slope else None
-            if target is not None and (place, cell.id, target) not in self._tried:
+            for target in self._targets(cell, at, slope, now, before.holds()) if slope else ():
+                if (place, cell.id, target) in self._tried:
+                    continue
                 self._tried.add((place, cell.id, target))
                 moved = self._with(trial, cell, target)
-                after = self._comparisons(moved.execution).get(place)
-                if self._trials.reaches(moved, self._step_id) and (after is None or after.holds() == before.holds()):
-                    self._moved[cell.id] = place
-                    yield moved
+                # A move that spoils an earlier step may only have gone too far.
+                if self._trials.reaches(moved, self._step_id):
+                    after = self._comparisons(moved.execution).get(place)
+                    if after is None or after.holds() == before.holds():
+                        self._moved[cell.id] = place
+                        yield moved
+                    break
 
     def _with(self, trial: Trial, cell: Cell, at: Decimal) -> Trial:
         scale = self._plans.scale(cell)
         assert scale
         return self._trials.run(
-            [*trial.facts, Fact("drawn", cell, scale.write(at, cell.mock))], self._step_id, observe=True
+            [*trial.facts, Fact("drawn", cell, scale.write(at, cell.mock))], self._until, observe=True
         )
 
     def _slope(self, trial: Trial, place: Place, now: _Comparison, cell: Cell, at: Decimal) -> Decimal:
@@ -120,7 +124,7 @@ class Solver:
             self._slopes[place, cell.id] = round((probed.gap - now.gap) / step, 9) if probed else Decimal(0)
         return self._slopes[place, cell.id]
 
-    def _target(self, cell: Cell, at: Decimal, slope: Decimal, now: _Comparison, outcome: bool) -> Decimal | None:
+    def _targets(self, cell: Cell, at: Decimal, slope: Decimal, now: _Comparison, outcome: bool) -> list[Decimal]:
         scale = self._plans.scale(cell)
         assert scale
         unit, rng = scale.unit(cell.mock), self._plans.random("target", cell.id, len(self._tried))
@@ -136,4 +140,4 @@ class Solver:
             targets = [
                 boundary + margin * unit * (1 if side * slope > 0 else -1) for margin in margins for side in sides
             ]
-        return next((target for target in targets if target >= 0 or at < 0 or min(now.left, now.right) < 0), None)
+        return [target for target in targets if target >= 0 or at < 0 or min(now.left, now.right) < 0]

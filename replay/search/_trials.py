@@ -36,7 +36,7 @@ class Trials:
         self._stage, self._draw, self._wording = stage, draw, Wording(stage.code.python)
         self._timeout = 15 + 10 * seconds
         self._in_order = not any("lane" in step.meta for step in recording.steps)
-        failures = {step.step_id for step in recording.failures()}
+        self.failures = failures = {step.step_id for step in recording.failures()}
         last = max((at for at, step_id in enumerate(reference.ended) if step_id in failures), default=None)
         # What follows the last failure is left alone: keeping it too would only disclose more.
         self.course = reference.ended if last is None else reference.ended[: last + 1]

@@ -2,7 +2,15 @@ import os
 
 import pytest
 
+from tracemask.replay import _reader
 from tracemask.replay._isolation import works
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    """A run's seed comes from its random key. Fixing it makes a search repeatable; TRACEMASK_TEST_SEED tries others."""
+    seed, open_run = os.environ.get("TRACEMASK_TEST_SEED", "1").encode().ljust(32), _reader.open_run
+    monkeypatch.setattr(_reader, "open_run", lambda *args: open_run(*args) and seed)
 
 
 @pytest.fixture

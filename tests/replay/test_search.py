@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 from support.bugs import Bug, P, changed, rerun, table, with_cell
@@ -56,8 +57,6 @@ def test_a_failure_that_needs_a_secret_is_lost_and_shows_only_shapes(project):
         """,
         "blocked",
     )
-    import hashlib
-
     Bug(code, {"people.csv": table(P[:5])}, [hashlib.sha256(P[3]["email"].encode()).hexdigest()[:12]]).set_up(project)
     result = project.cli("replay", "last", "--as", "internal", "--budget", 12, "--json", status=1).json
     assert (result["verdict"], result["disclosed"]) == ("lost", [])
@@ -91,3 +90,45 @@ def test_a_category_that_is_looked_up_as_a_key_is_joined_to_it(project):
     Bug(code, {"people.csv": table(records), "stock.json": json.dumps(stock)}).set_up(project)
     assert project.cli("twin", "last", "--as", "internal", "--budget", 20, "--json").json["verdict"] == "reproduced"
     assert not holds(everything_in(project.read(clearance="internal")), "Brackenridge")
+
+
+def test_an_earlier_step_is_mended_when_a_later_fact_spoils_it(project):
+    code = """
+        @tool(rerun=True)
+        def charge(spent):
+            account = load("accounts.json")[7]
+            if account["kind"] == "prepaid" and account["credit"] < account["fee"] * spent:
+                raise OverflowError
+
+        def work():
+            charge(20)
+            charge(21)
+        """
+    # On plain mocks the credit is too low for even the first charge, which passes only while it is not prepaid.
+    kinds = ["invoice", "deposit", "standing", "prepaid"]
+    accounts = [{"kind": kinds[number % 4], "credit": 9010 + number, "fee": 430 + number} for number in range(40)]
+    Bug(code, {"accounts.json": json.dumps(accounts)}).set_up(project)
+    assert project.cli("twin", "last", "--as", "internal", "--json").json["verdict"] == "reproduced"
+
+
+def test_a_lost_twin_keeps_nothing_that_only_led_toward_the_failure(project):
+    code = """
+        import hashlib
+
+        @tool(rerun=True)
+        def admit():
+            assert all(row["plan"] == "suspended" for row in rows())
+
+        @tool(rerun=True)
+        def screen(blocked):
+            assert hashlib.sha256(rows()[0]["email"].encode()).hexdigest() != blocked
+
+        def work(blocked):
+            admit()
+            screen(blocked)
+        """
+    blocked = hashlib.sha256(P[0]["email"].encode()).hexdigest()
+    Bug(code, {"people.csv": table([P[0] | {"plan": "suspended"}])}, [blocked]).set_up(project)
+    made = project.cli("twin", "last", "--as", "internal", "--budget", 15, "--json", status=1).json
+    assert (made["verdict"], made["disclosed"]) == ("lost", [])
+    assert not holds(project.read(clearance="internal").mounts[0].read(), "suspended")
