@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..schemas._recording import Recording
 from ..schemas._steps import Failure, Step
@@ -49,6 +49,16 @@ def _other_input(recorded: Value, replayed: Value) -> str | None:
         renamed = dict(zip((name for name in replayed if name not in recorded), gone, strict=False))
         replayed = {old: value for name, value in replayed.items() if (old := renamed.get(name, name)) in recorded}
     return difference(recorded, replayed, "input")
+
+
+def _comparable(step: Step) -> Step:
+    """Without the settings that an SDK sends only to its maker's own address, which a replay does not know."""
+    parameters = step.input.get("parameters") if step.kind == "model" and isinstance(step.input, dict) else None
+    if not isinstance(parameters, dict):
+        return step
+    kept = {name: value for name, value in parameters.items() if name not in ("store", "stream_options")}
+    rest = {name: value for name, value in step.input.items() if name != "parameters"}
+    return replace(step, input=rest | ({"parameters": kept} if kept else {}))
 
 
 def _in_words(error: Failure) -> str:
@@ -268,7 +278,9 @@ class Judge:
             elif replayed is None:
                 row.difference = "the code did not come to it" if execution.stop == "done" else None
             elif step.step_id in execution.ended and step.status != "unfinished":
-                row.difference = step_difference(step, replayed)
+                # An imported failure is text that a framework made of the exception, so the two never look alike.
+                alike = row.verdict == "reproduced" and self.recording.run.origin != "recorded"
+                row.difference = None if alike else step_difference(_comparable(step), _comparable(replayed))
             yield row
         if miss := execution.miss:
             words = f"{miss.kind} {miss.name} is not in the recording, so the replay ended"

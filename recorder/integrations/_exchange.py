@@ -15,6 +15,7 @@ from ._wire import Api, Json, Reply, counts, parsed, part_of, read_events, write
 
 APIS: dict[str, Api] = {"chat": _openai_chat, "responses": _openai_responses, "messages": _anthropic}
 _CREDENTIALS = re.compile(r"authorization|cookie|api-?key|secret|credential|signature|authenticate|token$|session")
+_PLACEHOLDER = re.compile(rb"[a-z_-]{1,15}")
 # The body is stored decoded, so these no longer describe it.
 _TRANSFER = ("content-encoding", "content-length", "transfer-encoding")
 _RESOURCES = ("embeddings", "moderations", "completions", "files", "models", "images", "audio", "batches")
@@ -68,14 +69,16 @@ class Exchange:
         self, status: int, headers: Mapping[str, str], body: bytes, interrupted: BaseException | None = None
     ) -> None:
         """End the step with a reply's decoded body, or as much of it as came."""
-        for secret in self._credentials:
+        # A local server takes any word for a key, and a model may well say that word. It is errors that quote keys.
+        secrets = [key for key in self._credentials if status >= 400 or not _PLACEHOLDER.fullmatch(key)]
+        for secret in secrets:
             body = body.replace(secret, b"(credential removed)")
         kept = {
             name: value
             for name, value in headers.items()
             if name not in _TRANSFER
             and not _CREDENTIALS.search(name)
-            and not any(secret in value.encode() for secret in self._credentials)
+            and not any(secret in value.encode() for secret in secrets)
         }
         stream = "text/event-stream" in kept.get("content-type", "")
         reply, whole = self._read(status, body, stream)

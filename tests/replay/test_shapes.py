@@ -5,6 +5,8 @@ import textwrap
 import pytest
 
 from support.leaks import holds
+from tracemask.replay._diff import step_difference
+from tracemask.replay._verdict import _comparable
 from tracemask.replay.child._matching import Matcher
 from tracemask.schemas._recording import Recording
 from tracemask.schemas._steps import RunSkeleton, Step
@@ -167,3 +169,11 @@ def test_booleans_and_small_numbers_do_not_pick_a_later_step_on_a_twin(view, tak
     steps = [Step(step_id=str(n), kind="tool", name="toggle", input={"on": n == 2, "times": n}) for n in (1, 2)]
     matcher = Matcher(Recording(run=RunSkeleton(run_id="r", tier="restricted"), view=view, steps=steps))
     assert matcher.take(None, "tool", "toggle", {"on": True, "times": 2}, "").step_id == taken
+
+
+def test_settings_that_depend_on_the_base_url_are_no_difference():
+    def request(**parameters):
+        return _comparable(Step(step_id="1", kind="model", name="m", input={"messages": [], "parameters": parameters}))
+
+    assert step_difference(request(), request(store=True, stream_options={})) is None
+    assert "seed" in step_difference(request(seed=1), request(seed=2))
