@@ -171,7 +171,7 @@ class Judge:
         if self._known(failure) or self.execution.stop in ("error", "timeout", "memory", "crashed"):
             return "diverged", reason
         if self.recording.twin and self.recording.twin.verdict == "diverged":
-            return "diverged", f"{reason} The mocks are not the cause: the replay of the real run diverged too."
+            return "diverged", f"{reason} When the twin was made, the replay of the real run diverged too."
         searched = self.recording.twin and self.recording.twin.searched
         why = "no mocks were found that keep" if searched else "these mocks are a first draw, not known to keep"
         return "lost", f"{why} the {'failure' if failure else 'steps'}: on them, {reason}"
@@ -194,6 +194,11 @@ class Judge:
             if not detour and replayed and execution.miss and failure.kind == "agent" and self._edited:
                 reason += f" So whether {title} would pass is unknown. To prove a fix, put that code in a `rerun` tool."
             return self._astray(failure, reason)
+        twin = self.recording.twin
+        if twin and twin.verdict == "diverged" and not self._known(failure):
+            # Such a twin can hold how the replay failed, in place of how the run did.
+            advice = advice_for(replayed.error) if replayed.error else ""
+            return self._astray(failure, f"{title} {outcome(replayed)}.{advice}")
         if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
             return "reproduced", f"{title} was executed and failed the same way."
         if replayed.error:

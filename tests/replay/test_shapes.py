@@ -149,6 +149,14 @@ def test_a_blocks_tools_are_executed_on_its_twin(project):
     assert result["changed_files"] == []
 
 
+def test_a_twin_does_not_reproduce_a_failure_that_only_the_sandbox_causes(project):
+    project.write("amount.txt", "73914,25")
+    failed(project, "@agent\ndef main():\n    return float(open('amount.txt').read())\nmain()")
+    result = replay(project, "--as", "internal")
+    assert result["verdict"] == "diverged"
+    assert "can read only" in result["reason"]
+
+
 def test_rerun_is_advised_only_for_a_function_of_the_code(project):
     failed(
         project,
