@@ -96,13 +96,15 @@ def main(sizes, rounds):
             print(f"{name:<22}{small:>10.0f}{large:>10.0f}{ratios[name]:>8.2f}")
 
         tab, reader, _ = sides[1]
-        print(f"\n{'ms, on the large store':<22}{'open':>10}{'next click':>12}{'KiB sent':>10}")
+        print(f"\n{'ms, on the large store':<22}{'open':>10}{'next click':>12}{'KiB sent':>10}{'as a twin':>11}")
         for name, run in large_runs(reader.store).items():
             tab.frames.clear()
             opening = milliseconds(tab.go, f"/?run={run}")
             sent = sum(map(len, tab.frames)) / 1024
             click = milliseconds(tab.click, "Next" if "steps" in name else "Show more")
-            print(f"{name:<22}{opening:>10.0f}{click:>12.0f}{sent:>10.0f}")
+            twin = milliseconds(tab.go, f"/?run={run}&as=internal")
+            assert "Mocks, not the real data" in tab.text
+            print(f"{name:<22}{opening:>10.0f}{click:>12.0f}{sent:>10.0f}{twin:>11.0f}", flush=True)
     return any(ratios[name] > 2 for name in HELD_TO_TWICE)
 
 
