@@ -91,8 +91,6 @@ def replay(recording: Recording, options: Options, secret: list[Path]) -> Replay
     with Stage(code, options, isolation, secret) as stage:
         stage.start()
         execution = stage.run(recording)
-    if execution.stop == "no entry":
-        return played(recording, f"{code.code.file} has no @agent {code.code.function} that can be called by itself.")
     return Judge(recording, execution, code, options, isolation).replay()
 
 

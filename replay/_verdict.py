@@ -196,7 +196,6 @@ class Judge:
             return self._astray(failure, reason)
         twin = self.recording.twin
         if twin and twin.verdict == "diverged" and not self._known(failure):
-            # Such a twin can hold how the replay failed, in place of how the run did.
             advice = advice_for(replayed.error) if replayed.error else ""
             return self._astray(failure, f"{title} {outcome(replayed)}.{advice}")
         if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):

@@ -56,13 +56,21 @@ def search(
     twin = dataclasses.replace(twin, twin=about)
     # The masked message need not fit the code's wording, so the reference decides what is the same failure.
     same = {step_id for step_id in reference.ended if trials.matches(execution, step_id)}
+    # Where even the real data fails otherwise in a replay, the twin keeps the run's failure and not that one.
+    same -= {
+        row.recorded.step_id
+        for row in cleared_replay.steps
+        if row.recorded
+        and row.replayed
+        and (row.verdict == "diverged" or row.recorded.error_type != row.replayed.error_type)
+    }
     judged = Judge(_as_executed(twin, execution, same), execution, code, options, isolation).replay()
     reproducible = {row.step.step_id for row in cleared_replay.steps if row.verdict == "reproduced"}
     about.kept = [
         r.step.step_id for r in judged.steps if r.verdict == "reproduced" and r.step.step_id in same & reproducible
     ]
-    if cleared_replay.verdict == "diverged" or execution.stop == "no entry":
-        about.verdict = "played" if execution.stop == "no entry" else "diverged"
+    if cleared_replay.verdict == "diverged":
+        about.verdict = "diverged"
     else:
         about.verdict = (
             "lost" if judged.verdict == "diverged" or len(about.kept) < len(reproducible) else judged.verdict

@@ -132,3 +132,9 @@ def test_a_lost_twin_keeps_nothing_that_only_led_toward_the_failure(project):
     made = project.cli("twin", "last", "--as", "internal", "--budget", 15, "--json", status=1).json
     assert (made["verdict"], made["disclosed"]) == ("lost", [])
     assert not holds(project.read(clearance="internal").mounts[0].read(), "suspended")
+
+
+def test_a_twin_keeps_the_runs_error_where_the_sandbox_causes_another(project):
+    Bug(rerun('int(open("data/people.csv").read())'), {"people.csv": table(P)}).set_up(project)
+    assert project.cli("twin", "last", "--as", "internal", "--json", status=1).json["verdict"] == "diverged"
+    assert [step.error.type for step in project.read(clearance="internal").failures()] == ["ValueError"]
