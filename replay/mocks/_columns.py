@@ -4,9 +4,10 @@ import functools
 import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from ._check_digits import NRIC
-from ._forms import form_of, kind_of
+from ._forms import survey_forms
 from ._vocabulary import Vocabulary, is_neutral, words_of_name
 
 _IDENTIFYING = frozenset(
@@ -42,28 +43,42 @@ def _read_name(name: str) -> tuple[tuple[str, ...], bool, bool, bool]:
 class Column:
     """The values at one path of one place. Columns form a tree, as the paths do."""
 
-    def __init__(self, place: str, name: str = "", label: str = "", hint: str = "", argument: bool = False) -> None:
+    __slots__ = (
+        "argument", "children", "code", "dated", "first", "flags", "hint", "holds_keys", "identifying", "keyed",
+        "label", "listed", "members", "name", "numbers", "ordinary", "place", "quantity", "repeated", "seen",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        place: str,
+        name: str = "",
+        label: str = "",
+        hint: str = "",
+        argument: bool = False,
+        repeated: bool = False,
+    ) -> None:
         self.place, self.name, self.label = place, name, label
+        self.repeated = repeated
         self.argument = argument
         """Its values are passed to a tool or an agent, which may look them up."""
         self.hint, self.identifying, self.quantity, self.dated = _read_name(hint[:200])
         """The words of its original name, which may be hidden."""
         self.children: dict[object, Column] = {}
-        self.repeated = False
-        self.listed = False
-        """Its values are the items of a list. Those that are lists themselves are rows."""
-        self.first = False
-        self.holds_keys = False
         self.seen: dict[str, int] = {}
         self.keyed = self.identifying
         """Equal values get equal mocks."""
+        self.first = self.holds_keys = False
+        self.listed = False
+        """Its values are the items of a list. Those that are lists themselves are rows."""
         self.code = False
         """Its values are capitals of one length, which is a format."""
         self.members: dict[str, str] | None = None
         """Of a category: the usual spelling of each value."""
-        self.numbers: list[str] = []
+        self.numbers: Sequence[str] = ()
         """Of a category of numbers: one in each of its usual formats."""
         self.flags: tuple[str, ...] = ()
+        self.ordinary = not argument
+        """It is no argument, and has no `members`, `numbers` or `flags`."""
 
     @property
     def count(self) -> int:
@@ -77,8 +92,8 @@ class Column:
     def child(self, key: object, name: str, label: str, hint: str) -> "Column":
         column = self.children.get(key)
         if column is None:
-            column = Column(self.place, f"{self.name}.{name}" if self.name else name, label, hint, self.argument)
-            column.repeated = self.repeated or name == "*"
+            path = f"{self.name}.{name}" if self.name else name
+            column = Column(self.place, path, label, hint, self.argument, self.repeated or name == "*")
             if self.quantity and not column.identifying:
                 column.quantity = True
             self.children[key] = column
@@ -157,6 +172,8 @@ class Survey:
         self._shared: set[str] = set()
         self._places: dict[tuple[str, ...], set[str]] = defaultdict(set)
         self._keys: set[str] = set()
+        self._related: set[str] = set()
+        """The keys and the shared values."""
         self._key_names: set[tuple[str, ...]] = set()
 
     def root(self, key: object, place: str, argument: bool = False) -> Column:
@@ -164,20 +181,26 @@ class Survey:
             self.roots[key] = Column(place, argument=argument)
         return self.roots[key]
 
-    def note(self, column: Column, text: str, source: object) -> None:
-        if column.holds_keys and text in column.seen:
-            return
-        if len(text) <= 200 and (text := text.strip()):
-            column.seen[text] = column.seen.get(text, 0) + 1
+    def note(self, values: Iterable[tuple[Column, str]], source: object) -> None:
+        sourced = self._by_source[source]
+        for column, written in values:
+            text, seen = written.strip(), column.seen
+            if text in seen:
+                if column.holds_keys:
+                    continue
+                seen[text] += 1
+            elif text and len(written) <= 200:
+                seen[text] = 1
+            else:
+                continue
             if not column.argument:
-                self._by_source[source].append(text)
+                sourced.append(text)
 
     def settle(self) -> None:
         self.open = False
         columns = [column for root in self.roots.values() for column in root.walk() if column.seen]
         texts = list(dict.fromkeys(itertools.chain.from_iterable([column.seen for column in columns])))
-        self.forms = dict(zip(texts, map(form_of, texts), strict=True))
-        known = dict(zip(texts, map(kind_of, texts, self.forms.values()), strict=True))
+        self.forms, known = survey_forms(texts)
         self._folded = dict(zip(texts, map(" ".join, map(str.split, map(str.lower, texts))), strict=True))
         self._find_shared()
         for column in columns:
@@ -185,11 +208,12 @@ class Survey:
             if column.identifying or (column.first and column.is_unique and not column.quantity):
                 self._keys.update(map(self._folded.__getitem__, column.seen))
                 self._key_names.update([column.hint, words_of_name(column.place.partition(".")[0].removesuffix("s"))])
-        related = self._keys | self._shared
+        self._related = self._keys | self._shared
         for column in columns:
             if len(column.seen) == 1 and not (column.identifying or column.argument or column.holds_keys):
                 ((text, count),) = column.seen.items()
-                if count == 1 and self._folded[text] not in related:
+                lone = count == 1 and self._folded[text] not in self._related
+                if lone or (column.quantity and known[text] == "number"):
                     continue  # Most columns of a small run: there is nothing to decide.
             kinds = {text: known[text] for text in column.seen}
             if column.argument or column.holds_keys:
@@ -198,6 +222,8 @@ class Survey:
             often = column.argument and column.count >= max(8, 3 * len(kinds)) and set(kinds.values()) == {"words"}
             if not column.holds_keys and (often or not column.argument):
                 self._decide(column, kinds)
+                if column.members or column.numbers or column.flags:
+                    column.ordinary = False
             if (column.identifying or len(kinds) > 2) and all(map(_CODE.fullmatch, kinds)):
                 column.code = len(set(map(len, kinds))) == 1
                 self.codes.update(map(str.lower, kinds) if column.code else ())
@@ -207,7 +233,7 @@ class Survey:
         self.missed = {key for key in self.missed - self.headers if any(key.strip() in seen for seen in values)}
         for column in columns:
             column.seen.clear()
-        self._by_source, self._folded, self._shared, self._keys = {}, {}, set(), set()
+        self._by_source, self._folded, self._shared, self._keys, self._related = {}, {}, set(), set(), set()
 
     def _find_shared(self) -> None:
         """The values that two sources have."""
@@ -243,6 +269,8 @@ class Survey:
         values = set(map(self._folded.__getitem__, kinds))
         if len(values) == 2 and values in _FLAGS:
             column.flags = tuple(sorted(values))
+            return
+        if count < 2 * len(values) and not column.first and values.isdisjoint(self._related):
             return
         refers = len(values & self._keys) * 2 >= len(values)
         if kind == "number":

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import gc
 import itertools
+import operator
 import random
 from collections.abc import Iterator, Mapping
 
@@ -30,6 +31,9 @@ from ._vocabulary import Vocabulary, is_field_name
 from ._xlsx import MaskedWorkbook, is_workbook
 
 LARGEST_SEARCHED = 32 << 20
+_skeleton = operator.attrgetter(*STEP_FIELDS)
+_UNUSED = random.Random(0)
+"""For the survey, whose mocks are thrown away."""
 
 
 @contextlib.contextmanager
@@ -61,7 +65,7 @@ class Draw:
         self._masked = self._open_files()
 
         self._numbers = itertools.count()
-        planner = Planner(shared, random.Random(0), itertools.count())
+        planner = Planner(shared, _UNUSED, itertools.count())
         errors = Errors(recording, vocabulary)
         Steps(recording, planner, errors, rules).plan()
         for file in self._masked.values():
@@ -178,7 +182,7 @@ def _texts(value: Value) -> list[str]:
 
 def _rendered(plan: StepPlan, overrides: Mapping[int, Value], done: dict[int, Value]) -> Step:
     return Step(
-        **{name: getattr(plan.step, name) for name in STEP_FIELDS},
+        **dict(zip(STEP_FIELDS, _skeleton(plan.step), strict=True)),
         input=render(plan.input, overrides, done),
         output=render(plan.output, overrides, done),
         error=render(plan.error, overrides, done),

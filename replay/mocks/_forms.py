@@ -88,6 +88,27 @@ def form_of(text: str) -> str:
     return form
 
 
+def survey_forms(texts: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The form and the kind of each. Most follow from the shape alone, and all shapes are made in one go."""
+    shapes = "\0".join(texts).encode("ascii", "replace").translate(_ASCII_SHAPE).split(b"\0")
+    forms, kinds = {}, {}
+    for text, shape in zip(texts, shapes if len(shapes) == len(texts) else [b"?"] * len(texts), strict=True):
+        form, kind = _certain(shape) if len(shape) <= _SHORT else ("", "")
+        forms[text] = form = form or form_of(text)
+        kinds[text] = kind or kind_of(text, form)
+    return forms, kinds
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _certain(shape: bytes) -> tuple[str, str]:
+    """The form and kind of all text of this shape. Empty where they depend on the text."""
+    # A question mark may stand for a character outside ASCII, and a short word may be a boolean.
+    form, unsure = ("", True) if b"?" in shape else _form_of_ascii(shape)
+    if unsure:
+        return "", ""
+    return form, "" if form == "padded" or (form == "word" and len(shape) < 6) else kind_of(shape.decode(), form)
+
+
 def kind_of(text: str, form: str | None = None) -> str:
     """As in `Cell.kind`, before anything is known of its column."""
     form = form or form_of(text)

@@ -64,6 +64,8 @@ class Identifiers:
             mock = self._ledger.put(key, "=" + self._shaped(key.translate(SHAPE)) if fixed else self._new_word())
         if mock[0] == "=":
             return cased_like(mock[1:], text)
+        if text == key and text.isascii():
+            return mock
         return mock.upper() if len(text) == 1 and text.isascii() and text.isupper() else styled(mock, text)
 
     def digits(self, text: str) -> str:
@@ -127,11 +129,9 @@ class Identifiers:
         if not text.isascii():
             return RUN.sub(lambda run: self.digits(run[0]) if run[0][0] <= "9" else self.word(run[0]), text)
         key = text.lower()
-        mock = self._ledger.get(key)
-        if mock is None:
-            mock = self._ledger.put(key, self._new_token(key))
+        mock = self._ledger.get(key) or self._ledger.put(key, self._new_token(key))
         if mock[0] != "\0":
-            return cased_like(mock, text)
+            return mock if text == key else cased_like(mock, text)
         # The case of each letter in a random token is part of the secret.
         if text in (key, text.upper()):
             return mock[1:] if text == key else mock[1:].upper()

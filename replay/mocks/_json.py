@@ -30,13 +30,15 @@ def is_json(text: str) -> bool:
     """Whether it is an object or an array, or lines of them."""
     if text[:20].lstrip()[:1] not in ("{", "[") or text[-20:].rstrip()[-1:] not in ("}", "]"):
         return False
-    for document in (text, text.partition("\n")[0]):
-        try:
-            _CHECKER.decode(document)
-        except (ValueError, RecursionError):
-            continue
-        return True
-    return False
+    return _parses(text) or _parses(text.partition("\n")[0])
+
+
+def _parses(text: str) -> bool:
+    try:
+        _CHECKER.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _quote(value: Value) -> str:
@@ -156,14 +158,13 @@ def _unescaped(text: str) -> tuple[str, Quote]:
 
 
 def _note(holes: list[Hole], masker: Masker, depth: int) -> None:
-    note, source = masker.survey.note, masker.source
+    values: list[tuple[Column, str]] = []
     for _, kind, column, text, _, _, keys in holes:
-        if not kind or kind == "bare":
-            note(column, text, source)
-        elif kind == "json" and depth < _NESTED:
+        if kind == "json" and depth < _NESTED:
             json_text(text, column, masker, keys, depth + 1)
         else:
-            note(column.masked_keys() if kind == "key" else column, text, source)
+            values.append((column.masked_keys() if kind == "key" else column, text))
+    masker.survey.note(values, masker.source)
 
 
 def _fill(holes: list[Hole], masker: Masker, out: Text, depth: int) -> None:

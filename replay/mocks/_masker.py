@@ -12,11 +12,14 @@ from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number, number_f
 from ._dates import is_compact_date, mock_compact_date
 from ._forms import BOOLEANS, form_of, kind_of
 from ._pen import Pen, Shared
+from ._protocol import API_KEYS
 from ._typed import from_text
 from ._vocabulary import is_neutral_name
 from ._words import RUN, SHAPE
 
 _CATEGORY_FORMS = frozenset(("word", "names", "phrase", "token", "dotted", "grouped", "text"))
+_UNIFORM = frozenset(("token", "moment", "names", "mail"))
+"""The forms that no rule of an ordinary column applies to."""
 _NOT_NUMBERS = frozenset(("nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"))
 _ODD = re.compile(r"[\x00-\x1f\x7f-\xa0\xad\u2000-\u200f\u2028-\u202f\u2060\ufeff\ufffd\ud800-\udfff]|  ")
 _NOT_DIGITS = re.compile("[^0-9]")
@@ -52,7 +55,7 @@ class Masker:
         self.cells: list[Cell] = []
         self.source: object = None
         self.step_id: str | None = None
-        self.in_mount = False
+        self.in_mount = self.in_protocol = False
         self.plain = False
         """The value is text that is only copied whole, so its cells can wait until they are asked for."""
         self.ruled: set[str] = set()
@@ -68,7 +71,7 @@ class Masker:
     def named(self, parent: Column, key: str) -> Column | None:
         """The column under a key that stays. None if the key is masked."""
         column = parent.children.get((key,))
-        if column is None and key not in parent.children and len(parent.children) < 10_000 and self.keeps(key):
+        if column is None and key not in parent.children and self.keeps(key) and len(parent.children) < 10_000:
             column = parent.child((key,), key, key, key)
             if self.in_mount and self.survey.open and is_neutral_name(key):
                 self.survey.headers.add(key)
@@ -79,11 +82,11 @@ class Masker:
         return None
 
     def keeps(self, key: str) -> bool:
-        return key in self.shared.names or self.survey.vocabulary.keeps(key)
+        return self.survey.vocabulary.keeps(key) or key in self.shared.names or (self.in_protocol and key in API_KEYS)
 
     def mask(self, column: Column, text: str) -> str:
         if self.survey.open:
-            self.survey.note(column, text, self.source)
+            self.survey.note([(column, text)], self.source)
             return ""
         pen = self.pen
         if column.holds_keys:
@@ -91,8 +94,11 @@ class Masker:
         if column in self._picks and (mocks := self._picks[column].get(text)):
             return mocks[int(pen.random() * len(mocks))]
         form = self.survey.forms.get(text) or form_of(text)
-        if form == "token" and not column.members and not column.argument and text not in self.shared.names:
-            return pen.ids.token(text)
+        if column.ordinary:
+            if form == "integer" and column.quantity:
+                return pen.integer(text)
+            if form in _UNIFORM:
+                return pen.formed(text, form, column.keyed)
         if text == "true" or text == "false":
             return self._pick(column, text, BOOLEANS[text])
         if form == "padded":

@@ -88,10 +88,12 @@ class Pen:
     def integer(self, text: str) -> str:
         """Never zero unless it starts with one, so that a mock does not bring a division by zero of its own."""
         size = len(text)
+        if size == 1:
+            return "123456789"[int(self.random() * 9)]
         if size > 15:
             return self.rng.choice("123456789") + "".join(self.rng.choices("0123456789", k=size - 1))
         low = 10 ** (size - 1)
-        if size > 1 and text[0] == "0":
+        if text[0] == "0":
             return str(int(self.random() * low)).zfill(size)
         return str(low + int(self.random() * 9 * low))
 

@@ -156,6 +156,8 @@ class Steps:
 
     def _quotes_model(self, arguments: Value, is_code: bool) -> bool:
         """Whether the code took a script out of a model's reply, and passed it on."""
+        if not self._replies and not self._native_script:
+            return False
         scripts = [v for v in arguments.values() if isinstance(v, str)] if isinstance(arguments, dict) else []
         return (is_code and self._native_script) or any(
             (is_code or looks_like_code(script)) and len(script) > 4 and script.strip() in reply
@@ -170,7 +172,7 @@ class Steps:
 
     def _paired_call(self, step: Step) -> _Call | None:
         """The model's call that this step carries out."""
-        waiting = self._calls[step.name]
+        waiting = self._calls.get(step.name)
         if not waiting:
             return None
         wanted = _fingerprint(step.input)

@@ -19,7 +19,7 @@ from ._headers import find_header
 from ._json import is_json, json_text
 from ._masker import SHORT, Masker, Waiting, parse_bare
 from ._pen import Shared
-from ._protocol import API_KEYS, API_WORDS, ROLES
+from ._protocol import API_WORDS, ROLES
 from ._schemas import Rules, bounds, fits
 from ._typed import as_text
 from ._vocabulary import is_neutral_name
@@ -78,7 +78,6 @@ class Planner(Masker):
         self.feeding = False
         self.rules: Mapping[str, Rules] = {}
         """What the schema in force allows, by property."""
-        self.in_protocol = False
         self.outcome: tuple[str, ...] = ()
         """The flags and exit code that the step's skeleton already tells."""
         self.reply: Callable[[str], str] = self.pen.prose
@@ -110,9 +109,6 @@ class Planner(Masker):
     def broken_json(self, text: str, column: Column) -> Plan:
         self._copies, self._counts = {}, {}
         return json_text(text, column, self)
-
-    def keeps(self, key: str) -> bool:
-        return super().keeps(key) or (self.in_protocol and key in API_KEYS)
 
     def _walk(self, value: Value, column: Column, record: Hashable, keys: tuple[str, ...], depth: int) -> Plan:
         if value is None or depth > _DEEPEST:
@@ -218,7 +214,7 @@ class Planner(Masker):
         self, column: Column, text: str, original: Value, record: Hashable, keys: tuple[str, ...]
     ) -> tuple[str, Cell]:
         if self.survey.open:
-            self.survey.note(column, text, self.source)
+            self.survey.note([(column, text)], self.source)
             return "0", Cell(-1, None, 0, "", "", "", None, None, (), False, "", None)
         # Before the look-ups, since a script that is run twice has its mock already.
         if (column.argument or self.in_protocol) and isinstance(original, str) and not column.holds_keys:

@@ -35,11 +35,11 @@ _PERSON = re.compile(r"An|Best|Do|Early|Fields|Good|Hope|Lang|Little|Long|Short|
 def _inflected(word: str) -> Iterator[str]:
     stem = word[:-1] if word.endswith("e") else word
     yield from (word, stem + "ed", stem + "ing", word + "ing")
-    if re.search("[^aeiou]y$", word):
+    if word[-1] == "y" and word[-2] not in "aeiou":
         yield from (word[:-1] + "ies", word[:-1] + "ied")
     else:
-        yield word + ("es" if re.search("(?:s|x|ch|sh)$", word) else "s")
-    if re.search("[^aeiou][aeiou][bglmnprt]$", word):
+        yield word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
+    if len(word) > 2 and word[-1] in "bglmnprt" and word[-2] in "aeiou" and word[-3] not in "aeiou":
         yield from (word + word[-1] + "ed", word + word[-1] + "ing")
     if word.endswith(("al", "ate", "ete", "ct", "ar")):
         yield word + "ly"
