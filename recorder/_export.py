@@ -100,7 +100,7 @@ def _objection(store: Store, target: Target, label: Label) -> str | None:
     place = f"destination {target.name}" if target.name else "a place that the policy does not name"
     fitting = [name for name, other in store.policy.destinations.items() if store.tiers.covers(other.tier, label.tier)]
     remedy = f"Export to {' or '.join(fitting)}." if fitting else None
-    remedy = remedy or f"Add a {label.tier} destination to {store.keyring.folder / 'policy.toml'}."
+    remedy = remedy or f"Add a destination of tier {label.tier} to {store.keyring.folder / 'policy.toml'}."
     return f"It is {label.tier}, and {place} accepts nothing above {target.tier}. {remedy}"
 
 

@@ -194,3 +194,9 @@ def test_a_key_error_shows_a_fields_name_but_not_a_value_that_was_looked_up(key,
     steps = tool(output=[{"result": value} for value in ("Diabetes", "declined", "dx")]), tool("rate", error=error)
     shown = draw(*steps, code=CODE).twin().steps[1].error
     assert (shown.args == [key], key in shown.message) == (stays, stays)
+
+
+def test_a_word_that_is_also_a_companys_name_stays_as_a_key_but_not_in_a_reply():
+    reply = {"role": "assistant", "parts": [{"type": "text", "content": "The report is about Meta Platforms."}]}
+    assert b"Meta" not in everything(draw(model([], reply)).twin())
+    assert list(masked({"meta": 1})) == ["meta"]
