@@ -50,8 +50,10 @@ def bare():
 
 def tracemask():
     from tracemask.recorder import record, tool
+    from tracemask.recorder.store._upkeep import wait_for_upkeep
 
-    return tool(lookup), lambda: record("run", tier="restricted"), lambda: None
+    # A compaction that was left running would slow the baseline's round, and flatter the ratio.
+    return tool(lookup), lambda: record("run", tier="restricted"), wait_for_upkeep
 
 
 def tracemask_with_provider():
