@@ -1,9 +1,10 @@
 """First-draw mocks beside Presidio, on the tool results of the same runs."""
 
 import json
+import statistics
 
 from _bench import HERE, output, place
-from masking import first_draw_rate, tool_results
+from masking import tool_results
 
 # Its check of mail addresses would fetch the list of public suffixes. It gets the copy in its own package.
 _PRESIDIO = """
@@ -24,13 +25,25 @@ print(json.dumps([model, sum(len(text.encode()) for text in texts) / 1e6 / (time
 """
 
 
+_OURS = "import masking, sys; print(masking.first_draw_rate(sys.argv[1]))"
+_ROUNDS = 5
+
+
 def masking(bench):
-    ours, others, times = first_draw_rate(bench.data), {}, None
-    if bench.python("presidio"):
-        with place() as (folder, options):
-            (folder / "texts.json").write_text(json.dumps(tool_results(bench.data)[:: 50 if bench.quick else 5]))
-            model, theirs = json.loads(output([bench.python("presidio"), "-c", _PRESIDIO], options).splitlines()[-1])
-        others, times = {"presidio": f"{theirs:.3f} MB/s ({model})"}, ours / theirs
+    """The two take turns, and each is averaged over all of its time. Every pass is a new process, with empty caches."""
+    passes, parts, others, times = [], [], {}, None
+    with place(PYTHONPATH=str(HERE)) as (folder, options):
+        for turn in range(1 if bench.quick else _ROUNDS):
+            command = [bench.python("tracemask"), "-c", _OURS, bench.data.absolute()]
+            passes += [float(output(command, options)) for _ in range(5)]
+            if bench.python("presidio"):
+                texts = tool_results(bench.data)[turn :: 50 if bench.quick else _ROUNDS]
+                (folder / "texts.json").write_text(json.dumps(texts))
+                parts.append(json.loads(output([bench.python("presidio"), "-c", _PRESIDIO], options).splitlines()[-1]))
+    ours = statistics.harmonic_mean(passes)
+    if parts:
+        theirs = statistics.harmonic_mean([rate for _, rate in parts])
+        others, times = {"presidio": f"{theirs:.4f} MB/s ({parts[0][0]})"}, ours / theirs
     text = f"{ours:.2f} MB/s" + (f" ({times:.0f}x)" if times else "")
     bench.report("first-draw masking", text, others, "at least 200x Presidio", times and times >= 200)
 

@@ -34,6 +34,8 @@ def problems(error: ValidationError) -> str:
 def check_format(what: str, found: object, supported: int) -> None:
     """Refuse a format version that this release does not know."""
     if type(found) is not int or found < 1:
-        raise BadInput(f"{what} has no valid format version. It is damaged or not from tracemask; use a good copy.")
+        raise BadInput(
+            f"{what} has no valid format version, which is a whole number such as 1. Correct it, or use a good copy."
+        )
     if found > supported:
         raise BadInput(f"{what} has format version {found}; this release reads up to {supported}. Upgrade tracemask.")
