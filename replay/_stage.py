@@ -82,6 +82,10 @@ class Stage:
                 )
         return self._process
 
+    def expect(self, libraries: list[str]) -> None:
+        """Load these before the first execution, so that it does not import them too."""
+        self._libraries = libraries
+
     def run(self, recording: Recording, *, timeout: float | None = None, **settings: Any) -> Execution:
         """Execute the code against a recording. `settings` are further fields of the `Job`.
 

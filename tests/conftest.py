@@ -1,12 +1,16 @@
+import compileall
 import os
 
 import pytest
 from hypothesis import settings
 
-from support.project import Project
+from support.project import CHECKOUT, Project
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
+
+# These are only ever imported in a sandbox, which cannot cache their bytecode.
+compileall.compile_dir(CHECKOUT / "replay/child", quiet=2)
 
 # No dependency may phone home or look for credentials.
 os.environ.update(

@@ -41,6 +41,7 @@ def search(
             running = pool.submit(cleared.run, real, observe="values", scripted=sorted(draw.scripted))
             draw.cells()
             reference = running.result()
+        stage.expect(reference.libraries)
         trials = Trials(stage, draw, real, reference, time.monotonic() - started)
         cleared_replay = Judge(real, reference, code, options, isolation).replay()
         searcher = _Search(trials, draw, original)
