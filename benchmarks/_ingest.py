@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sqlite3
+import statistics
 import subprocess
 import threading
 import time
@@ -141,9 +142,20 @@ def _measure(bench, library, copies=1):
         return Result(spans / seconds, size / (len(bench.runs) * copies + 1), peak[0])
 
 
+def _overall(results):
+    return Result(
+        statistics.harmonic_mean([result.spans_a_second for result in results]),
+        statistics.mean(result.bytes_a_run for result in results),
+        max(result.peak_bytes for result in results),
+    )
+
+
 def ingest(bench):
-    peers = {library: _measure(bench, library) for library in bench.installed("phoenix", "mlflow")}
-    ours, tenfold = _measure(bench, "tracemask"), _measure(bench, "tracemask", 10)
+    # Our load takes about a second, and a shared machine's speed drifts, so we and MLflow take turns.
+    turns = [*["tracemask", "mlflow", "tracemask"] * (1 if bench.quick else 5), "phoenix"]
+    found = [(library, _measure(bench, library)) for library in bench.installed(*turns)]
+    peers = {library: _overall([result for name, result in found if name == library]) for library, _ in found}
+    ours, tenfold = peers.pop("tracemask"), _measure(bench, "tracemask", 10)
     times = ours.spans_a_second / peers["mlflow"].spans_a_second if "mlflow" in peers else None
     bench.report(
         "OTLP ingest until queryable, spans a second",

@@ -167,8 +167,7 @@ class Keyring:
     def wrap(self, tier: str, secret: bytes, context: str) -> tuple[str, bytes]:
         """Seal to a tier's public key. Returns that key's id too."""
         pair = self.keys[tier].pairs[-1]
-        public = X25519PublicKey.from_public_bytes(bytes.fromhex(pair["public"]))
-        return pair["id"], _SUITE.encrypt(secret, public, info=_info(tier, context))
+        return pair["id"], _SUITE.encrypt(secret, _public_key(pair["public"]), info=_info(tier, context))
 
     def unwrap(self, tier: str, tier_key: str, wrapped: bytes, context: str) -> bytes:
         """For the reader and for key upkeep only."""
@@ -193,6 +192,11 @@ class Keyring:
         """Our own id for someone else's, the same on every machine with these keys."""
         text = f"id\0{purpose}\0{foreign}".encode("utf-8", "surrogatepass")
         return hmac.digest(self.common_key, text, "sha256").hex()[:length]
+
+
+@functools.lru_cache(maxsize=64)
+def _public_key(text: str) -> X25519PublicKey:
+    return X25519PublicKey.from_public_bytes(bytes.fromhex(text))
 
 
 def _info(tier: str, context: str) -> bytes:

@@ -1,6 +1,7 @@
 """Finds or makes a store and its keyring."""
 
 import contextlib
+import functools
 import getpass
 import json
 import logging
@@ -52,7 +53,7 @@ class Store:
         """The same store as a live run writes to it: on this machine, whatever the network does."""
         return Store(self.folder.spool, self.keyring) if self.folder.remote else self
 
-    @property
+    @functools.cached_property
     def who(self) -> str:
         """The name that the audit trail gives this process."""
         try:

@@ -41,6 +41,7 @@ def search(
             running = pool.submit(cleared.run, real, observe="values", scripted=sorted(draw.scripted))
             draw.cells()
             reference = running.result()
+        # Only the names of installed modules pass from the real execution to those on mocks.
         stage.expect(reference.libraries)
         trials = Trials(stage, draw, real, reference, time.monotonic() - started)
         cleared_replay = Judge(real, reference, code, options, isolation).replay()
