@@ -132,7 +132,8 @@ class Trial:
 
 
 def holds_run(path, run_id):
-    return run_id in pq.ParquetFile(path).read()["run_id"].to_pylist()
+    # A kill can leave an empty draft, which is swept only after an hour.
+    return path.stat().st_size and run_id in pq.ParquetFile(path).read()["run_id"].to_pylist()
 
 
 def connected(port, pid):
