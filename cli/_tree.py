@@ -1,7 +1,6 @@
 """A run as a readable tree."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -88,14 +87,10 @@ def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int
             yield line(label, value)
     if step.error:
         yield long_line("error", step.error.message or step.error.type, "red")
-        for file, number, function, source in _frames(step.error.frames, whole=not width) if trace else ():
+        # The user's own frames say more than a library's.
+        frames = (step.error.own_frames or step.error.frames)[-3:] if width else step.error.frames
+        for file, number, function, source in frames if trace else ():
             yield long_line("at", f"{file}:{number} in {function}: {source}", "dim")
-
-
-def _frames(frames: list[list[Any]], *, whole: bool) -> list[list[Any]]:
-    """The last few. The user's own say more than a library's."""
-    own = [frame for frame in frames if not str(frame[0]).startswith(("/", "<"))]
-    return frames if whole else (own or frames)[-3:]
 
 
 def _is_conversation(value: object) -> bool:

@@ -4,16 +4,9 @@ import re
 
 from ..schemas._recording import Recording
 from ..schemas._steps import Failure, Step
-from ..schemas._values import Opaque, Value, map_leaves
+from ..schemas._values import Opaque, unstored
 from ._execution import Execution
 from ._result import Options
-
-
-def _unstored(value: Value) -> list[str]:
-    """The classes of the parts of a value that had no stored form."""
-    names: list[str] = []
-    map_leaves(value, lambda leaf: names.append(leaf.name) if isinstance(leaf, Opaque) else None)
-    return names
 
 
 def _used_unstored(error: Failure | None) -> bool:
@@ -31,7 +24,7 @@ def entry_obstacle(recording: Recording, execution: Execution, way: str) -> str 
     failures = {step.step_id for step in recording.failures()}
     if failures and failures <= set(execution.ended[: execution.ended.index(stuck[0])]):
         return None
-    names = dict.fromkeys(name for step in recording.steps for name in _unstored([step.input, step.output]))
+    names = dict.fromkeys(part.name for step in recording.steps for part in unstored([step.input, step.output]))
     return f"it needs a value that could not be stored ({', '.join(names)}); use a dataclass, a model or plain data"
 
 

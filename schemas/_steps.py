@@ -47,6 +47,11 @@ class Failure:
         return cls(**{**data, "cause": cls.restore(data["cause"]) if data.get("cause") else None})
 
     @property
+    def own_frames(self) -> list[list[Any]]:
+        """Those in the user's code, whose paths are relative."""
+        return [frame for frame in self.frames if not str(frame[0]).startswith(("/", "<"))]
+
+    @property
     def traceback(self) -> str:
         if not self.frames:
             return ""

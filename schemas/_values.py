@@ -216,6 +216,13 @@ def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
     return change(value)
 
 
+def unstored(value: Value) -> list[Opaque]:
+    """The parts of a value that had no stored form."""
+    found: list[Opaque] = []
+    map_leaves(value, lambda leaf: found.append(leaf) if isinstance(leaf, Opaque) else None)
+    return found
+
+
 def replace_text(value: Value, replacements: Mapping[str, str]) -> Value:
     """A copy with these substrings replaced in its strings and paths."""
 

@@ -20,7 +20,7 @@ from ...recorder._seam import Scope
 from ...recorder._wrapping import with_arguments
 from ...schemas._recording import Code
 from ...schemas._steps import Step
-from ...schemas._values import Opaque, map_leaves
+from ...schemas._values import unstored
 from ._job import Job
 from ._player import Player
 from ._reviving import client_for
@@ -139,10 +139,8 @@ def _marked_tools(folder: Path, rerun: list[str]) -> Callable[[Step], Any]:
     tools = {v for m in modules for v in vars(m).values() if inspect.isfunction(v) and hasattr(v, TOOL_MARK)}
 
     def find(step: Step) -> Any:
-        lost: list[Any] = []
-        map_leaves(step.input, lambda leaf: lost.append(leaf) if isinstance(leaf, Opaque) else None)
         named = [function for function in tools if getattr(function, TOOL_MARK)["name"] == step.name]
-        if len(named) != 1 or any(client_for(value) is value for value in lost):
+        if len(named) != 1 or any(client_for(value) is value for value in unstored(step.input)):
             return None
         return named[0] if getattr(named[0], TOOL_MARK)["rerun"] or step.name in rerun else None
 

@@ -263,7 +263,7 @@ class Survey:
         if column.identifying and not (kind == "words" and column.hint[-1] in ("no", "order", "card")):
             return
         column.keyed = column.identifying = False
-        count = sum(column.seen.values())
+        count = column.count
         if column.quantity and kind == "number" and len(kinds) != 2 and count < 4 * len(kinds):
             return
         values = set(map(self._folded.__getitem__, kinds))

@@ -94,4 +94,4 @@ class Trials:
 
 def _lines(failure: Failure) -> list[list[Value]]:
     """A twin must fail on the very line, or it would show another bug in the same function."""
-    return [frame[:2] for frame in failure.frames if not str(frame[0]).startswith(("/", "<"))][-1:]
+    return [frame[:2] for frame in failure.own_frames[-1:]]
