@@ -116,6 +116,18 @@ def test_steps_with_no_times_get_their_gist_and_no_bars(project, store):
     assert timed.count('"bar"') == 2
 
 
+def test_a_lower_readers_gist_has_no_marker(project, store):
+    said, given = "Zq7reply4815162342", "Zq7argument4815162342"
+    steps = [asking("a", output={"messages": [message("assistant", said)]}), step("tool", "find", input={"id": given})]
+    for item in steps:
+        item.ended_at = item.started_at
+    run = write_run(store, "chat", "restricted", steps)
+    for clearance, found in (("restricted", True), ("internal", False)):
+        recording = project.read(run, clearance)
+        page = json.dumps(timeline(recording, list(recording.tree()), 0, str, []).parts)
+        assert page.count("gist") == 2 and [said in page, given in page] == [found, found]
+
+
 @pytest.mark.parametrize(
     ("text", "unfolded"),
     [('{"a": 1.5}', True), ('{"a":"é"}', True), ('{"a": 1.50}', False), ('{"a": 1, "a": 2}', False), ('"a"', False)],
