@@ -16,7 +16,7 @@ import psutil
 from _bench import folder_bytes, free_port, place, tracemask
 from _tau import requests
 
-from tracemask.replay._reader import Reader
+from tracemask.replay.reader._reader import Reader
 
 # Phoenix would also listen for gRPC on every interface, and download a sandbox. Neither plays a part here.
 _PHOENIX = """

@@ -10,9 +10,9 @@ from _stores import grow
 from _tau import requests
 
 from tracemask.recorder.store._compaction import compact
-from tracemask.replay._listing import Filters
-from tracemask.replay._reader import Reader
-from tracemask.replay._sql import run_sql
+from tracemask.replay.query.sql._running import run_sql
+from tracemask.replay.reader._listing import Filters
+from tracemask.replay.reader._reader import Reader
 
 _TOKENS = """
     SELECT model, started_at::DATE AS day, sum(input_tokens)::BIGINT AS input, sum(output_tokens)::BIGINT AS output

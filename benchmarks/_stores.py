@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tracemask.recorder.store._compaction import Change, compact
 from tracemask.recorder.store._snapshot import reading
-from tracemask.schemas._tables import TABLES, TIME
+from tracemask.schemas.tables._tables import TABLES, TIME
 
 _CLONED = ("runs", "steps", "files", "keys", "chunks", "audit")
 _UNIQUE = {"run_id": 32, "request_id": 32, "response_id": 32, "prompt_hash": 64, "entry_id": 32}

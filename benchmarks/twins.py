@@ -20,12 +20,12 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
-from tracemask.replay._bundle import write_bundle
-from tracemask.replay._listing import Filters
-from tracemask.replay._reader import Reader
-from tracemask.replay._replays import make_twin, replay
-from tracemask.replay._result import Options
+from tracemask.replay.engine._result import Options
 from tracemask.replay.mocks import Draw
+from tracemask.replay.reader._bundle import write_bundle
+from tracemask.replay.reader._listing import Filters
+from tracemask.replay.reader._reader import Reader
+from tracemask.replay.runner._replays import make_twin, replay
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "airline"
 TOKEN = re.compile(r"[\w@.-]*\w")

@@ -16,8 +16,8 @@ from pathlib import Path
 from _stores import grow
 
 from tracemask.recorder.store._store import init_store, now
-from tracemask.replay._listing import Filters
-from tracemask.replay._reader import Reader
+from tracemask.replay.reader._listing import Filters
+from tracemask.replay.reader._reader import Reader
 from tracemask.schemas._messages import message
 from tracemask.schemas._steps import Failure
 

@@ -1,5 +1,5 @@
 """The `tracemask` command."""
 
-from ._app import main
+from ._main import main
 
 __all__ = ["main"]

@@ -1,3 +1,3 @@
-from ._app import main
+from ._main import main
 
 main()

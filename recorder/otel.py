@@ -11,15 +11,12 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace import Span as LiveSpan
 from opentelemetry.trace import StatusCode
 
-from . import _runs
-from ._runlog import cause_of
-from ._seam import current
-from ._spans import SCOPE
-from .importers._intake import JOURNAL_SECONDS, Intake
-from .importers._span import Attributes, Span, moment
-from .importers._target import Labels
-from .importers._trace_runs import TIER_ATTRIBUTE
-from .store._store import log, open_store
+from ..schemas import cause_of
+from .importers.common import Attributes, TargetLabels, moment
+from .importers.spans import JOURNAL_SECONDS, TIER_ATTRIBUTE, Intake, Span
+from .run import SCOPE, is_replay_process
+from .seam import current
+from .store import log, open_store
 
 __all__ = ["TracemaskSpanProcessor"]
 
@@ -39,14 +36,14 @@ class TracemaskSpanProcessor(SpanProcessor):
         self._last_own: object = None
         self._closing: threading.Timer | None = None
         self._warned: set[str] = set()
-        if _runs.outside_a_run:
+        if is_replay_process():
             return  # A replay records nothing.
         try:
             store = open_store(create=True)
         except OSError as error:
             self._warn(error)
             return
-        self._labels, self._intake = Labels.of(store, tier), Intake(store, "otel")
+        self._labels, self._intake = TargetLabels.of(store, tier), Intake(store, "otel")
         _processors.add(self)
 
     def on_start(self, span: LiveSpan, parent_context: Context | None = None) -> None:

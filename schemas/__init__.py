@@ -1,6 +1,64 @@
-"""Models and pure rules. Nothing here does I/O. Only the names in `__all__` are public."""
+"""Models and pure rules. Nothing here does I/O. Only the names in `__all__` are public; the rest is our own face."""
 
-from ._errors import BadInput, Refused, TracemaskError
-from ._manifest import Manifest, Mount
+# mypy: implicit-reexport
+from ._access import LOOPBACK_NAMES, is_loopback, site_origin
+from ._documents import LARGEST_DOCUMENT, Document, Place, Unreadable, decode, encoding_of, parse
+from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check_format, problems
+from ._history import History, expand
+from ._manifest import MANIFEST_FORMAT, Manifest, Mount
+from ._messages import (
+    Message,
+    Part,
+    call_part,
+    message,
+    messages_of,
+    other_part,
+    parts_of,
+    prompt_bytes,
+    prompt_sha256,
+    response_part,
+    text_of,
+    text_part,
+)
+from ._outcomes import as_text, returned_failure
+from ._owners import name_and_address, owner_problem
+from ._package import package_folders
+from ._packing import pack_recording, recording_from, unpack_recording
+from ._policy import POLICY_FORMAT, Destination, Policy
+from ._recording import ROOT_ALIAS, Code, Recording, Twin, safe_path
+from ._retention import retention_seconds, retention_text
+from ._steps import (
+    FILE_FIELDS,
+    NON_ZERO_EXIT,
+    RETURNED_ERROR,
+    RUN_FIELDS,
+    STEP_FIELDS,
+    UNKNOWN_TOOL,
+    Failure,
+    File,
+    FileSkeleton,
+    RunSkeleton,
+    Step,
+    StepSkeleton,
+    rounded_size,
+    skeleton_count,
+    skeleton_token,
+)
+from ._tiers import Tiers, tidy_tier
+from ._values import (
+    Instance,
+    Opaque,
+    Value,
+    jsonable,
+    map_leaves,
+    pack,
+    pack_each,
+    replace_text,
+    snapshot,
+    storable,
+    unpack,
+    unpack_all,
+    unstored,
+)
 
 __all__ = ["BadInput", "Manifest", "Mount", "Refused", "TracemaskError"]

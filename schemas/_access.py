@@ -5,6 +5,7 @@ Invariants:
 - A rule that names an unknown tier grants nothing.
 """
 
+import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -90,3 +91,10 @@ class Access(Section):
 def _same_person(listed: str, name: str) -> bool:
     # Mail addresses ignore case; ids do not. ASCII only, because the Kelvin sign lowers to a plain k.
     return listed == name or ("@" in name and name.isascii() and listed.lower() == name.lower())
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,5 +1,7 @@
 """Errors that users see. Each message names a cause and a remedy, and never holds a payload."""
 
+import os
+
 from pydantic import ValidationError
 
 
@@ -39,3 +41,12 @@ def check_format(what: str, found: object, supported: int) -> None:
         )
     if found > supported:
         raise BadInput(f"{what} has format version {found}; this release reads up to {supported}. Upgrade tracemask.")
+
+
+def cause_of(error: Exception) -> str:
+    """An exception without its message, which can quote a payload."""
+    if isinstance(error, TracemaskError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    return type(error).__name__

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Literal
 
+from ._errors import BadInput
 from ._steps import File, RunSkeleton, Step
 from ._values import Value
 
@@ -111,3 +113,11 @@ class Recording:
             return any(c.error_type == step.error_type or c.kind == "model" for c in failed)
 
         return [s for s in self.steps if s.status == "error" and s.step_id not in retried and not passed_on(s)]
+
+
+def safe_path(name: str) -> PurePosixPath:
+    """A path from a recording, which must not lead out of the folder that it is put in."""
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or "\0" in name:
+        raise BadInput("The recording names a file outside its folder, so it is damaged or foreign. Get a fresh copy.")
+    return path

@@ -260,3 +260,8 @@ def jsonable(value: Value) -> Any:
         except UnicodeDecodeError:
             return {"base64": base64.b64encode(value).decode()}
     return value.isoformat() if isinstance(value, dt.date | dt.time) else str(value)
+
+
+def storable(text: str) -> str:
+    """Arrow and protobuf hold no lone surrogate, so one becomes its escape."""
+    return text.encode("utf-8", "backslashreplace").decode()

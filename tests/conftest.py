@@ -1,5 +1,6 @@
 import compileall
 import os
+import uuid
 
 import pytest
 from hypothesis import settings
@@ -10,7 +11,7 @@ settings.register_profile("quick", derandomize=True, max_examples=50, deadline=N
 settings.load_profile("quick")
 
 # These are only ever imported in a sandbox, which cannot cache their bytecode.
-compileall.compile_dir(CHECKOUT / "replay/child", quiet=2)
+compileall.compile_dir(CHECKOUT / "replay/engine/child", quiet=2)
 
 # No dependency may phone home or look for credentials.
 os.environ.update(
@@ -31,3 +32,22 @@ os.environ.update(
 def project(tmp_path, monkeypatch):
     """An empty folder to work in, with its own home, temporary folder, store and keyring."""
     return Project(tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def bucket(project, s3_endpoint, monkeypatch):
+    """A new bucket on moto's server, on loopback."""
+    import boto3
+
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
+    return boto3.session.Session().resource("s3").create_bucket(Bucket=f"b{uuid.uuid4().hex}")

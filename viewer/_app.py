@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from ..recorder.store._audit import audit
-from ..recorder.store._store import Store
-from ..schemas._errors import Refused, TracemaskError
+from ..recorder.store import Store, audit
+from ..schemas import Refused, TracemaskError
 from ._audit_page import audit_page
 from ._compare_page import compare_page
 from ._dom import Child, asset, h, show

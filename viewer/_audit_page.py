@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from ..recorder.store._journal import Row
-from ..replay._trail import TrailFilters, count_trail, trail
-from ..schemas._errors import Refused
+from ..recorder.store import Row
+from ..replay.audit import TrailFilters, count_trail, trail
+from ..schemas import Refused
 from ._dom import Child, h, show
 from ._parts import PAGE, choice, empty, heading, mono, page_number, pager, period, pill, since, table
 from ._visit import Visit

@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from ..replay._diff import Pair, align
-from ..replay._listing import Filters
-from ..schemas._recording import Recording
-from ..schemas._steps import Step
+from ..replay.display import Pair, align
+from ..replay.reader import Filters
+from ..schemas import Recording, Step
 from ._dom import Child, Node, h, show
 from ._parts import banner, counted, empty, facts, heading, pill, run_facts, run_status
 from ._sides import changed_lines, side, side_by_side

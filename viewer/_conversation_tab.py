@@ -1,8 +1,6 @@
 """A run's messages, in order."""
 
-from ..schemas._messages import Message
-from ..schemas._recording import Recording
-from ..schemas._steps import Step
+from ..schemas import Message, Recording, Step
 from ._dom import Child, h
 from ._parts import empty, page_number, pager, tabs
 from ._steps import conversation_in, messages_view

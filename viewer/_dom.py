@@ -15,7 +15,7 @@ from typing import Any, Union
 
 import streamlit as st
 
-from ..recorder.store._store import new_id
+from ..recorder.store import new_id
 
 _UNSEEN = re.compile("([\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff]+)")
 

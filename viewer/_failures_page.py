@@ -4,9 +4,9 @@ import math
 
 import streamlit as st
 
-from ..replay._listing import Filters
-from ..replay._trends import FailureGroup, failure_groups, occurrences
-from ..schemas._steps import Step
+from ..replay.query import FailureGroup, failure_groups, occurrences
+from ..replay.reader import Filters
+from ..schemas import Step
 from ._dom import Child, Node, h, show
 from ._parts import (
     PAGE,

@@ -3,8 +3,7 @@
 import codecs
 import shlex
 
-from ..schemas._recording import Recording
-from ..schemas._steps import File
+from ..schemas import File, Recording
 from ._dom import Child, h
 from ._parts import command, facts, mono, section, table, tier_pill
 from ._values import value_view

@@ -4,9 +4,9 @@ import os
 import threading
 from pathlib import Path
 
-from ..replay._reader import Reader
-from ..replay._replays import replay_run
-from ..replay._result import Options, Replay
+from ..replay.engine import Options, Replay
+from ..replay.reader import Reader
+from ..replay.runner import replay_run
 from ._logs import log_failure
 
 _slots = threading.BoundedSemaphore(os.cpu_count() or 2)

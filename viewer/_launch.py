@@ -12,9 +12,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..recorder.store._store import Store, log
-from ..schemas._access import LOOPBACK_NAMES, site_origin
-from ..schemas._errors import BadInput, Refused
+from ..recorder.store import Store, log
+from ..schemas import LOOPBACK_NAMES, BadInput, Refused, site_origin
 from ._logs import strip_exceptions_from_logs
 from ._settings import streamlit_options
 from ._signin import Site

@@ -4,8 +4,8 @@ import logging
 import traceback
 from typing import Any
 
-from ..recorder.store._store import log, new_id
-from ..schemas._errors import TracemaskError
+from ..recorder.store import log, new_id
+from ..schemas import TracemaskError
 
 
 def _described(error: BaseException) -> str:

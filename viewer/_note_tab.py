@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from ..recorder.store._keyring import POLICY_FILE
-from ..replay.notes._publishing import Draft, Published, publish_note
-from ..schemas._errors import BadInput, Refused
-from ..schemas._recording import Recording
+from ..recorder.store import POLICY_FILE
+from ..replay.export.notes import Draft, Published, publish_note
+from ..schemas import BadInput, Recording, Refused
 from ._dom import Child, h, send_file, show
 from ._parts import command, empty, facts, mono, notice, section, worded
 from ._visit import Visit

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from ..replay._display import cost, duration, tokens
-from ..schemas._recording import Recording
-from ..schemas._steps import RunSkeleton, Step
+from ..replay.display import cost, duration, tokens
+from ..schemas import Recording, RunSkeleton, Step
 from ._dom import Child, Node, h
 from ._visit import Visit
 

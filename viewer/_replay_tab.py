@@ -5,10 +5,9 @@ from urllib.parse import parse_qsl
 
 import streamlit as st
 
-from ..replay._bundle import write_bundle
-from ..replay._result import Replay, ReplayedStep
-from ..schemas._errors import BadInput
-from ..schemas._recording import Recording
+from ..replay.engine import Replay, ReplayedStep
+from ..replay.reader import write_bundle
+from ..schemas import BadInput, Recording
 from ._dom import Child, Node, h, send_file, show
 from ._jobs import ReplayJob
 from ._parts import command, empty, facts, icon, notice, pill, section, worded

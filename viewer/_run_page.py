@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ..schemas._recording import Recording
+from ..schemas import Recording
 from . import _replay_tab
 from ._conversation_tab import conversation_tab
 from ._dom import Child, h, show

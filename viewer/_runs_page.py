@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from ..recorder.store._snapshot import Snapshot
-from ..replay._display import cost, duration, tokens
-from ..replay._finding import DEPTH, Hit, search
-from ..replay._listing import Filters, count_runs, list_runs
-from ..replay._trends import common_names
-from ..schemas._steps import RunSkeleton
+from ..recorder.store import Snapshot
+from ..replay.display import cost, duration, tokens
+from ..replay.query import DEPTH, Hit, common_names, search
+from ..replay.reader import Filters, count_runs, list_runs
+from ..schemas import RunSkeleton
 from ._dom import Child, Node, h, show
 from ._parts import (
     PAGE,

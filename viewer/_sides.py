@@ -2,8 +2,7 @@
 
 import difflib
 
-from ..schemas._steps import Step
-from ..schemas._values import Value
+from ..schemas import Step, Value
 from ._dom import Child, Node, h
 from ._parts import notice, section
 from ._steps import step_values

@@ -9,10 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ..recorder.store._audit import audit
-from ..recorder.store._keyring import Keyring
-from ..recorder.store._store import Store
-from ..schemas._errors import Refused
+from ..recorder.store import Keyring, Store, audit
+from ..schemas import Refused
 from ._users import digest, new_token, read_users
 
 SIGN_IN_SECONDS = 12 * 3600

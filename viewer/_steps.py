@@ -4,10 +4,8 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from ..replay._display import cost, duration
-from ..schemas._messages import Message, Part, messages_of
-from ..schemas._steps import Failure, Step
-from ..schemas._values import Value
+from ..replay.display import cost, duration
+from ..schemas import Failure, Message, Part, Step, Value, messages_of
 from ._dom import Child, Node, h
 from ._parts import button, counted, facts, icon, mono, pill, section, step_icon, step_name
 from ._values import one_line, value_view

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from ..replay._display import duration
-from ..schemas._recording import Recording
-from ..schemas._steps import Step
+from ..replay.display import duration
+from ..schemas import Recording, Step
 from ._dom import Child, Node, h
 from ._parts import counted, icon, previous_next, step_icon, step_name
 from ._steps import conversation_in

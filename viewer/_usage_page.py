@@ -8,8 +8,8 @@ from typing import Literal
 
 import streamlit as st
 
-from ..replay._display import cost
-from ..replay._trends import Usage, usage
+from ..replay.display import cost
+from ..replay.query import Usage, usage
 from ._dom import Child, h, show
 from ._parts import choice, counted, empty, facts, heading, period, section, since, table
 from ._visit import Visit

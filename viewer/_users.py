@@ -11,11 +11,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from ..recorder.store._audit import audit
-from ..recorder.store._folder import write_file
-from ..recorder.store._store import Store, now
-from ..schemas._errors import BadInput, Damaged, Refused, check_format
-from ..schemas._retention import retention_seconds
+from ..recorder.store import Store, audit, now, write_file
+from ..schemas import BadInput, Damaged, Refused, check_format, retention_seconds
 
 USERS_FILE = "users.json"
 USERS_FORMAT = 1

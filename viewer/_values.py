@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from ..schemas._values import Instance, Value, jsonable
+from ..schemas import Instance, Value, jsonable
 from ._dom import Child, Node, h
 from ._parts import button, copy_button, previous_next
 from ._visit import Visit

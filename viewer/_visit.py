@@ -11,11 +11,10 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from ..recorder.store._store import Store, now
-from ..replay._reader import Reader
-from ..replay._trends import DAY
-from ..schemas._recording import Recording
-from ..schemas._steps import RunSkeleton
+from ..recorder.store import Store, now
+from ..replay.query import DAY
+from ..replay.reader import Reader
+from ..schemas import Recording, RunSkeleton
 from ._signin import Person, Site
 
 T = TypeVar("T")

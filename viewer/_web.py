@@ -9,8 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..schemas._access import LOOPBACK_NAMES
-from ..schemas._errors import TracemaskError
+from ..schemas import LOOPBACK_NAMES, TracemaskError
 from ._logs import log_failure
 from ._signin import Site
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from .._app import command
-from .._options import As, Json, Limit
-from .._output import brief, local_time, print_json, print_table, safe, say
+from ..arguments import As, Json, Limit, command
+from ..terminal import brief, local_time, print_json, print_table, safe, say
 
 _PAGE = 100
 
@@ -42,11 +41,11 @@ def audit(
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV that a spreadsheet shows as text.")] = False,
 ) -> None:
     """Show who did what with which data, oldest first."""
-    from ...replay._artifacts import maker_of_named
-    from ...replay._dates import iso, period
-    from ...replay._reader import Reader
-    from ...replay._trail import COLUMNS, TrailFilters, count_trail, makers_of, trail
-    from ...schemas._errors import BadInput
+    from ...replay.audit import COLUMNS, TrailFilters, count_trail, makers_of, trail
+    from ...replay.display import iso, period
+    from ...replay.export import maker_of_named
+    from ...replay.reader import Reader
+    from ...schemas import BadInput
 
     if json and csv:
         raise BadInput("Give either --json or --csv.")

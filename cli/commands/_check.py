@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import Json
-from .._output import count, print_json, say
+from ..arguments import Json, command
+from ..terminal import count, print_json, say
 
 
 @command("Record")
@@ -16,7 +15,7 @@ def check(
 
     Exit status: 3 if a mount is refused, 2 if one cannot be used, 1 if one looks labelled too low.
     """
-    from ...recorder._check import check_manifest
+    from ...recorder.gates.checking import check_manifest
 
     result = check_manifest(manifest)
     review = result.review
@@ -54,7 +53,7 @@ def expand(
 
     Hidden files and links are left out, and named. Run it from the manifest's folder.
     """
-    from ...recorder._expand import expand_folder
+    from ...recorder.gates.checking import expand_folder
 
     text, skipped = expand_folder(folder, tier=tier, retention=retention, owner=owner)
     print(text, end="")

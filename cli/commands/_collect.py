@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._output import count, say
+from ..arguments import command
+from ..terminal import count, say
 
 
 @command("Record")
@@ -30,12 +30,12 @@ def collect(
 
     A single token can be given in TRACEMASK_TOKEN.
     """
-    from ...recorder.importers._collecting import listen, make_receiver, read_tokens, serve
-    from ...recorder.store._store import open_store
+    from ...recorder.importers.receiver import listen, make_receiver, read_tokens, serve
+    from ...recorder.store import open_store
 
     given, proxy = read_tokens(tokens), None
     if upstream is not None:
-        from ...recorder._proxy import Proxy
+        from ...recorder.proxy import Proxy
 
         proxy = Proxy(upstream)
     with listen(host, port, with_tokens=bool(given)) as listener:

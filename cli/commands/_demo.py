@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._output import console, say
+from ..arguments import command
+from ..terminal import console, say
 
 
 @command("Start")
@@ -15,14 +15,11 @@ def demo(
     ] = None,
 ) -> None:
     """Record sample runs, and replay a failure twice: cleared, and on mocks. It needs no API key or network."""
-    from ...recorder.store._compaction import compact
-    from ...recorder.store._store import open_store
-    from ...replay._listing import Filters
-    from ...replay._reader import Reader
-    from ...replay._replays import replay_run
-    from ...schemas._errors import BadInput
-    from ..demo._recording import record_runs, write_project
-    from ..demo._story import side_by_side
+    from ...recorder.store import compact, open_store
+    from ...replay.reader import Filters, Reader
+    from ...replay.runner import replay_run
+    from ...schemas import BadInput
+    from ..demo import record_runs, side_by_side, write_project
 
     store = open_store(create=True)
     if (
@@ -46,7 +43,7 @@ def demo(
     if view is None and sys.stdin.isatty() and sys.stdout.isatty():
         view = typer.confirm("Open the viewer?", default=True)
     if view:
-        from ...viewer._launch import serve
+        from ...viewer import serve
 
         links = {"Ana (Restricted)": "restricted", "Ben (Internal)": "internal"}
         serve(store, links=links, code=[Path.cwd()], port=None, open_browser=True)

@@ -3,9 +3,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from .._app import command
-from .._options import As, Json
-from .._output import count, print_json, print_table, safe, say
+from ..arguments import As, Json, command
+from ..terminal import count, print_json, print_table, safe, say
 
 _Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or `last`.")]
 
@@ -13,10 +12,9 @@ _Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique p
 @command("Read")
 def diff(first: _Run, second: _Run, as_: As = None, json: Json = False) -> None:
     """Line up two runs' steps and say where they differ. The exit status is 0 either way."""
-    from ...replay._diff import align
-    from ...replay._display import banner, run_json, step_json
-    from ...replay._reader import Reader
-    from ...schemas._steps import Step
+    from ...replay.display import align, banner, run_json, step_json
+    from ...replay.reader import Reader
+    from ...schemas import Step
 
     reader = Reader.open(clearance=as_)
     left, right = reader.read(first), reader.read(second)

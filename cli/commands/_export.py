@@ -2,17 +2,16 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import As, Json, RunArgument
-from .._output import count, local_time, print_json, print_table, say
+from ..arguments import As, Json, RunArgument, command
+from ..terminal import count, local_time, print_json, print_table, say
 
 
 @command("Read")
 def artifacts(run: RunArgument, as_: As = None, json: Json = False) -> None:
     """Print a run's output manifest: each file that it made, with its hash, tier and retention."""
-    from ...replay._artifacts import output_manifest
-    from ...replay._dates import iso
-    from ...replay._reader import Reader
+    from ...replay.display import iso
+    from ...replay.export import output_manifest
+    from ...replay.reader import Reader
 
     found = output_manifest(Reader.open(clearance=as_), run)
     if json:
@@ -49,9 +48,9 @@ def export(
 
     They go to DESTINATION/RUN/NAME. A folder that the policy does not name accepts only the lowest tier.
     """
-    from ...replay._artifacts import export_artifacts
-    from ...replay._reader import Reader
-    from ...schemas._errors import BadInput
+    from ...replay.export import export_artifacts
+    from ...replay.reader import Reader
+    from ...schemas import BadInput
 
     if bool(names) == all_:
         raise BadInput(f"Name the artifacts, or give --all. `tracemask artifacts {run}` lists them.")

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...schemas._errors import BadInput
-from .._app import command
-from .._cluster import Cluster
-from .._options import Json, ManifestOption
-from .._output import count, print_json, progress, say
+from ...schemas import BadInput
+from ..arguments import Cluster, Json, ManifestOption, command
+from ..terminal import count, print_json, progress, say
 
 if TYPE_CHECKING:
-    from ...recorder.importers._importing import Imported
+    from ...recorder.importers.files import Imported
 
 
 @command("Record", "import")
@@ -30,10 +28,8 @@ def import_(
     Reads OTLP (protobuf, JSON, JSON Lines), Jaeger, Tempo and console traces, OpenAI and Anthropic messages,
     and the output of Codex, OpenCode and sbx-agents. Importing a file again adds nothing.
     """
-    from ...recorder._cluster import map_store
-    from ...recorder.importers import _importing as importing
-    from ...recorder.store._compaction import compact
-    from ...recorder.store._store import open_store
+    from ...recorder.importers.files import Job, files_under, import_contents, import_file, read_file, read_stream
+    from ...recorder.store import compact, map_store, open_store
 
     manifest = manifest and manifest.absolute()
     jobs, read = [], []
@@ -42,16 +38,16 @@ def import_(
         for name in bars.track(list(dict.fromkeys(files)), description="Reading"):
             path = Path(name)
             if name == "-":
-                read.append(importing.read_stream(sys.stdin.buffer, "standard input"))
+                read.append(read_stream(sys.stdin.buffer, "standard input"))
             elif path.is_dir():
-                found = importing.files_under(path)
-                jobs += [importing.Job(file.absolute(), str(file), tier, manifest, named=False) for file in found]
+                found = files_under(path)
+                jobs += [Job(file.absolute(), str(file), tier, manifest, named=False) for file in found]
             elif not path.is_file() or (len(files) == 1 and cluster is None):
-                read.append(importing.read_file(path, name))
+                read.append(read_file(path, name))
             else:
                 if cluster is None:
-                    importing.read_file(path, name)
-                jobs.append(importing.Job(path.absolute(), name, tier, manifest))
+                    read_file(path, name)
+                jobs.append(Job(path.absolute(), name, tier, manifest))
         if not read and not jobs:
             raise BadInput("There is no file in that folder. Name one that holds traces or transcripts.")
         store = open_store(create=True)
@@ -60,9 +56,9 @@ def import_(
         task = bars.add_task("Importing", total=len(read) + len(jobs))
         results = []
         for contents in read:
-            results.append(importing.import_contents(store, contents, tier, manifest))
+            results.append(import_contents(store, contents, tier, manifest))
             bars.advance(task)
-        for result in map_store(importing.import_file, store, jobs, cluster=cluster):
+        for result in map_store(import_file, store, jobs, cluster=cluster):
             results.append(result)
             bars.advance(task)
         if any(result.summary.runs for result in results):
@@ -71,7 +67,7 @@ def import_(
 
 
 def _report(results: "list[Imported]", json: bool) -> None:
-    from ...recorder.importers._ingest import Summary
+    from ...recorder.importers.files import Summary
 
     total = Summary()
     for result in results:

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._output import say
+from ..arguments import command
+from ..terminal import say
 
 
 @command("Start")
@@ -15,9 +15,8 @@ def init(
     """Make a store and its keyring."""
     from pydantic import ValidationError
 
-    from ...recorder.store._store import init_store
-    from ...schemas._errors import BadInput, problems
-    from ...schemas._policy import Policy
+    from ...recorder.store import init_store
+    from ...schemas import BadInput, Policy, problems
 
     try:
         policy = Policy(tiers=tuple(tiers.split(","))) if tiers is not None else None

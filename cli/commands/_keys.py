@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import app
-from .._output import count, say
+from ..arguments import app
+from ..terminal import count, say
 
 keys = typer.Typer(help="Show, issue, back up and rotate keys.", no_args_is_help=True, rich_markup_mode="markdown")
 app.add_typer(keys, name="keys", rich_help_panel="Govern")
@@ -15,8 +15,7 @@ Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A n
 @keys.command()
 def show() -> None:
     """Say where the keyring and its policy are, and what it can open. No secret is printed."""
-    from ...recorder.store._keyring import POLICY_FILE
-    from ...recorder.store._store import open_store
+    from ...recorder.store import POLICY_FILE, open_store
 
     store = open_store()
     keyring = store.keyring
@@ -35,13 +34,12 @@ def issue(
     holder: Annotated[str | None, typer.Option(metavar="NAME", help="The name that the audit trail will use.")] = None,
 ) -> None:
     """Make a keyring for someone else, with a copy of the policy."""
-    from ...recorder.store import _key_upkeep
-    from ...recorder.store._store import open_store
-    from ...schemas._errors import BadInput
+    from ...recorder.store import issue_keyring, open_store
+    from ...schemas import BadInput
 
     if recorder == (clearance is not None):
         raise BadInput("Give either --clearance TIER or --recorder.")
-    keyring = _key_upkeep.issue(open_store(), output, clearance, holder and holder.strip())
+    keyring = issue_keyring(open_store(), output, clearance, holder and holder.strip())
     kind = f"cleared for {keyring.clearance}" if keyring.clearance else "that can record and cannot read"
     say(f"Issued a keyring {kind}. Hand {output} over as you would a password; its holder sets TRACEMASK_KEYS to it.")
 
@@ -49,8 +47,7 @@ def issue(
 @keys.command()
 def backup(output: Output) -> None:
     """Copy the keyring and check the copy. Without a keyring nothing in the store can be read."""
-    from ...recorder.store._key_upkeep import back_up
-    from ...recorder.store._store import open_store
+    from ...recorder.store import back_up, open_store
 
     back_up(open_store(), output)
     say(f"Copied the keyring to {output}. It is not encrypted: keep it offline, apart from the store and its backups.")
@@ -67,15 +64,14 @@ def rotate(
     ] = False,
 ) -> None:
     """Replace the tiers' keys, so that keyrings issued earlier open no run in the store. Payloads are not rewritten."""
-    from ...recorder.store import _key_upkeep
-    from ...recorder.store._store import open_store
-    from ...schemas._errors import BadInput
+    from ...recorder.store import open_store, rotate_keys
+    from ...schemas import BadInput
 
     if rewrap and tier:
         raise BadInput("--rewrap makes no new keys, so it takes no --tier. Give one or the other.")
     store = open_store()
     tiers = [] if rewrap else list(dict.fromkeys(map(store.tiers.parse, tier or store.tiers.names)))
-    done = _key_upkeep.rotate(store, tiers)
+    done = rotate_keys(store, tiers)
     say(f"Wrapped {count(done.keys, 'run key')} and {count(done.files, 'file key')} anew.")
     if tiers:
         say(f"New keys: {', '.join(tiers)}. Now run `tracemask keys backup`, and issue new keyrings.")

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import As, Json
-from .._output import count, print_json, say
+from ..arguments import As, Json, command
+from ..terminal import count, print_json, say
 
 _WORDS = "The author's words"
 
@@ -38,9 +37,9 @@ def note(
 
     It is an export: a folder that the policy does not name accepts only the lowest tier.
     """
-    from ...replay._reader import Reader
-    from ...replay.notes._publishing import Draft, publish_note
-    from ...schemas._errors import BadInput
+    from ...replay.export.notes import Draft, publish_note
+    from ...replay.reader import Reader
+    from ...schemas import BadInput
 
     if (output is None) == (to is None):
         raise BadInput("Give either -o DIR or --to DESTINATION.")
@@ -64,8 +63,7 @@ def note(
 
 
 def _text(path: Path) -> str:
-    from ...schemas._documents import Unreadable, decode
-    from ...schemas._errors import BadInput
+    from ...schemas import BadInput, Unreadable, decode
 
     try:
         return decode(path.read_bytes())
@@ -75,7 +73,7 @@ def _text(path: Path) -> str:
 
 def verify_note(path: Path, publisher: str | None, json: bool) -> None:
     """What `verify` does when it is given a path."""
-    from ...replay.notes._checking import check_note
+    from ...replay.export.notes import check_note
 
     check = check_note(path, publisher)
     if json:

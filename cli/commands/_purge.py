@@ -3,12 +3,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .._app import command
-from .._options import Json
-from .._output import count, local_time, print_json, print_table, say
+from ..arguments import Json, command
+from ..terminal import count, local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ...recorder.store._snapshot import Snapshot
+    from ...recorder.store import Snapshot
 
 
 @command("Govern")
@@ -26,15 +25,13 @@ def purge(
     json: Json = False,
 ) -> None:
     """Destroy the keys, twins and files of expired runs, or of chosen ones. Skeletons and the audit trail stay."""
-    from ...recorder._workspace import sweep
-    from ...recorder.store import _purge
-    from ...recorder.store._snapshot import reading
-    from ...recorder.store._store import open_store
+    from ...recorder.gates import sweep
+    from ...recorder.store import Remains, check_may_purge, finish_purge, mark_purged, open_store, reading, remains
 
     store = open_store()
     chosen, reasons, left = reading(store, lambda snapshot: _choose(snapshot, runs or [], mount or [], derived))
     ids = [run["run_id"] for run in chosen]
-    _purge.check_allowed(store, chosen, audited=not dry_run)
+    check_may_purge(store, chosen, audited=not dry_run)
     if chosen and not json:
         rows = [
             [r["run_id"][:8], local_time(r["started_at"]), r["name"], r["tier"], reasons[r["run_id"]]] for r in chosen
@@ -43,10 +40,10 @@ def purge(
     if chosen and (runs or mount) and not (dry_run or yes or json) and sys.stdin.isatty():
         typer.confirm("This cannot be undone. Purge them?", abort=True)
     if dry_run:
-        found, after = reading(store, lambda snapshot: _purge.remains(snapshot, ids)), _purge.Remains()
+        found, after = reading(store, lambda snapshot: remains(snapshot, ids)), Remains()
     else:
-        _purge.mark(store, chosen, reasons)
-        found, after = _purge.finish(store)
+        mark_purged(store, chosen, reasons)
+        found, after = finish_purge(store)
         sweep()
     complete = not (after.keys or after.twins or after.blobs or after.damaged)
     counts = {"keys": found.keys, "twins": len(found.twins), "files": len(found.blobs)}
@@ -73,10 +70,10 @@ def _choose(
     snapshot: "Snapshot", references: list[str], mounts: list[str], derived: bool
 ) -> tuple[list[dict[str, Any]], dict[str, str], list[str]]:
     """The runs to purge, why, and the runs that come from them and would stay."""
-    from ...recorder._lineage import Lineage, runs_that_mounted
-    from ...recorder.store._purge import expired_runs, unpurged_runs
-    from ...replay._listing import find_run
-    from ...schemas._errors import BadInput
+    from ...recorder.store import expired_runs, unpurged_runs
+    from ...replay.audit import Lineage, runs_that_mounted
+    from ...replay.reader import find_run
+    from ...schemas import BadInput
 
     if not references and not mounts:
         if derived:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import ManifestOption
-from .._output import say
+from ..arguments import ManifestOption, command
+from ..terminal import say
 
 
 @command("Record", context_settings={"allow_interspersed_args": False})
@@ -25,9 +24,9 @@ def record(
 
       tracemask record --manifest manifest.toml report.py --month 3
     """
-    from ...recorder._runs import Labels
-    from ...recorder._script import run_script
-    from ...schemas._errors import TracemaskError
+    from ...recorder.api import run_script
+    from ...recorder.run import Labels
+    from ...schemas import TracemaskError
 
     started: list[str] = []
     try:

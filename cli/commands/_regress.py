@@ -3,10 +3,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import RunArgument
-from .._output import console, say
-from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+from ..arguments import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, RunArgument, Timeout, command, searching
+from ..terminal import console, say
 
 
 @command("Replay")
@@ -23,10 +21,10 @@ def regress(
     memory: Memory = MEMORY,
 ) -> None:
     """Turn a failed run into a pytest test and its bundle. The test fails until the bug is fixed."""
-    from ...recorder.store._store import open_store
-    from ...replay._reader import Reader
-    from ...replay._sharing import write_regression_test
-    from .._verdicts import twin_lines
+    from ...recorder.store import open_store
+    from ...replay.export import write_regression_test
+    from ...replay.reader import Reader
+    from ..terminal import twin_lines
 
     store = open_store()
     # A holder of a lower keyring can only use the twin that was made for them.

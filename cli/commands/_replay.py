@@ -4,11 +4,28 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._cluster import Cluster
-from .._options import AgentFilter, As, Failed, Json, Limit, ModelFilter, TierFilter, ToolFilter
-from .._output import console, print_json
-from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+from ..arguments import (
+    BUDGET,
+    MEMORY,
+    TIMEOUT,
+    AgentFilter,
+    As,
+    Budget,
+    Cluster,
+    Code,
+    Failed,
+    Json,
+    Limit,
+    Memory,
+    ModelFilter,
+    Rerun,
+    TierFilter,
+    Timeout,
+    ToolFilter,
+    command,
+    searching,
+)
+from ..terminal import console, print_json
 
 _WHAT_IF = "Change one step"
 
@@ -61,14 +78,11 @@ def replay(
       tracemask replay last --as internal --pdb
       tracemask replay --all --failed
     """
-    from ...replay._batches import each_run
-    from ...replay._bundle import read_bundle
-    from ...replay._changes import change_of, find_step
-    from ...replay._listing import Filters
-    from ...replay._reader import Reader
-    from ...replay._replays import audited_replay, recording_to_replay, replay
-    from ...schemas._errors import BadInput
-    from .._verdicts import print_outcomes, replay_json, replay_view
+    from ...replay.engine import change_of, find_step
+    from ...replay.reader import Filters, Reader, read_bundle
+    from ...replay.runner import audited_replay, each_run, recording_to_replay, replay
+    from ...schemas import BadInput
+    from ..terminal import print_outcomes, replay_json, replay_view
 
     changing = input is not None or result is not None
     filtered = failed or any(value is not None for value in (agent, tool, model, tier, limit, cluster))

@@ -3,9 +3,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from .._app import command
-from .._options import AgentFilter, As, Failed, Json, Limit, ModelFilter, TierFilter, ToolFilter
-from .._output import count, local_time, print_json, print_table, say
+from ..arguments import AgentFilter, As, Failed, Json, Limit, ModelFilter, TierFilter, ToolFilter, command
+from ..terminal import count, local_time, print_json, print_table, say
 
 _PAGE = 50
 
@@ -25,9 +24,8 @@ def runs(
     json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from ...replay._display import cost, run_json, tokens
-    from ...replay._listing import Filters
-    from ...replay._reader import Reader
+    from ...replay.display import cost, run_json, tokens
+    from ...replay.reader import Filters, Reader
 
     reader = Reader.open(clearance=as_)
     tier = tier and reader.store.tiers.parse(tier)

@@ -2,10 +2,9 @@ from typing import Annotated
 
 import typer
 
-from ...schemas._errors import BadInput
-from .._app import command
-from .._options import Failed
-from .._output import count, say
+from ...schemas import BadInput
+from ..arguments import Failed, command
+from ..terminal import count, say
 
 _VIEWS = {"skeleton": "as skeletons", "twin": "as twins, with mocks", "real": "with real values"}
 
@@ -24,9 +23,8 @@ def send(
     ] = None,
 ) -> None:
     """Send runs to another tracing back end as OTLP. Without --as, only their skeletons."""
-    from ...replay._listing import Filters
-    from ...replay._reader import Reader
-    from ...replay._sending import send_runs
+    from ...replay.export.otlp import send_runs
+    from ...replay.reader import Filters, Reader
 
     if bool(runs) == (all_ or failed):
         raise BadInput("Say which runs to send: name them, or give --all or --failed.")

@@ -2,9 +2,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._options import As, Json, RunArgument
-from .._output import console, print_json
+from ..arguments import As, Json, RunArgument, command
+from ..terminal import console, print_json
 
 
 @command("Read")
@@ -15,9 +14,9 @@ def show(
     json: Json = False,
 ) -> None:
     """Show a run's steps as a tree. Below the run's tier, show its twin."""
-    from ...replay._display import recording_json
-    from ...replay._reader import Reader
-    from .._tree import heading, run_tree
+    from ...replay.display import recording_json
+    from ...replay.reader import Reader
+    from ..terminal import heading, run_tree
 
     recording = Reader.open(clearance=as_).read(run)
     if json:

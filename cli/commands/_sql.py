@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ...schemas._errors import BadInput
-from .._app import command
-from .._options import As, Json
-from .._output import brief, count, print_json, print_table, safe, say
+from ...schemas import BadInput
+from ..arguments import As, Json, command
+from ..terminal import brief, count, print_json, print_table, safe, say
 
 _SHOWN = 1000
 
@@ -29,9 +28,9 @@ def sql(
 
     Example: `tracemask sql "SELECT model, sum(total_tokens) FROM steps GROUP BY model"`
     """
-    from ...replay._query_files import csv_lines, plain_rows, records, save_query
-    from ...replay._reader import Reader
-    from ...replay._sql import run_sql
+    from ...replay.export.tables import csv_lines, plain_rows, records, save_query
+    from ...replay.query.sql import run_sql
+    from ...replay.reader import Reader
 
     if json and csv:
         raise BadInput("--json and --csv were both given. Choose one.")

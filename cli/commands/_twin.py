@@ -4,11 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
-from .._cluster import Cluster
-from .._options import Json
-from .._output import console, print_json, say
-from .._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching
+from ..arguments import BUDGET, MEMORY, TIMEOUT, Budget, Cluster, Code, Json, Memory, Rerun, Timeout, command, searching
+from ..terminal import console, print_json, say
 
 
 @command("Replay")
@@ -38,13 +35,11 @@ def twin(
 
       tracemask twin last --as internal -o failure.tmbundle
     """
-    from ...replay._batches import each_run
-    from ...replay._listing import Filters
-    from ...replay._reader import Reader
-    from ...replay._replays import make_twin
-    from ...replay._sharing import save_bundle
-    from ...schemas._errors import BadInput
-    from .._verdicts import print_outcomes, twin_lines, verdict_line
+    from ...replay.export import save_bundle
+    from ...replay.reader import Filters, Reader
+    from ...replay.runner import each_run, make_twin
+    from ...schemas import BadInput
+    from ..terminal import print_outcomes, twin_lines, verdict_line
 
     if failed == (run is not None):
         raise BadInput("Give one run, or --failed for all that failed.")

@@ -2,13 +2,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...schemas._errors import BadInput
-from .._app import app
-from .._options import Json
-from .._output import local_time, print_json, print_table, say
+from ...schemas import BadInput
+from ..arguments import Json, app
+from ..terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ...viewer._users import User
+    from ...viewer import User
 
 users = typer.Typer(help="Say who may sign in to the viewer with a token. Alone, it lists them.")
 app.add_typer(users, name="users", rich_help_panel="Govern")
@@ -19,7 +18,7 @@ _EXPIRES = typer.Option(metavar="PERIOD", help="How long the token lasts from no
 
 
 def _fields(user: "User") -> dict[str, object]:
-    from ...replay._display import iso_time
+    from ...replay.display import iso_time
 
     return {"name": user.name, "clearance": user.clearance, "expires_at": iso_time(user.expires_at)}
 
@@ -43,8 +42,8 @@ def _bare(context: typer.Context, json: Json = False) -> None:
 @users.command("list")
 def list_(json: Json = False) -> None:
     """List the users."""
-    from ...recorder.store._store import open_store
-    from ...viewer._users import read_users
+    from ...recorder.store import open_store
+    from ...viewer import read_users
 
     found = read_users(open_store())
     if json:
@@ -61,8 +60,8 @@ def add(
     name: Name, clearance: Annotated[str, _CLEARANCE], expires: Annotated[str, _EXPIRES] = "90d", json: Json = False
 ) -> None:
     """Add a user and print their token."""
-    from ...recorder.store._store import open_store
-    from ...viewer._users import add_user
+    from ...recorder.store import open_store
+    from ...viewer import add_user
 
     _report(*add_user(open_store(), name, clearance, expires), json)
 
@@ -76,8 +75,8 @@ def set_(
     json: Json = False,
 ) -> None:
     """Change a user. It holds from their next click."""
-    from ...recorder.store._store import open_store
-    from ...viewer._users import change_user
+    from ...recorder.store import open_store
+    from ...viewer import change_user
 
     if clearance is None and expires is None and not new_token:
         raise BadInput("Nothing to change. Give --clearance, --expires or --new-token.")
@@ -87,7 +86,7 @@ def set_(
 @users.command()
 def remove(name: Name) -> None:
     """Remove a user. It holds from their next click."""
-    from ...recorder.store._store import open_store
-    from ...viewer._users import remove_user
+    from ...recorder.store import open_store
+    from ...viewer import remove_user
 
     say(f"{remove_user(open_store(), name).name} can no longer sign in.")

@@ -4,11 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ...schemas._errors import BadInput
-from .._app import command
-from .._cluster import Cluster
-from .._options import Json
-from .._output import count, print_json, say
+from ...schemas import BadInput
+from ..arguments import Cluster, Json, command
+from ..terminal import count, print_json, say
 from ._note import verify_note
 
 
@@ -35,12 +33,11 @@ def verify(
     if publisher is not None:
         raise BadInput("--publisher is for a lab note. Give the note's folder too.")
 
-    from ...recorder.store._store import open_store
-    from ...replay import _verify
-    from ...replay._chain import Digest
+    from ...recorder.store import open_store
+    from ...replay.audit import Digest, verify
 
     earlier = None if digest is None else Digest.parse(digest)
-    report = _verify.verify(open_store(), earlier, cluster=cluster)
+    report = verify(open_store(), earlier, cluster=cluster)
     ok = not report.findings
     closed = len(report.runs) - report.opened_runs, len(report.files) - report.opened_files
     if json:

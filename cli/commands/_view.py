@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .._app import command
+from ..arguments import command
 
 
 @command("Read")
@@ -35,8 +35,8 @@ def view(
     Alone, you get a private link. To share the viewer, give people tokens with `tracemask users`, or name an OIDC
     provider in the policy.
     """
-    from ...recorder.store._store import open_store
-    from ...viewer._launch import is_shared, serve
+    from ...recorder.store import open_store
+    from ...viewer import is_shared, serve
 
     store = open_store(create=True)
     alone = not is_shared(store, host, url)

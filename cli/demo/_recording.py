@@ -8,10 +8,9 @@ import sys
 from importlib import resources
 from pathlib import Path
 
-from ...recorder.integrations._scripted import ScriptedModel, Turn, calls
-from ...recorder.store._store import Store
-from ...schemas._errors import BadInput
-from ...schemas._messages import Message, parts_of, text_of
+from ...recorder.store import Store
+from ...recorder.testing import ScriptedModel, Turn, calls
+from ...schemas import BadInput, Message, parts_of, text_of
 
 _FILES = ("agent.py.txt", "customers.csv", "manifest.toml")
 _QUESTION = "Remind {} of what they owe."

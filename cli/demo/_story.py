@@ -4,10 +4,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ...replay._result import Replay
-from ...schemas._messages import text_of
-from .._output import brief
-from .._verdicts import STYLES
+from ...replay.engine import Replay
+from ...schemas import text_of
+from ..terminal import STYLES, brief
 
 
 def _column(result: Replay, width: int) -> dict[str, Text]:

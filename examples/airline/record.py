@@ -8,8 +8,8 @@ from pathlib import Path
 import desk
 from agent import support
 
-from tracemask.recorder.integrations._openai_chat import read_message
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.providers._openai_chat import read_message
+from tracemask.recorder.testing import ScriptedModel
 
 MOUNT = """
 [[mounts]]

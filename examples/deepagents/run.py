@@ -5,7 +5,7 @@ import os
 from calculator_agent import fix_calculator
 from stand_in import StandIn
 
-from tracemask.recorder.integrations._scripted import ScriptedModel, Turn, calls
+from tracemask.recorder.testing import ScriptedModel, Turn, calls
 
 TEST = "python3 -B -m unittest check_calculator"
 SCRIPT: list[Turn] = [

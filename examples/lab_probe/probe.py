@@ -13,7 +13,7 @@ from pathlib import Path
 from openai import OpenAI, OpenAIError
 
 from tracemask.recorder import record, workspace
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.testing import ScriptedModel
 
 FILES = ("calculator.py", "check_calculator.py")
 TASK = "Fix the bug in this calculator. Then run `python -m unittest check_calculator` and tell me what it printed."

@@ -6,7 +6,7 @@ import os
 from agents import set_trace_processors
 from calculator_agent import fix_calculator
 
-from tracemask.recorder.integrations._scripted import ScriptedModel, Turn, calls
+from tracemask.recorder.testing import ScriptedModel, Turn, calls
 
 TEST = calls("exec_command", cmd="python3 -B -m unittest check_calculator", login=False)
 PATCH = """*** Begin Patch

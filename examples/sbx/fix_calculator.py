@@ -16,8 +16,8 @@ from sbx_agents import Agent, CommandResult, RunArtifacts, RunConfig, Runner
 from sbx_agents.backends import Codex, OpenCode
 from sbx_agents.sandboxes.base import SandboxSession
 
-from tracemask.recorder.integrations._scripted import ScriptedModel, calls
 from tracemask.recorder.integrations.sbx import GatedSandbox
+from tracemask.recorder.testing import ScriptedModel, calls
 from tracemask.schemas import TracemaskError
 
 HERE = Path(__file__).parent

@@ -1,1 +1,1 @@
-"""Translates other tools' traces and transcripts into steps. Private."""
+"""Translates other tools' traces and transcripts into steps."""

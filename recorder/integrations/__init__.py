@@ -1,9 +1,13 @@
 """Captures SDKs and frameworks. Each is patched when the user's code imports it, and acts only inside a run."""
 
+import functools
 import importlib
+import threading
 from types import ModuleType
 
 import wrapt
+
+from ..seam import carry_runs_into_threads
 
 # The library, and the module here whose `install(library)` patches it.
 _INTEGRATIONS = [
@@ -15,8 +19,18 @@ _INTEGRATIONS = [
     ("opensandbox", "opensandbox._install"),
 ]
 
+_installing = threading.Lock()
+
 
 def install() -> None:
+    """Patch what has to be patched, once. Outside a run the patches pass every call on."""
+    with _installing:
+        _install()
+
+
+@functools.cache
+def _install() -> None:
+    carry_runs_into_threads()
     for library, ours in _INTEGRATIONS:
 
         def hook(module: ModuleType, ours: str = ours) -> None:

@@ -7,10 +7,9 @@ from typing import Any
 
 import wrapt
 
-from ...schemas._steps import Step
-from .._seam import current
-from ._exchange import Exchange, answer_for, api_at
-from ._wire import Api, parsed, part_of
+from ...schemas import Step
+from ..providers import Api, Exchange, answer_for, api_at, parsed, part_of
+from ..seam import current
 
 
 class _Attempt:

@@ -1,1 +1,47 @@
-"""The store and the keyring. Private: docs/format.md describes what they hold."""
+"""The store and the keyring. docs/format.md describes what they hold."""
+
+# mypy: implicit-reexport
+from typing import TYPE_CHECKING
+
+import lazy_loader
+
+from ._audit import append_audit, audit, audit_entry, audit_signature, link_audit, store_heads
+from ._blobs import blob_id, file_chunks, put_blob, read_header, read_segments, write_sealed
+from ._catalog import Catalog, catalog_name, latest_number, read_catalog
+from ._cluster import map_store
+from ._fold import fold_journal
+from ._folder import STORE_FILE, Unreachable, write_file
+from ._journal import Journal, Row, Rows, frame, read_frames
+from ._keyring import POLICY_FILE, Keyring, read_policy, read_private
+from ._prompts import PromptHasher
+from ._sealing import DataKey, unpad
+from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
+from ._upkeep import compact_if_due
+from ._writer import RunWriter, commit, commit_keys, journal_name
+
+if TYPE_CHECKING:
+    from ._compaction import compact
+    from ._key_upkeep import back_up, issue_keyring, rotate_keys
+    from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, to_table
+    from ._purge import Remains, check_may_purge, expired_runs, finish_purge, mark_purged, remains, unpurged_runs
+    from ._snapshot import Snapshot, connect, literal, reading, runs_view
+else:
+    # These need Arrow or DuckDB, which an agent that only records should not have to load.
+    __getattr__, _, _ = lazy_loader.attach(
+        __name__,
+        submod_attrs={
+            "_compaction": ["compact"],
+            "_key_upkeep": ["back_up", "issue_keyring", "rotate_keys"],
+            "_parts": ["DamagedPart", "Wanted", "find_rows", "is_whole", "plain_rows", "to_table"],
+            "_purge": [
+                "Remains",
+                "check_may_purge",
+                "expired_runs",
+                "finish_purge",
+                "mark_purged",
+                "remains",
+                "unpurged_runs",
+            ],
+            "_snapshot": ["Snapshot", "connect", "literal", "reading", "runs_view"],
+        },
+    )

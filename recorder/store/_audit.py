@@ -13,8 +13,7 @@ from typing import Any
 
 import msgpack
 
-from ...schemas._errors import Refused
-from ...schemas._values import pack
+from ...schemas import Refused, pack
 from ._journal import Row
 from ._sealing import pad
 from ._store import Store, now
@@ -26,7 +25,7 @@ _SIGNED = ("time", *_TEXTS, "previous", "detail")
 _MOST_HEADS = 64
 
 
-def entry(
+def audit_entry(
     store: Store,
     action: str,
     *,
@@ -52,12 +51,14 @@ def entry(
     return row
 
 
-def signature(store: Store, row: Row) -> str:
+def audit_signature(store: Store, row: Row) -> str:
     signed = b"audit\0" + msgpack.packb([row.get(name) for name in _SIGNED])
     return hmac.digest(store.keyring.common_key, signed, "sha256").hex()[:32]
 
 
-def link(store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool], *, recording: bool = False) -> None:
+def link_audit(
+    store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool], *, recording: bool = False
+) -> None:
     """Chain entries to the trail and have them written. They become its head only if `write` says that they were.
 
     A recorder must work while a bucket is down, so on S3 it chains to the entries of its own host only.
@@ -69,7 +70,7 @@ def link(store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool
     rows, previous = [], heads
     for draft in entries:
         row: Row = draft | {"previous": sorted({*previous, *draft["previous"]})}
-        row["entry_id"] = signature(store, row)
+        row["entry_id"] = audit_signature(store, row)
         rows.append(row)
         previous = [row["entry_id"]]
     if rows and write(rows):
@@ -118,7 +119,7 @@ def _move_host_head(store: Store, old: list[str], new: str) -> None:
             os.unlink(f"{folder}/{head}")
 
 
-def append(
+def append_audit(
     store: Store, entries: Iterable[Row], *, recording: bool = False, also: Iterable[tuple[str, Row]] = ()
 ) -> None:
     """An action that cannot be audited does not happen. The rows in `also` are stored in the same write."""
@@ -128,7 +129,7 @@ def append(
         return True
 
     try:
-        link(store, entries, write, recording=recording)
+        link_audit(store, entries, write, recording=recording)
     except OSError as error:
         raise Refused(
             f"The audit trail in {store.folder} cannot be written ({error.strerror}). Make the store writable."
@@ -137,4 +138,4 @@ def append(
 
 
 def audit(store: Store, action: str, **fields: Any) -> None:
-    append(store, [entry(store, action, **fields)])
+    append_audit(store, [audit_entry(store, action, **fields)])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ...schemas._errors import Damaged
+from ...schemas import Damaged
 from ._sealing import DataKey
 from ._store import Store, new_id
 

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 import platformdirs
 
-from ...schemas._errors import BadInput
+from ...schemas import BadInput
 from ._background import Item, Result, side_by_side
 from ._folder import STORE_FILE, Folder, Unreachable, write_file
 

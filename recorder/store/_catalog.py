@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...schemas._errors import Damaged
+from ...schemas import Damaged
 from ._folder import Folder
 
 Part = dict[str, Any]

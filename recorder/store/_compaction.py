@@ -12,8 +12,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas._errors import BadInput, Damaged
-from ...schemas._tables import TABLES
+from ...schemas import BadInput, Damaged
+from ...schemas.tables import TABLES
 from ._catalog import Catalog, Part, commit_catalog, latest_number, part_number, read_catalog
 from ._fold import fold_journal, merge_runs
 from ._journal import Row

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ...schemas._tiers import Tiers
+from ...schemas import Tiers
 from ._journal import Row, Rows, read_frames
 
 _SUMS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost_usd")

@@ -10,7 +10,6 @@ from typing import Any
 
 import msgpack
 
-from ._folder import is_live as is_live
 from ._folder import make_folder, sync_folder
 
 Row = dict[str, Any]

@@ -13,8 +13,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from ...schemas._documents import decode
-from ...schemas._errors import BadInput, Damaged, Refused
+from ...schemas import BadInput, Damaged, Refused, decode
 from ._audit import audit
 from ._blobs import SEGMENT, read_header
 from ._compaction import compact
@@ -24,7 +23,7 @@ from ._snapshot import reading
 from ._store import Store, new_id
 
 
-def issue(store: Store, folder: Path, clearance: str | None, holder: str | None) -> Keyring:
+def issue_keyring(store: Store, folder: Path, clearance: str | None, holder: str | None) -> Keyring:
     """A keyring for someone else. With no clearance it is a recorder's, which can write and cannot read."""
     own, tiers = store.keyring, store.tiers
     tier = None if clearance is None else tiers.parse(clearance)
@@ -87,7 +86,7 @@ class Rewrapped:
     damaged: int = 0
 
 
-def rotate(store: Store, tiers: list[str]) -> Rewrapped:
+def rotate_keys(store: Store, tiers: list[str]) -> Rewrapped:
     """Give these tiers new key pairs, then wrap every stored key to its tier's newest. No payload is sealed anew.
 
     With no tiers it only wraps: that finishes an interrupted rotation, or catches up with a recorder's old keyring.

@@ -16,10 +16,18 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import ValidationError
 
-from ...schemas._documents import LARGEST_DOCUMENT, Unreadable, parse
-from ...schemas._errors import BadInput, Damaged, Refused, check_format
-from ...schemas._policy import POLICY_FORMAT, Policy
-from ...schemas._tiers import Tiers
+from ...schemas import (
+    LARGEST_DOCUMENT,
+    POLICY_FORMAT,
+    BadInput,
+    Damaged,
+    Policy,
+    Refused,
+    Tiers,
+    Unreadable,
+    check_format,
+    parse,
+)
 from ._folder import write_file
 
 KEYRING_FORMAT = 1
@@ -85,7 +93,7 @@ def _policy(raw: bytes, path: Path) -> Policy:
         raise BadInput(f"The policy {path} is not valid: {'; '.join(found)}. Correct it.") from None
 
 
-def _read_private(path: Path) -> bytes:
+def read_private(path: Path) -> bytes:
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_mode & 0o077:
             _make_private(path)
@@ -124,7 +132,7 @@ class Keyring:
     def load(cls, folder: Path) -> "Keyring":
         path = folder / KEYS_FILE
         try:
-            data = json.loads(_read_private(path))
+            data = json.loads(read_private(path))
             check_format(f"The keyring {folder}", data.get("version"), KEYRING_FORMAT)
             keyring = cls(folder, data, read_policy(folder / POLICY_FILE))
         except OSError as error:

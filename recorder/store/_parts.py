@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ...schemas._errors import Damaged
-from ...schemas._tables import TABLES
+from ...schemas import Damaged
+from ...schemas.tables import TABLES
 from ._catalog import Part
 from ._folder import Folder, Unreachable
 from ._index import build_index, find_groups

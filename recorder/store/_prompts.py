@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from ...schemas._messages import Message, prompt_sha256
+from ...schemas import Message, prompt_sha256
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 

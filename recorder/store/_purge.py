@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas._errors import Refused
-from ._audit import append, entry
+from ...schemas import Refused
+from ._audit import append_audit, audit_entry
 from ._blobs import file_chunks
 from ._compaction import compact
 from ._journal import Row
@@ -77,33 +77,36 @@ def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
     return [name for name, (run_id, tier) in made.items() if run_id in erased or rank(tier) < ranks.get(run_id, 0)]
 
 
-def check_allowed(store: Store, runs: Sequence[Row], *, audited: bool = True) -> None:
+def check_may_purge(store: Store, runs: Sequence[Row], *, audited: bool = True) -> None:
     """Anyone may purge what has expired. Before that it takes a clearance for the run."""
     clearance = store.keyring.clearance
     for run in runs:
         if (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, run["tier"]):
             if audited:
                 about = {"run_id": run["run_id"], "tier": run["tier"], "clearance": clearance}
-                append(store, [entry(store, "purge", decision="refused", **about)])
+                append_audit(store, [audit_entry(store, "purge", decision="refused", **about)])
             raise Refused(
                 f"Nothing was purged. Run {run['run_id'][:8]} is {run['tier']} and has not expired, "
                 f"so only a {run['tier']} keyring can purge it. Ask its holder."
             )
 
 
-def mark(store: Store, runs: Sequence[Row], reasons: dict[str, str]) -> None:
+def mark_purged(store: Store, runs: Sequence[Row], reasons: dict[str, str]) -> None:
     """All of the runs or none, with their audit entries."""
-    check_allowed(store, runs)
+    check_may_purge(store, runs)
     at, clearance = now(), store.keyring.clearance
     labels = [{"run_id": run["run_id"], "tier": run["tier"]} for run in runs]
-    append(
+    append_audit(
         store,
-        [entry(store, "purge", subject=reasons[label["run_id"]], clearance=clearance, **label) for label in labels],
+        [
+            audit_entry(store, "purge", subject=reasons[label["run_id"]], clearance=clearance, **label)
+            for label in labels
+        ],
         also=[("runs", label | {"purged_at": at, "written_at": at}) for label in labels],
     )
 
 
-def finish(store: Store) -> tuple[Remains, Remains]:
+def finish_purge(store: Store) -> tuple[Remains, Remains]:
     """Destroy what is left of the marked runs. Returns what there was, and what there still is."""
     with store.folder.lock("upkeep"):
         store.folder.ship()

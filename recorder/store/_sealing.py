@@ -6,7 +6,7 @@ import zstandard
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from ...schemas._errors import Damaged
+from ...schemas import Damaged
 
 _COMPRESS_FROM = 128
 _THOROUGH_FROM = 2048

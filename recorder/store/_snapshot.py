@@ -10,15 +10,13 @@ from typing import Any, TypeVar
 import duckdb
 import pyarrow as pa
 
-from ...schemas._errors import Damaged
-from ...schemas._tables import TABLES
-from ...schemas._tiers import Tiers
+from ...schemas import Damaged, Tiers
+from ...schemas.tables import TABLES
 from ._catalog import Part, latest_number, read_catalog
 from ._fold import merge_runs
 from ._folder import Unreachable
 from ._journal import Row
-from ._parts import DamagedPart, Wanted, find_rows, is_whole, read_part, to_table
-from ._parts import plain_rows as plain_rows
+from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, read_part, to_table
 from ._store import Store, log
 from ._unfolded import Parsed, keep, parse
 

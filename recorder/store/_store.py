@@ -14,11 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
-from ...schemas._errors import BadInput, Damaged, check_format
-from ...schemas._policy import Policy
-from ...schemas._tiers import Tiers
-from ._folder import STORE_FILE as STORE_FILE
-from ._folder import Folder, Unreachable
+from ...schemas import BadInput, Damaged, Policy, Tiers, check_format
+from ._folder import STORE_FILE, Folder, Unreachable
 from ._keyring import KEYS_FILE, Keyring
 
 STORE_FORMAT = 1
@@ -75,7 +72,7 @@ def store_folder(location: Location = None, *, recording: bool = False) -> Folde
     return Folder(Path(place).expanduser().absolute())
 
 
-def _named_keys(keys: Location) -> Path | None:
+def named_keys(keys: Location) -> Path | None:
     named = keys or os.environ.get("TRACEMASK_KEYS")
     return Path(named).expanduser().absolute() if named else None
 
@@ -86,7 +83,7 @@ def _default_keys(keyring_id: str) -> Path:
 
 def open_store(location: Location = None, keys: Location = None, *, create: bool = False) -> Store:
     """Open a store. With `create`, a missing one is made, and so is its keyring unless a folder is named for it."""
-    folder, named = store_folder(location, recording=create), _named_keys(keys)
+    folder, named = store_folder(location, recording=create), named_keys(keys)
     if not folder.remote:
         return _open(folder, named, create)
     spool = folder.spool
@@ -173,7 +170,7 @@ def make_store(folder: Folder, keys: Path | None, policy: Policy | None = None) 
 def init_store(location: Location = None, keys: Location = None, policy: Policy | None = None) -> tuple[Store, bool]:
     """The store, and whether this call made it."""
     folder = store_folder(location)
-    made = not folder.exists(STORE_FILE) and make_store(folder, _named_keys(keys), policy) is not None
+    made = not folder.exists(STORE_FILE) and make_store(folder, named_keys(keys), policy) is not None
     return open_store(location, keys), made
 
 

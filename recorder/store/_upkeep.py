@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 
-from ...schemas._errors import TracemaskError
+from ...schemas import TracemaskError
 from ._background import start
 from ._folder import Folder, Unreachable
 from ._store import Store, log

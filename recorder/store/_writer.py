@@ -4,9 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from ...schemas._history import History
-from ...schemas._steps import FILE_FIELDS, STEP_FIELDS, File, Step, rounded_size
-from ...schemas._values import Opaque, pack, pack_each
+from ...schemas import FILE_FIELDS, STEP_FIELDS, File, History, Opaque, Step, pack, pack_each, rounded_size
 from ._journal import Row, Rows, frame
 from ._prompts import PromptHasher
 from ._sealing import DataKey

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...schemas._values import Value
+from ...schemas import Value
 
 Quote = Callable[[Value], str]
 """Writes a value as the text around it needs."""

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ._cells import Quote, Text
 from ._columns import Column
 from ._encodings import lines_of

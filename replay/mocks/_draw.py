@@ -9,11 +9,7 @@ import operator
 import random
 from collections.abc import Iterator, Mapping
 
-from ...schemas._policy import Policy
-from ...schemas._recording import ROOT_ALIAS, Recording, Twin
-from ...schemas._steps import STEP_FIELDS, File, Step
-from ...schemas._tiers import Tiers
-from ...schemas._values import Value, map_leaves
+from ...schemas import ROOT_ALIAS, STEP_FIELDS, File, Policy, Recording, Step, Tiers, Twin, Value, map_leaves
 from ._cells import Cell
 from ._columns import Survey
 from ._errors import Errors

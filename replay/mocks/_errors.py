@@ -11,9 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...schemas._recording import Recording
-from ...schemas._steps import Failure
-from .._wording import Template, filled_in, parse_sources, template_of
+from ...schemas import Failure, Recording
+from ..wording import Template, filled_in, parse_sources, template_of
 from ._pen import Pen
 from ._vocabulary import Vocabulary
 

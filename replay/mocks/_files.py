@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
-from ...schemas._steps import File
-from ...schemas._values import Value
+from ...schemas import File, Value
 from ._blanks import blank_like
 from ._cells import Cell, Text
 from ._columns import Column

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ._dates import MOMENT
 from ._words import ALNUM, LETTER, RUN, SHAPE
 

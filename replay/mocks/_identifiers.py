@@ -9,7 +9,7 @@ import re
 import string
 from collections.abc import Callable
 
-from . import _check_digits as checks
+from . import _check_digits
 from ._columns import Survey
 from ._dates import Random
 from ._ledger import Ledger
@@ -81,10 +81,10 @@ class Identifiers:
                 mock = str(self._ledger.next("digit", 9) + 1)
                 mock = mock if self._ledger.claim(mock) else "0"
             else:
-                checked = size in checks.CARD_LENGTHS
+                checked = size in _check_digits.CARD_LENGTHS
                 low = 10 ** (size - 1 - checked)
                 mock = str(low + self._ledger.next(str(size), 9 * low))
-                mock = checks.with_check_digit(key, mock) if checked else mock
+                mock = _check_digits.with_check_digit(key, mock) if checked else mock
             self._ledger.put(key, mock)
         return mock.zfill(len(text))
 
@@ -144,9 +144,9 @@ class Identifiers:
 
     def _new_token(self, key: str) -> str:
         rng = self.rng
-        if len(key) == 9 and checks.NRIC.fullmatch(key):
-            return checks.mock_nric(key, rng.choice(self._survey.series), self._ledger.next("nric", 10**7))
-        if len(key) >= 15 and checks.IBAN.fullmatch(key) and (mock := checks.mock_iban(key, rng)):
+        if len(key) == 9 and _check_digits.NRIC.fullmatch(key):
+            return _check_digits.mock_nric(key, rng.choice(self._survey.series), self._ledger.next("nric", 10**7))
+        if len(key) >= 15 and _check_digits.IBAN.fullmatch(key) and (mock := _check_digits.mock_iban(key, rng)):
             return mock
         if len(key) == 36 and _UUID.fullmatch(key):
             digits = f"{rng.getrandbits(128):032x}"

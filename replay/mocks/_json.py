@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 from json.encoder import encode_basestring, encode_basestring_ascii
 
-from ...schemas._values import Value, jsonable
+from ...schemas import Value, jsonable
 from ._cells import Quote, Text
 from ._columns import Column
 from ._masker import SHORT, Hole, Masker

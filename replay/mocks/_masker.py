@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import timedelta
 from numbers import Number
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ._cells import Cell, Quote, Text
 from ._columns import MOST_CATEGORIES, Column, folded, is_plain_number, number_format
 from ._dates import is_compact_date, mock_compact_date

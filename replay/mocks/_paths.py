@@ -2,7 +2,7 @@
 
 import re
 
-from ...schemas._recording import Recording
+from ...schemas import Recording
 from ._forms import EXTENSIONS
 from ._pen import Pen, Shared
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ...schemas._recording import ROOT_ALIAS
+from ...schemas import ROOT_ALIAS
 from ._columns import Survey, folded
 from ._dates import MOMENT, is_timestamp, mock_date, mock_moment, mock_timestamp
 from ._escapes import ESCAPED, mask_escaped

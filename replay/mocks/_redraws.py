@@ -3,7 +3,7 @@
 import random
 import re
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ._cells import Cell
 from ._columns import Survey
 from ._dates import is_compact_date, mock_compact_date

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ._vocabulary import Vocabulary
 
 Rules = dict[str, Any]

@@ -8,9 +8,7 @@ import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
-from ...schemas._recording import Recording
-from ...schemas._steps import Failure, Step
-from ...schemas._values import Value, jsonable, pack
+from ...schemas import Failure, Recording, Step, Value, jsonable, pack
 from ._cells import Cell
 from ._columns import Column
 from ._commands import looks_like_code, mask_code

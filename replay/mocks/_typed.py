@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
 
-from ...schemas._values import Value
+from ...schemas import Value
 
 _LONGEST_INT = 10_000
 

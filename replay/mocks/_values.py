@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ...schemas._values import Instance, Opaque, Value
+from ...schemas import Instance, Opaque, Value
 from . import _commands
 from ._blanks import blank_like
 from ._cells import Cell, Quote, Text

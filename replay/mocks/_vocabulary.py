@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...schemas._recording import Recording
-from ...schemas._values import Instance, Value, unpack
-from .._wording import parse_sources
+from ...schemas import Instance, Recording, Value, unpack
+from ..wording import parse_sources
 
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\x00-\x7f]+")
 _NUMBERED = re.compile(r"(?i)(?:address|addr|line|street|phone|name|field|col|column|value|arg|sheet)[ _]?[0-9]")

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from ...schemas._steps import File
-from ...schemas._values import Value
+from ...schemas import File, Value
 from ._cells import Quote, Text
 from ._columns import Column
 from ._files import MaskedFile

@@ -1,5 +1,4 @@
-"""Searches for mocks that keep a run's failure. Private."""
+"""Searches for mocks that keep a run's failure."""
 
+# mypy: implicit-reexport
 from ._search import search
-
-__all__ = ["search"]

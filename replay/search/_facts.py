@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from ...schemas._values import Value
+from ...schemas import Value
 from ..mocks import Cell, Draw
 from ._scales import Scale, sign
 

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from ...schemas._values import Value
-from .._execution import Observed
+from ...schemas import Value
+from ..engine import Observed
 from ..mocks import Cell
 from ._facts import Fact, Plans
 from ._scales import point, sign

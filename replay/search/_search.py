@@ -7,15 +7,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ...schemas._recording import Recording
-from .._execution import Execution
-from .._isolation import GUARDS
-from .._reader import Original
-from .._result import Options
-from .._stage import Stage
-from .._staging import StagedCode
-from .._verdict import Judge
+from ...schemas import Recording
+from ..engine import GUARDS, CodeFiles, Execution, Judge, Options, Sandbox
 from ..mocks import Cell, Draw, stored_literals
+from ..reader import Original
 from ._disclosure import disclosed, shapes
 from ._facts import Fact, Plans
 from ._minimising import Minimiser
@@ -28,16 +23,16 @@ _LARGEST_VISIBLE = 32 << 20
 
 
 def search(
-    original: Original, draw: Draw, code: StagedCode, options: Options, isolation: str, secret: list[Path]
+    original: Original, draw: Draw, code: CodeFiles, options: Options, isolation: str, secret: list[Path]
 ) -> Recording:
     """The twin that keeps the most of the run's failures. `code` must be the recorded code."""
     real = original.recording
-    with Stage(code, options, isolation, secret) as stage:
+    with Sandbox(code, options, isolation, secret) as stage:
         stage.start()
         if options.progress:
             options.progress("Executing the run", 0)
         started = time.monotonic()
-        with Stage(code, options, isolation, secret) as cleared, ThreadPoolExecutor(1) as pool:
+        with Sandbox(code, options, isolation, secret) as cleared, ThreadPoolExecutor(1) as pool:
             running = pool.submit(cleared.run, real, observe="values", scripted=sorted(draw.scripted))
             draw.cells()
             reference = running.result()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_UP, Decimal
 
-from .._execution import Execution
+from ..engine import Execution
 from ..mocks import Cell
 from ._facts import Fact, Plans
 from ._scales import point

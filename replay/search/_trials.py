@@ -3,14 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...schemas._recording import Recording
-from ...schemas._steps import Failure
-from ...schemas._values import Value
-from .._execution import Execution, Observed
-from .._stage import Stage
-from .._verdict import same_failure
-from .._wording import Wording
+from ...schemas import Failure, Recording, Value
+from ..engine import Execution, Observed, Sandbox, same_failure
 from ..mocks import Draw
+from ..wording import Wording
 from ._facts import Fact, Plans
 
 
@@ -25,7 +21,7 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, stage: Stage, draw: Draw, recording: Recording, reference: Execution, seconds: float) -> None:
+    def __init__(self, stage: Sandbox, draw: Draw, recording: Recording, reference: Execution, seconds: float) -> None:
         self.reference = reference
         self.plans: Plans | None = None
         self.used = 0

@@ -8,8 +8,8 @@ import pytest
 import typer
 
 from support.project import CHECKOUT
-from tracemask.cli._app import load
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.cli._main import load
+from tracemask.recorder.testing import ScriptedModel
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md")), *sorted(CHECKOUT.glob("examples/*/README.md"))]
 

@@ -2,8 +2,8 @@ import pytest
 import typer
 from rich.console import Console
 
-from tracemask.cli import _output
-from tracemask.cli._app import load
+from tracemask.cli._main import load
+from tracemask.cli.terminal import _output
 from tracemask.recorder import record
 
 

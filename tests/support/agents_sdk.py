@@ -8,8 +8,8 @@ import threading
 
 from websockets.sync.server import serve
 
-from tracemask.recorder.integrations import _openai_responses
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.providers import _openai_responses
+from tracemask.recorder.testing import ScriptedModel
 from tracemask.schemas._messages import call_part
 
 MARKER = "Zq7vXk4PlmWr92TbHs"

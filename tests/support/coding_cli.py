@@ -1,7 +1,7 @@
 """Stands in for the Codex and OpenCode programs, so that tests need no npm. Run as `coding_cli.py NAME ARGUMENTS`.
 
 Like them, it calls a model, runs the commands that it asks for, prints events, and keeps its session in clear under the
-home folder, with the folder that a resume goes back to. tests/sbx/test_real_clis.py runs the real ones.
+home folder, with the folder that a resume goes back to. test_real_clis.py runs the real ones.
 """
 
 import json

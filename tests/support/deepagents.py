@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.project import CHECKOUT
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.testing import ScriptedModel
 
 EXAMPLE = CHECKOUT / "examples" / "deepagents"
 MARKER = "ZEBRAQUARTZ-77315-MARKER"

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from tracemask.recorder.importers._intake import Intake
-from tracemask.recorder.importers._otlp import json_spans
-from tracemask.recorder.importers._target import Labels
+from tracemask.recorder.importers.common._target import TargetLabels as Labels
+from tracemask.recorder.importers.spans._intake import Intake
+from tracemask.recorder.importers.spans._otlp import json_spans
 from tracemask.recorder.store._store import open_store
 
 START = 1_760_000_000 * 10**9

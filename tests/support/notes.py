@@ -7,7 +7,7 @@ import sys
 import openai
 
 from tracemask.recorder import record, tool
-from tracemask.recorder.integrations._scripted import ScriptedModel
+from tracemask.recorder.testing import ScriptedModel
 
 FORMS = ("note.html", "note.md", "note.json")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tracemask.cli import main
-from tracemask.replay._reader import Reader
+from tracemask.replay.reader._reader import Reader
 
 CHECKOUT = Path(__file__).parents[2]
 OWNER = "Ana Lim <ana.lim@example.com>"

@@ -12,9 +12,10 @@ import threading
 import traceback
 
 from support.stores import echo
-from tracemask.cli import _app
+from tracemask.cli import _main
 from tracemask.recorder import record
-from tracemask.recorder.importers import _collecting, _intake
+from tracemask.recorder.importers.receiver import _serving
+from tracemask.recorder.importers.spans import _intake
 from tracemask.recorder.store import _compaction, _purge, _upkeep  # noqa: F401 (imported once, not in each child)
 
 _CHANGES = {"open", "write", "writelines", "flush", "fsync", "rename", "replace", "link", "unlink", "flock", "mkdir"}
@@ -44,20 +45,20 @@ def act(order, state):
         state[2] = 1
     else:
         if order["role"] == "receiver":
-            serve = _collecting.serve
-            _collecting.serve = lambda *arguments: (arm(state, order["fatal"]), serve(*arguments))
+            serve = _serving.serve
+            _serving.serve = lambda *arguments: (arm(state, order["fatal"]), serve(*arguments))
         else:
             arm(state, order["fatal"])
         sys.argv[1:] = order["command"]
         try:
-            _app.main()
+            _main.main()
         except SystemExit as stop:
             assert not stop.code
     _upkeep.wait_for_upkeep()
 
 
 def main():
-    _app.load()
+    _main.load()
     for line in sys.stdin:
         state = memoryview(mmap.mmap(-1, 24)).cast("q")
         if (pid := os.fork()) == 0:

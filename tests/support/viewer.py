@@ -85,7 +85,7 @@ if __name__ == "__main__":
 
 def record_failure(project):
     """Record an agent whose `total` fails on a Restricted file. Returns the run's id."""
-    from tracemask.recorder.integrations._scripted import ScriptedModel, calls
+    from tracemask.recorder.testing import ScriptedModel, calls
 
     from .project import OWNER
 

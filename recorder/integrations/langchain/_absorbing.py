@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ....schemas._steps import Failure
-from ....schemas._values import Value
-from ..._seam import Call, Scope
+from ....schemas import Failure, Value
+from ...seam import Call, Scope
 
 
 @dataclass(repr=False)

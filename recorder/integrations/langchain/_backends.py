@@ -10,10 +10,9 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from ....schemas._outcomes import returned_failure
-from ....schemas._steps import Step
-from ..._gates import join_session
-from ..._seam import Call
+from ....schemas import Step, returned_failure
+from ...run import join_session
+from ...seam import Call
 from ._patching import Invocation, patch, seam
 from ._shapes import join, split
 from ._state import Operation, operation, setting

@@ -5,7 +5,7 @@ import weakref
 from types import ModuleType
 from typing import Any
 
-from ..._gates import join_session
+from ...run import join_session
 from ._patching import Invocation, patch, seam
 from ._state import state_of
 

@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from ..._gates import above_lowest
+from ...run import above_lowest
 from ._patching import Invocation, patch, seam
 
 

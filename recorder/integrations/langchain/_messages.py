@@ -6,19 +6,21 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Syst
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ....schemas._messages import (
+from ....schemas import (
     Message,
     Part,
+    Step,
     call_part,
+    jsonable,
     message,
     messages_of,
     other_part,
     response_part,
+    skeleton_token,
+    snapshot,
     text_part,
 )
-from ....schemas._steps import Step, skeleton_token
-from ....schemas._values import jsonable, snapshot
-from .._wire import Json, arguments_text, counts, part_of
+from ...providers import Json, arguments_text, counts, part_of
 
 
 def _part(block: Any) -> Part:

@@ -23,10 +23,9 @@ from langchain_core.outputs import (
     LLMResult,
 )
 
-from ....schemas._errors import BadInput
-from ....schemas._steps import Step, skeleton_token
-from ..._seam import Call, Scope, current, entered
-from .._prices import cost_usd
+from ....schemas import BadInput, Step, skeleton_token
+from ...providers import cost_usd
+from ...seam import Call, Scope, current, entered
 from ._absorbing import Absorbing
 from ._messages import read_replies, read_request, read_skeleton, write_replies
 from ._patching import Invocation, patch, replace

@@ -6,9 +6,8 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ....schemas._errors import BadInput
-from ....schemas._steps import Step
-from ..._seam import Call, Scope, current
+from ....schemas import BadInput, Step
+from ...seam import Call, Scope, current
 
 T = TypeVar("T")
 _PATCHED = "__tracemask_patched__"

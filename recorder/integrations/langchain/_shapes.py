@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 
-from ....schemas._values import Value
+from ....schemas import Value
 
 Shape = dict[str, Any] | None
 """None for a plain value."""

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._seam import Handler
+from ...seam import Handler
 
 
 @dataclass(repr=False)

@@ -11,11 +11,8 @@ from langchain_core.tools.base import BaseTool
 from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
-from ....schemas._outcomes import as_text, returned_failure
-from ....schemas._steps import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step
-from ....schemas._values import Value
-from ..._api import TOOL_MARK
-from ..._seam import Call, entered
+from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, Value, as_text, returned_failure
+from ...seam import TOOL_MARK, Call, entered
 from ._absorbing import Absorbing
 from ._patching import Invocation
 from ._shapes import is_structured, join, split

@@ -3,8 +3,8 @@
 import posixpath
 from typing import Any
 
-from ... import _gates
-from ..._seam import Call, Handler
+from ...run import add_artifact, gate_upload
+from ...seam import Call, Handler
 from ._state import operation, tool_input
 
 Upload = tuple[str, bytes]
@@ -21,11 +21,11 @@ def admit_uploads(handler: Handler, uploads: list[Upload]) -> None:
     outer = operation.get()
     for _, content in uploads:
         if content not in written and not (outer and content in outer.admitted):
-            _gates.gate_upload(handler, content)
+            gate_upload(handler, content)
 
 
 def keep_download(call: Call, path: str, content: bytes, *, partial: bool = False) -> None:
     """Make it an artifact, with the labels that the export gate goes by."""
     path = posixpath.normpath(f"/{path.lstrip('/')}")
     name = path.removeprefix("/outputs/") if path.startswith("/outputs/") else f"downloads{path}"
-    _gates.add_artifact(call.handler, f"{name}.{call.step_id}.part" if partial else name, content)
+    add_artifact(call.handler, f"{name}.{call.step_id}.part" if partial else name, content)

@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ....schemas._errors import BadInput
-from ....schemas._manifest import Manifest
+from ....schemas import BadInput, Manifest
 
 if TYPE_CHECKING:
     from agents.sandbox import Manifest as SandboxManifest

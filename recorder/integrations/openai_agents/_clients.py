@@ -8,9 +8,9 @@ from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.entries import BaseEntry
 from agents.sandbox.session import BaseSandboxClient
 
-from ....schemas._errors import BadInput
-from ..._gates import above_lowest, join_session
-from ..._seam import Call, Scope
+from ....schemas import BadInput
+from ...run import above_lowest, join_session
+from ...seam import Call, Scope
 from . import _entries, _snapshots
 from ._absent import absent_session, absent_state
 from ._commands import covering, is_covered

@@ -8,8 +8,8 @@ from typing import Any
 
 from agents.sandbox.capabilities.tools import ExecCommandTool, SandboxApplyPatchTool, ViewImageTool, WriteStdinTool
 
-from ....schemas._steps import NON_ZERO_EXIT, RETURNED_ERROR, Failure
-from ..._seam import Call, Handler
+from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure
+from ...seam import Call, Handler
 
 _HEADER = re.compile(
     r"(?P<random>Chunk ID: \w+\nWall time: [\d.]+ seconds)\n"

@@ -3,12 +3,10 @@
 import contextlib
 from typing import Any
 
-from ..._gates import join_session
-from ..._kept import continue_from
-from ..._live import Recorder
-from ..._runlog import cause_of
-from ..._seam import Handler
-from ...store._snapshot import reading
+from ....schemas import cause_of
+from ...run import Recorder, continue_from, join_session
+from ...seam import Handler
+from ...store import reading
 
 
 def join(handler: Handler, options: dict[str, Any]) -> None:

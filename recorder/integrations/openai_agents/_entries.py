@@ -10,13 +10,10 @@ from agents.sandbox.entries import BaseEntry, Dir, LocalDir
 from agents.sandbox.entries import Mount as BucketMount
 from pydantic import Field, ValidationError
 
-from ....schemas._errors import BadInput, problems
-from ....schemas._manifest import Manifest, Mount
-from ... import _runs
-from ..._api import current_handler
-from ..._gates import above_lowest, mounts, refuse
-from ..._manifests import mount_name, read_manifest
-from ..._seam import Handler, Scope, current
+from ....schemas import BadInput, Manifest, Mount, problems
+from ...gates import mount_name, read_manifest
+from ...run import above_lowest, is_replay_process, mounts, refuse
+from ...seam import Handler, Scope, current, current_handler
 
 LOCAL = "unix_local"
 """The back end whose workspace is a folder on this machine."""
@@ -47,7 +44,7 @@ def build(given: Manifest | Path | None, fields: dict[str, Any]) -> SandboxManif
         raise BadInput(f"The SDK's Manifest has no field {unknown[0]}. Labels go in the tracemask manifest.")
     scope = current()
     entries: list[LabelledFile]
-    if _runs.outside_a_run is not None:
+    if is_replay_process():
         # A replay has no manifest file, and every mount is in the workspace from the start.
         folder = scope and scope.handler.folder("workspace")
         names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()] if folder else []

@@ -5,9 +5,8 @@ from typing import Any
 
 from agents import GuardrailFunctionOutput, InputGuardrailResult, OutputGuardrailResult, ToolGuardrailFunctionOutput
 
-from ....schemas._steps import Failure
-from ....schemas._values import Value
-from ..._seam import Scope
+from ....schemas import Failure, Value
+from ...seam import Scope
 from ._marks import mark_of
 from ._patching import patch
 from ._tools import named_arguments, protocol_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import wrapt
 
-from ....schemas._errors import BadInput
+from ....schemas import BadInput
 from ._patching import MissingSeam, patch
 
 _PARTS = (

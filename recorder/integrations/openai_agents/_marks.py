@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ....schemas._values import Value
-from ..._api import TOOL_MARK
-from ..._seam import Call, Scope, entered
+from ....schemas import Value
+from ...seam import TOOL_MARK, Call, Scope, entered
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from ....schemas._outcomes import returned_failure
-from ....schemas._steps import UNKNOWN_TOOL, skeleton_token
-from ....schemas._values import Value
-from ..._api import finish_tool
-from ..._seam import Call, Scope
+from ....schemas import UNKNOWN_TOOL, Value, returned_failure, skeleton_token
+from ...seam import Call, Scope, finish_tool
 from ._patching import patch_family
 from ._tools import hidden
 

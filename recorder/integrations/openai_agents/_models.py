@@ -13,14 +13,10 @@ from typing import Any
 from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIResponsesModel, Usage
 from agents.models import openai_responses as sdk
 
-from ....schemas._steps import Step, skeleton_token
-from ....schemas._values import jsonable, snapshot
-from ..._seam import Call, Scope, entered
-from ...store._store import now
-from .. import _openai_responses
-from .._exchange import answer_for
-from .._prices import cost_usd
-from .._wire import Json, read_events
+from ....schemas import Step, jsonable, skeleton_token, snapshot
+from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
+from ...seam import Call, Scope, entered
+from ...store import now
 from ._patching import patch_family
 from ._tools import protocol_of
 
@@ -65,7 +61,7 @@ class _Adapted:
         tools = [{"name": t.name, "parameters": getattr(t, "params_json_schema", None)} for t in given["tools"]]
         tools += [{"name": h.tool_name, "parameters": h.input_json_schema} for h in given["handoffs"]]
         body = {"instructions": given["system_instructions"], "input": _plain(given["input"]), "tools": tools}
-        input = _openai_responses.read_request(body)
+        input = openai_responses.read_request(body)
         if schema is not None and not schema.is_plain_text():
             input["output_schema"] = schema.json_schema()
         return self.call.scope.begin("model", self._name or "model", input, model=self._name, started_at=self._started)
@@ -73,7 +69,7 @@ class _Adapted:
     async def answer(self) -> list[Any]:
         step: Step = await self._begin().take_answer_async()
         self.call.handler.result(step)
-        events = read_events(answer_for(step, _openai_responses, True).body)
+        events = read_events(answer_for(step, openai_responses, True).body)
         return [sdk._construct_response_stream_event_from_payload(event) for event in events]
 
     @contextlib.contextmanager
@@ -102,7 +98,7 @@ class _Adapted:
             return
         usage = _plain(reply.usage) if reply.usage and reply.usage.total_tokens else None
         reply_id = getattr(reply, "response_id", None) or getattr(reply, "id", None)
-        read = _openai_responses.read_reply({"output": _plain(reply.output), "usage": usage, "id": reply_id})
+        read = openai_responses.read_reply({"output": _plain(reply.output), "usage": usage, "id": reply_id})
         skeleton: Json = read.skeleton | {"model": self._name}
         skeleton["request_id"] = skeleton_token(getattr(reply, "request_id", None))
         call.finish(read.output, cost_usd=cost_usd(skeleton), **skeleton)

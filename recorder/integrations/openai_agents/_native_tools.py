@@ -10,11 +10,8 @@ from typing import Any
 
 from agents import ApplyPatchResult, ShellResult
 
-from ....schemas._errors import Refused
-from ....schemas._steps import NON_ZERO_EXIT, RETURNED_ERROR, Failure
-from ....schemas._values import Value
-from ..._api import finish_tool
-from ..._seam import Call, Scope
+from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, Value
+from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
 from ._patching import awaited, find, patch

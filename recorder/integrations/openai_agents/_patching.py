@@ -8,7 +8,7 @@ from typing import Any
 
 import wrapt
 
-from ..._seam import Scope, current
+from ...seam import Scope, current
 
 Around = Callable[..., Any]
 """Called as `around(scope, original, instance, *args, **kwargs)`. `original` is already bound to the instance."""

@@ -6,9 +6,8 @@ from typing import Any
 
 from agents import RunContextWrapper, RunState
 
-from ....schemas._errors import Refused
-from ....schemas._steps import UNKNOWN_TOOL, skeleton_token
-from ..._seam import Call, Scope, entered
+from ....schemas import UNKNOWN_TOOL, Refused, skeleton_token
+from ...seam import Call, Scope, entered
 from . import _conversations
 from ._patching import find, patch
 from ._tools import named_arguments

@@ -11,12 +11,10 @@ from typing import Any
 from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.files import EntryKind
 
-from ....schemas._policy import Policy
-from ....schemas._steps import skeleton_token
-from ..._gates import above_lowest, add_artifact
-from ..._live import Recorder
-from ..._manifests import stays_inside
-from ..._seam import Call, Handler, Scope
+from ....schemas import Policy, skeleton_token
+from ...gates import stays_inside
+from ...run import Recorder, above_lowest, add_artifact
+from ...seam import Call, Handler, Scope
 from ._commands import covering
 from ._entries import LOCAL
 

@@ -8,11 +8,10 @@ from typing import Any
 from agents import RunState
 from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 
-from ....schemas._errors import BadInput, Refused
-from ..._gates import above_lowest
-from ..._kept import keep, reopen
-from ..._seam import Handler, Scope
-from .._wire import Json, parsed
+from ....schemas import BadInput, Refused
+from ...providers import Json, parsed
+from ...run import above_lowest, keep, reopen
+from ...seam import Handler, Scope
 from ._absent import AbsentState, absent_state
 from ._patching import also_outside, patch, patch_family
 from ._snapshots import OUTSIDE

@@ -13,11 +13,9 @@ from agents.sandbox.errors import WorkspaceReadNotFoundError
 from agents.sandbox.session import BaseSandboxSession
 from agents.sandbox.types import ExecResult
 
-from ....schemas._steps import NON_ZERO_EXIT, Failure
-from ....schemas._values import Value
-from ..._gates import above_lowest
-from ..._seam import Call, Scope
-from ..._wrapping import argument_namer
+from ....schemas import NON_ZERO_EXIT, Failure, Value
+from ...run import above_lowest
+from ...seam import Call, Scope, argument_namer
 from . import _entries, _snapshots
 from ._commands import covering, is_covered
 from ._patching import Around, patch, patch_family

@@ -11,13 +11,11 @@ from agents.sandbox.snapshot import NoopSnapshot, SnapshotBase, SnapshotSpec
 from agents.sandbox.snapshot_defaults import default_local_snapshot_base_dir, resolve_default_local_snapshot_spec
 from pydantic import ConfigDict, SerializeAsAny, field_validator
 
-from ....schemas._errors import Refused
-from ..._api import current_handler, record
-from ..._gates import above_lowest, join_session
-from ..._kept import keep, latest_kept, reopen
-from ..._live import Recorder
-from ..._seam import Handler, current
-from ...store._store import open_store
+from ....schemas import Refused
+from ...api import record
+from ...run import Recorder, above_lowest, join_session, keep, latest_kept, reopen
+from ...seam import Handler, current, current_handler
+from ...store import open_store
 
 _REFERENCE = b"tracemask sealed snapshot 1\n"
 OUTSIDE = "It was sealed by tracemask, so it opens only inside a run. Do this under an @agent function."

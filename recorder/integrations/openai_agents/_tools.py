@@ -5,12 +5,9 @@ import json
 from contextvars import ContextVar
 from typing import Any
 
-from ....schemas._errors import Refused
-from ....schemas._steps import RETURNED_ERROR, UNKNOWN_TOOL, Failure
-from ....schemas._values import jsonable
-from ..._api import finish_tool
-from ..._seam import Call, Scope
-from .._wire import Json, parsed, part_of
+from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Refused, jsonable
+from ...providers import Json, parsed, part_of
+from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
 from ._patching import find, patch

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import wrapt
 from agents.tracing.processors import BackendSpanExporter
 
-from ..._gates import above_lowest
-from ..._seam import Handler, current, entered
+from ...run import above_lowest
+from ...seam import Handler, current, entered
 from ._patching import find
 
 _lock = threading.Lock()

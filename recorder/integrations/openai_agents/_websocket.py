@@ -8,10 +8,8 @@ from typing import Any
 from agents.models import openai_responses as sdk
 from openai import NotGiven, Omit
 
-from ..._seam import Scope
-from .. import _openai_responses
-from .._exchange import Exchange, answer_for
-from .._wire import Json, read_events, write_event
+from ...providers import Exchange, Json, answer_for, openai_responses, read_events, write_event
+from ...seam import Scope
 from ._patching import find, patch
 
 _NOT_SENT = ("extra_headers", "extra_query", "extra_body", "timeout")
@@ -28,11 +26,11 @@ def _frame(options: Json) -> Json:
 
 async def _events(scope: Scope, original: Any, model: Any, create_kwargs: Json) -> AsyncIterator[Any]:
     credentials = {"authorization": str(model._client.api_key)}
-    exchange = Exchange(scope, _openai_responses, "/responses", credentials, _frame(create_kwargs))
+    exchange = Exchange(scope, openai_responses, "/responses", credentials, _frame(create_kwargs))
     call = exchange.call
     if call.answer is not None:
         step = await call.take_answer_async()
-        for payload in read_events(answer_for(step, _openai_responses, True).body):
+        for payload in read_events(answer_for(step, openai_responses, True).body):
             if payload.get("type") in ("error", "response.error"):
                 raise sdk.ResponsesWebSocketError(payload)
             yield sdk._construct_response_stream_event_from_payload(payload)

@@ -17,9 +17,9 @@ from opensandbox.exceptions import SandboxApiException
 from opensandbox.models.execd import RunCommandOpts
 from opensandbox.models.filesystem import WriteEntry
 
-from ....schemas._errors import BadInput
-from ..._gates import add_artifact, mounts
-from ..._seam import Handler, current
+from ....schemas import BadInput
+from ...run import add_artifact, mounts
+from ...seam import Handler, current
 from ..langchain._state import Operation, operation, setting
 from ._leases import SHORTEST, now
 

@@ -5,8 +5,8 @@ import inspect
 from types import ModuleType
 from typing import Any
 
-from ....schemas._errors import BadInput
-from ..._gates import above_lowest
+from ....schemas import BadInput
+from ...run import above_lowest
 from ..langchain._patching import Invocation, Plan, patch, seam
 from . import _lifecycle, _services
 

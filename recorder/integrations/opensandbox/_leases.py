@@ -9,10 +9,9 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
-from ....schemas._tiers import tidy_tier
-from ..._gates import expires_at, join_session, refuse
-from ..._live import Recorder
-from ..._seam import Handler
+from ....schemas import tidy_tier
+from ...run import Recorder, expires_at, join_session, refuse
+from ...seam import Handler
 from ..langchain._patching import Invocation
 from ..langchain._state import Operation, operation, setting, state_of
 

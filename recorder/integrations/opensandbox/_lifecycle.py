@@ -4,9 +4,9 @@ import datetime as dt
 import importlib
 from typing import Any
 
-from ..._gates import join_session, refuse
-from ..._seam import Call
-from ...store._store import log
+from ...run import join_session, refuse
+from ...seam import Call
+from ...store import log
 from ..langchain._patching import Invocation
 from ..langchain._state import Operation, operation, setting
 from ._leases import TIER_KEY, TOO_LONG, allowed_ttl, expiry, inherit, lease_of, now

@@ -5,10 +5,8 @@ import io
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
-from ....schemas._errors import BadInput
-from ....schemas._outcomes import returned_failure
-from ....schemas._steps import Step
-from ..._seam import Call
+from ....schemas import BadInput, Step, returned_failure
+from ...seam import Call
 from ..langchain._patching import Invocation
 from ..langchain._state import Operation, operation, setting
 from ..langchain._transfers import admit_uploads, describe_uploads, keep_download

@@ -10,12 +10,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ....schemas._errors import BadInput
-from ....schemas._steps import Step
-from ...importers import _codex_rollout, _opencode
-from ...importers._cli_steps import word
-from ...importers._sbx_result import events_in
-from .._wire import parsed
+from ....schemas import BadInput, Step
+from ...importers.transcripts import codex_rollout, events_in, opencode, word
+from ...providers import parsed
 from ._staging import HOME, Staging
 from ._trees import regular_files
 
@@ -115,7 +112,7 @@ export CODEX_HOME="$h/codex\""""
         for name in regular_files(home):
             if session and name.startswith("codex/sessions/") and name.endswith(f"{session}.jsonl"):
                 lines = events_in((home / name).read_text("utf-8", "replace"))
-                return _codex_rollout.read(lines)[0].steps[1:] if _codex_rollout.matches(lines) else []
+                return codex_rollout.read(lines)[0].steps[1:] if codex_rollout.matches(lines) else []
         return []
 
 
@@ -172,7 +169,7 @@ export XDG_DATA_HOME="$h/data" XDG_STATE_HOME="$h/state" OPENCODE_DISABLE_SHARE=
                         begun.add(session)
                     if kind and session in begun:  # The text before a session's first step is its prompt.
                         events.append({"type": kind, "timestamp": at, "sessionID": session, "part": part})
-        return [step for run in _opencode.read(events) for step in run.steps[1:]] if _opencode.matches(events) else []
+        return [step for run in opencode.read(events) for step in run.steps[1:]] if opencode.matches(events) else []
 
 
 def cli_for(backend: Any, sandbox: Any) -> Cli:

@@ -6,8 +6,8 @@ from typing import Any
 
 import wrapt
 
-from ....schemas._errors import BadInput
-from ..._seam import current
+from ....schemas import BadInput
+from ...seam import current
 from ._sandbox import GatedSandbox
 
 _PARAMETERS = {"agent", "sandbox", "prompt", "run_config"}

@@ -7,9 +7,9 @@ from typing import Any
 
 from sbx_agents import RunConfig, RunResult
 
-from ....schemas._steps import NON_ZERO_EXIT, Failure
-from ..._runs import Labels, agent_step
-from ..._seam import Call, Handler, current
+from ....schemas import NON_ZERO_EXIT, Failure
+from ...run import Labels, agent_step
+from ...seam import Call, Handler, current
 from ._sandbox import GatedSandbox
 from ._turn import Turn
 

@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ....schemas._errors import BadInput
-from ....schemas._manifest import Manifest
-from ..._runs import install
+from ....schemas import BadInput, Manifest
+from .. import install
 
 
 class GatedSandbox:

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ....schemas._errors import check_format
-from ..._gates import mounts
-from ..._kept import keep, latest_kept, reopen
-from ..._manifests import stays_inside
-from ..._seam import Handler
+from ....schemas import check_format
+from ...gates import stays_inside
+from ...run import keep, latest_kept, mounts, reopen
+from ...seam import Handler
 from ._trees import digest, digests, regular_files
 
 _FORMAT = 1

@@ -9,10 +9,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from ....schemas._recording import ROOT_ALIAS
-from ..._gates import mounts, refuse
-from ..._seam import Handler
-from ...store._store import log
+from ....schemas import ROOT_ALIAS
+from ...run import mounts, refuse
+from ...seam import Handler
+from ...store import log
 from ._trees import digests, file_diff, regular_files
 
 HOME = ".tracemask-home"

@@ -7,15 +7,12 @@ calls are checked against what the proxy saw, or else against Codex's session fi
 import contextlib
 import shlex
 
-from ....schemas._messages import message, parts_of
-from ....schemas._steps import STEP_FIELDS, Step, skeleton_token
-from ..._proxy_call import ProxiedCall
-from ..._seam import Scope
-from ...importers._cli_steps import end_with_text, set_usage, usage_of
-from ...importers._ingest import ImportedRun
-from ...store._store import now
-from .._prices import cost_usd
-from .._wire import arguments_text, part_of
+from ....schemas import STEP_FIELDS, Step, message, parts_of, skeleton_token
+from ...importers.transcripts import ImportedRun, end_with_text, set_usage, usage_of
+from ...providers import arguments_text, cost_usd, part_of
+from ...proxy import ProxiedCall
+from ...seam import Scope
+from ...store import now
 
 _SET_AT_START = ("step_id", "parent_id", "seq", "kind", "name", "started_at")
 

@@ -8,16 +8,12 @@ from typing import Any
 
 from sbx_agents import Artifact, CommandResult, RunArtifacts, RunConfig, RunResult
 
-from ....schemas._errors import BadInput
-from ....schemas._steps import Failure, Step
-from ..._gates import add_artifact, export_live, join_session
-from ..._live import Recorder
-from ..._proxy_call import ModelRequest, ProxiedCall
-from ..._seam import Call
-from ...importers._codex import count_since
-from ...importers._sbx_result import events_in, read_events
-from ...store._blobs import file_chunks
-from ...store._store import log, now
+from ....schemas import BadInput, Failure, Step
+from ...importers.transcripts import count_since, events_in, run_from_events
+from ...proxy import ModelRequest, ProxiedCall
+from ...run import Recorder, add_artifact, export_live, join_session
+from ...seam import Call
+from ...store import file_chunks, log, now
 from ._clis import cli_for
 from ._sandbox import GatedSandbox
 from ._saved import Saved, restore, save
@@ -104,8 +100,7 @@ class Turn:
         if not self._gated._upstream:
             yield None
             return
-        from ..._proxy import Proxy, upstream_url
-        from ..._proxy_server import serving
+        from ...proxy import Proxy, serving, upstream_url
 
         def begin(request: ModelRequest) -> ProxiedCall:
             call = ProxiedCall(self._call.scope, request)
@@ -117,7 +112,7 @@ class Turn:
             yield f"{address}/v1" if not path or path.endswith("/v1") else address
 
     def _record_events(self, stdout: str, started: int, proxied: list[ProxiedCall], earlier: int) -> None:
-        run = read_events(events_in(stdout) if self.config.json_events else [])
+        run = run_from_events(events_in(stdout) if self.config.json_events else [])
         self.reply, self.error = run.steps[0].output, run.steps[0].error
         if self._saved is not None:
             count_since(run, self._saved.usage)

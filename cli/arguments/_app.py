@@ -1,0 +1,45 @@
+"""The program that commands register themselves with."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from ._help import Group
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+app = typer.Typer(
+    name="tracemask",
+    help="Record AI agent runs, and replay their failures for readers who may not see the data.",
+    cls=Group,
+    epilog="Start with `tracemask demo`. Each command has its own --help.\n\n"
+    "TRACEMASK_STORE names the store (default ./.tracemask) and TRACEMASK_KEYS the keyring. "
+    "Exit status: 0 done, 1 a check or replay came out negative, 2 bad input, 3 refused by policy.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def command(panel: str, name: str | None = None, **settings: Any) -> Callable[[F], F]:
+    """Register a command under a heading of the help. Its summary there is in `_help`."""
+    return app.command(name, rich_help_panel=panel, **settings)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tracemask {version('tracemask')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    return

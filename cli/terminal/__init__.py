@@ -1,0 +1,6 @@
+"""Prints runs, replays and tables to a terminal."""
+
+# mypy: implicit-reexport
+from ._output import brief, console, count, local_time, print_json, print_table, progress, safe, say
+from ._tree import heading, run_tree
+from ._verdicts import STYLES, print_outcomes, replay_json, replay_view, twin_lines, verdict_line

@@ -1,0 +1,127 @@
+"""A run as a readable tree."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from rich.tree import Tree
+
+from ...replay.display import banner, cost, duration, tokens
+from ...schemas import Message, Recording, Step, messages_of
+from ._output import brief, count, labelled, local_time, safe
+
+_MARKS = {"ok": ("✓", "green"), "error": ("✗", "bold red"), "unfinished": ("…", "yellow")}
+_DEEPEST = 12
+_FAILURE_WIDTH = 140
+
+
+def heading(recording: Recording) -> RenderableType:
+    run = recording.run
+    facts = [
+        run.status,
+        count(run.failed_steps, "failed step") if run.failed_steps else "",
+        "incomplete: part of it was not recorded" if run.incomplete else "",
+        local_time(run.started_at),
+        f"{tokens(run)} tokens" if tokens(run) else "",
+        cost(run.cost_usd, run.cost_partial),
+    ]
+    lines = [
+        Text.assemble((safe(run.name or ""), "bold"), f"  {run.run_id}"),
+        Text(" · ".join(filter(None, facts)), "dim"),
+        Text(safe(banner(recording)), "bold yellow" if recording.masked else "cyan"),
+    ]
+    for file in recording.mounts:
+        lines.append(Text(safe(f"mount {file.name}: {file.tier}, kept {file.retention}, owner {file.owner}"), "dim"))
+    for file in recording.artifacts:
+        lines.append(Text(safe(f"artifact {file.path or file.file_id}: {file.tier}"), "dim"))
+    lines += [
+        Text(safe(f"disclosed: {fact}"), "yellow") for fact in (recording.twin.disclosed if recording.twin else [])
+    ]
+    return Group(*lines)
+
+
+def step_title(step: Step, number: int | None = None) -> Text:
+    mark, style = _MARKS.get(step.status, ("?", ""))
+    usage = f"{step.input_tokens:,} in, {step.output_tokens or 0:,} out" if step.input_tokens is not None else ""
+    facts = [
+        duration(step.started_at, step.ended_at),
+        usage,
+        f"attempt {step.attempt}" if (step.attempt or 1) > 1 else "",
+        "partial" if step.partial else "",
+        "unfinished" if step.status == "unfinished" else "",
+        f"exit {step.exit_code}" if step.exit_code is not None else "",
+        step.request_id,
+    ]
+    return Text.assemble(
+        (f"{mark} ", style),
+        (f"{number} " if number else "", "dim"),
+        f"{safe(step.kind)} ",
+        (safe(step.name) if step.name != step.kind else "", "bold"),
+        f" {brief(own, 60)}"
+        if (own := step.meta.get("span_name") or step.meta.get("name")) not in (None, step.name)
+        else "",
+        (f"  FAILED {safe(step.error_type or '')}" if step.status == "error" else "", "bold red"),
+        (safe("  " + " · ".join(filter(None, facts))).rstrip(), "dim"),
+    )
+
+
+def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int = 0) -> Iterator[RenderableType]:
+    """A step's values, each on a line of at most `width` characters. Its failure may take more."""
+    margin = " " * (indent + 2)
+
+    def line(label: str, value: object, style: str = "") -> Text:
+        return Text.assemble((f"{margin}{label:<7} ", "dim"), (brief(value, width), style))
+
+    def long_line(label: str, text: str, style: str) -> RenderableType:
+        if width is None:
+            return line(label, text, style)
+        return labelled(f"{margin}{label:<7} ", "dim", brief(text, max(width, _FAILURE_WIDTH)), style)
+
+    for label, value in (("in", step.input), ("out", step.output)):
+        if messages := messages_of(value) if _is_conversation(value) else None:
+            for role, text in _said(_new(messages) if label == "in" else messages):
+                yield line(role, text)
+        elif value not in (None, {}, {"messages": []}) and not (step.error and value == step.error.message):
+            yield line(label, value)
+    if step.error:
+        yield long_line("error", step.error.message or step.error.type, "red")
+        # The user's own frames say more than a library's.
+        frames = (step.error.own_frames or step.error.frames)[-3:] if width else step.error.frames
+        for file, number, function, source in frames if trace else ():
+            yield long_line("at", f"{file}:{number} in {function}: {source}", "dim")
+
+
+def _is_conversation(value: object) -> bool:
+    return all(isinstance(item, dict) and isinstance(item.get("parts"), list) for item in messages_of(value))
+
+
+def _new(messages: list[Message]) -> list[Message]:
+    """What was added since the model last spoke. Tool results show as their own steps."""
+    start = max((index + 1 for index, item in enumerate(messages) if item["role"] == "assistant"), default=0)
+    return [item for item in messages[start:] if item["role"] != "tool"]
+
+
+def _said(messages: list[Message]) -> Iterator[tuple[str, object]]:
+    for item in messages:
+        for part in item["parts"]:
+            if part["type"] == "tool_call":
+                yield "calls", part["name"]
+            elif part["type"] == "reasoning":
+                yield from [("thinks", part["content"])] if part["content"] else []
+            else:
+                yield "says" if item["role"] == "assistant" else item["role"], part.get("content", part.get("response"))
+
+
+def run_tree(recording: Recording, width: int | None) -> RenderableType:
+    top = Tree("", hide_root=True, guide_style="dim")
+    path = [top]
+    failures = {step.step_id for step in recording.failures()}
+    known = {step.step_id for step in recording.steps}
+    for number, (depth, step) in enumerate(recording.tree(), 1):
+        depth = min(depth, _DEEPEST)
+        title = step_title(step, number)
+        if step.parent_id and step.parent_id not in known:
+            title.append("  (its parent step is missing)", "yellow")
+        lines = step_lines(step, width and max(30, width - 4 * depth - 11), trace=step.step_id in failures)
+        path[depth + 1 :] = [path[depth].add(Group(title, *lines))]
+    return top

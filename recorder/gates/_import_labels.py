@@ -1,0 +1,54 @@
+"""The labels of imported runs, from `--tier` and `--manifest`."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...schemas import retention_seconds
+from ..store import Row, RunWriter, Store, append_audit, audit_entry, file_chunks, put_blob
+from ._mounts import Fetched, admit, fetch, stop_at_problems, write_file_row
+from ._workspace import Workspace
+
+
+@dataclass
+class ImportLabels:
+    store: Store
+    tier: str
+    retention: str | None
+    """The shortest of the mounts'. None without mounts, when the policy's applies."""
+    mounts: list[Fetched] = field(default_factory=list, repr=False)
+
+    def add_mounts(self, writer: RunWriter) -> None:
+        """Call it for each new run, before `take`."""
+        for mount in self.mounts:
+            write_file_row(writer, mount.file(self.store))
+
+    def imported(self, runs: Iterable[tuple[str, str, str]]) -> None:
+        """Audit the runs and store their mounts. Call it with each new one's id, tier and format."""
+        entries: list[Row] = []
+        for run_id, tier, origin in runs:
+            entries.append(audit_entry(self.store, "import", run_id=run_id, subject=origin, tier=tier))
+            entries.extend(row for mount in self.mounts for row in mount.entries(self.store, run_id))
+        for mount in self.mounts if entries else ():
+            file = mount.file(self.store)
+            put_blob(self.store, str(file.blob), file.tier, file_chunks(mount.copy))
+        append_audit(self.store, entries)
+
+
+@contextlib.contextmanager
+def import_labels(store: Store, manifest: Path | None, tier: str | None) -> Iterator[ImportLabels]:
+    """Pass the mount gate. With no label at all, the tier is the top one."""
+    given = None if tier is None else store.tiers.parse(tier)
+    if manifest is None:
+        yield ImportLabels(store, store.tiers.highest([given]), None)
+        return
+    review, workspace = admit(store, manifest, None), Workspace()
+    try:
+        fetched = [item for mount in review.mounts if (item := fetch(store, review, mount, workspace.root))]
+        stop_at_problems(store, review, None)
+        highest = store.tiers.highest([given, review.tier, *(item.mount.tier for item in fetched)])
+        shortest = min((mount.retention for mount in review.mounts), key=retention_seconds, default=None)
+        yield ImportLabels(store, highest, shortest, fetched)
+    finally:
+        workspace.remove()

@@ -1,0 +1,160 @@
+"""Looks for signs that a file is labelled too low. It reports kinds, counts and places, and never a value."""
+
+import codecs
+import gzip
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from stdnum import luhn
+
+from ....schemas import encoding_of
+
+MOST_UNPACKED = 1 << 30
+"""Bytes of one file's compressed content that are inspected."""
+_CHUNK = 1 << 20
+_OVERLAP = 128
+_OPAQUE = {b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8\xff": "an image", b"GIF8": "an image"}
+_NRIC_LETTERS = {"S": "JZIHGFEDCBA", "T": "JZIHGFEDCBA", "F": "XWUTRQPNMLK", "G": "XWUTRQPNMLK", "M": "XWUTRQPNJLK"}
+_ISSUERS = re.compile(r"3[47]\d{13}|3[068]\d{12}|(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|(?:4\d|62)\d{17}")
+
+
+def _is_nric(text: str) -> bool:
+    text = text.upper()
+    total = sum(int(digit) * weight for digit, weight in zip(text[1:8], (2, 7, 6, 5, 4, 3, 2), strict=True))
+    return _NRIC_LETTERS[text[0]][(total + {"T": 4, "G": 4, "M": 3}.get(text[0], 0)) % 11] == text[8]
+
+
+def _is_card(text: str) -> bool:
+    digits = re.sub(r"\D", "", text)
+    return bool(_ISSUERS.fullmatch(digits) and luhn.is_valid(digits))
+
+
+_SIGNS: dict[str, tuple[str, Callable[[str], bool]]] = {
+    "valid NRIC": (r"[STFGMstfgm](?<![A-Za-z0-9].)\d{7}[A-Za-z](?![A-Za-z0-9])", _is_nric),
+    # Not the digits after a decimal point, or inside a longer token such as a hash or a UUID.
+    "card number": (
+        r"[2-6](?<![A-Za-z0-9].)(?<!\d[.-].)\d{3}(?:\d{10,15}|([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))"
+        r"(?![A-Za-z0-9]|-\d)",
+        _is_card,
+    ),
+    "private key": (r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY|PuTTY-User-Key-File-\d", bool),
+}
+
+
+@dataclass
+class Inspection:
+    found: Counter[str] = field(default_factory=Counter)
+    first_line: dict[str, int] = field(default_factory=dict)
+    """Only for a plain text file."""
+    skipped: set[str] = field(default_factory=set)
+    """Why some or all of the file was not inspected."""
+    unpacked: int = 0
+
+
+def inspect_file(path: Path) -> Inspection:
+    result = Inspection()
+    with open(path, "rb") as file:
+        start = file.read(4)
+        file.seek(0)
+        try:
+            if start == b"PK\x03\x04":
+                _zip(file, result)
+            elif start[:2] == b"\x1f\x8b":
+                with gzip.open(file) as inner:
+                    _stream(_limited(inner, result), result, "it holds")
+            elif start == b"PAR1":
+                _parquet(path, result)
+            else:
+                result.first_line = _stream(iter(lambda: file.read(_CHUNK), b""), result, "it is")
+        except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
+            result.skipped.add("it is damaged or encrypted")
+    return result
+
+
+def _limited(stream: IO[bytes] | gzip.GzipFile, result: Inspection) -> Iterator[bytes]:
+    while _has_room(result) and (chunk := stream.read(_CHUNK)):
+        result.unpacked += len(chunk)
+        yield chunk
+
+
+def _has_room(result: Inspection) -> bool:
+    if result.unpacked >= MOST_UNPACKED:
+        result.skipped.add(f"it unpacks to more than {MOST_UNPACKED >> 20:,} MiB")
+    return result.unpacked < MOST_UNPACKED
+
+
+def _zip(file: IO[bytes], result: Inspection) -> None:
+    """This covers every part of a workbook or document, hidden sheets and comments among them."""
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as inner:
+                chunks = _limited(inner, result)
+                _stream(map(_join_runs, chunks) if member.filename.endswith(".xml") else chunks, result, "it holds")
+
+
+def _join_runs(xml: bytes) -> bytes:
+    """Office splits a value wherever its formatting changes."""
+    return re.sub(
+        rb"</(?:w:)?t></(?:w:)?r><(?:w:)?r\b(?:[^<]|<(?!/?(?:w:)?[tp][ >])){0,600}<(?:w:)?t\b[^>]*>", b"", xml
+    )
+
+
+def _parquet(path: Path, result: Inspection) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        for batch in pq.ParquetFile(path).iter_batches(4096):
+            if not _has_room(result):
+                return
+            result.unpacked += batch.nbytes
+            _scan(("\n".join(map(str, column.to_pylist())) + "\n" for column in batch.columns), result)
+    except pa.ArrowException:
+        result.skipped.add("it is damaged or encrypted")
+
+
+def _stream(chunks: Iterator[bytes], result: Inspection, it_is: str) -> dict[str, int]:
+    first = next(chunks, b"")
+    encoding = encoding_of(first)
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    sample = first[:8192].decode(encoding, "replace")
+    opaque = next((kind for magic, kind in _OPAQUE.items() if first.startswith(magic)), None)
+    if opaque or len(re.findall("[\x00-\x08\x0e-\x1a]", sample)) > len(sample) // 100:
+        result.skipped.add(f"{it_is} {opaque or 'binary data'}")
+        return {}
+
+    def texts() -> Iterator[str]:
+        yield decoder.decode(first)
+        yield from map(decoder.decode, chunks)
+
+    return _scan(texts(), result)
+
+
+def _scan(texts: Iterable[str], result: Inspection) -> dict[str, int]:
+    """Returns the first line of each kind found. A value that spans two pieces counts once."""
+    first_line: dict[str, int] = {}
+    lines, carried, start = 1, "", 0
+
+    def search(text: str, end: int) -> None:
+        for kind, (pattern, valid) in _SIGNS.items():
+            for match in re.compile(pattern, re.ASCII).finditer(text, start):
+                if match.start() < end and valid(match[0]):
+                    result.found[kind] += 1
+                    if kind not in first_line:
+                        first_line[kind] = lines + text.count("\n", start, match.start())
+
+    for piece in texts:
+        carried += piece
+        if len(carried) > 3 * _OVERLAP:
+            end = len(carried) - _OVERLAP
+            search(carried, end)
+            lines += carried.count("\n", start, end)
+            carried, start = carried[end - _OVERLAP :], _OVERLAP
+    search(carried, len(carried))
+    return first_line

@@ -1,0 +1,122 @@
+"""Messages in whichever form a trace or transcript holds them, as the step model's messages."""
+
+from typing import Any
+
+from ....schemas import Message, Part, call_part, message, other_part, response_part, text_part
+from ...providers import Json, anthropic, content_parts, items, openai_chat, openai_responses
+from ._decoding import structured
+from ._fields import mapping, text
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "model": "assistant",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_BODY = frozenset(["content", "parts", "tool_calls", "function_call"])
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
+RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
+
+
+def role_of(name: Any, default: str = "user") -> str:
+    return _ROLES.get(name.strip().lower(), "user") if isinstance(name, str) and name else default
+
+
+def is_item(raw: Any) -> bool:
+    """A message, or one of the Responses API's items that have no role."""
+    return isinstance(raw, dict) and (
+        isinstance(raw.get("role"), str) or raw.get("type") in RESPONSES_ITEMS or _is_hosted_call(raw)
+    )
+
+
+def has_message(entries: list[Any]) -> bool:
+    """A table of people can have a `role` column too."""
+    return any(
+        "role" not in raw or (text(raw["role"]).lower() in (*_ROLES, "user", "human") and not _BODY.isdisjoint(raw))
+        for raw in entries
+    )
+
+
+def _is_hosted_call(raw: Json) -> bool:
+    return "role" not in raw and text(raw.get("type")).endswith(("_call", "_call_output"))
+
+
+def is_anthropic(raw: Json) -> bool:
+    return any(block.get("type") in _ANTHROPIC_BLOCKS for block in items(raw.get("content")))
+
+
+def read_messages(raw: Any, default_role: str = "user") -> list[Message]:
+    """GenAI, Gemini, OpenAI chat, Responses and Anthropic messages, in any mix."""
+    if isinstance(raw, str):
+        return [message(default_role, raw)]
+    messages: list[Message] = []
+    open_turn = False
+    for item in raw if isinstance(raw, list) else [] if raw is None else [raw]:
+        found = read_message(item, default_role)
+        # The Responses API gives one turn of the model as several items.
+        is_piece = isinstance(item, dict) and "role" not in item and "type" in item
+        if messages and found["role"] == messages[-1]["role"] == "assistant" and (is_piece or open_turn):
+            messages[-1]["parts"] += found["parts"]
+        else:
+            messages.append(found)
+        open_turn = is_piece
+    return messages
+
+
+def read_message(raw: Any, default_role: str = "user") -> Message:
+    if not isinstance(raw, dict):
+        return message(default_role, *content_parts(raw))
+    role = role_of(raw.get("role"), default_role)
+    if isinstance(raw.get("parts"), list):
+        return with_parts(role, [read_part(part) for part in raw["parts"]])
+    if "role" not in raw and is_item(raw):
+        return openai_responses.read_items([raw])[0]
+    if is_anthropic(raw):
+        return with_parts(role, anthropic.read_message(raw)["parts"])
+    if "role" not in raw and _BODY.isdisjoint(raw):
+        return message(role, other_part(raw))
+    return openai_chat.read_message({"tool_call_id": raw.get("id"), **raw, "role": role})
+
+
+def with_parts(role: str, parts: list[Part]) -> Message:
+    results = bool(parts) and all(part["type"] == "tool_call_response" for part in parts)
+    return {"role": "tool" if results else role, "parts": parts}
+
+
+def read_part(part: Any) -> Part:
+    match part:
+        case str(content) | {"type": "text", "content": str(content)}:
+            return text_part(content)
+        case {"type": "reasoning" | "thinking", "content": str(content)} | {"thought": True, "text": str(content)}:
+            return text_part(content, "reasoning")
+        case {"type": "tool_call"}:
+            return call_part(part.get("id"), part.get("name"), part.get("arguments"))
+        case {"type": "tool_call_response"}:
+            return response_part(part.get("id"), part.get("response", part.get("result")))
+        case {"function_call": dict(call)} | {"functionCall": dict(call)}:
+            return call_part(call.get("id"), call.get("name"), call.get("args"))
+        case {"function_response": dict(result)} | {"functionResponse": dict(result)}:
+            return response_part(result.get("id"), result.get("response"))
+        case {"text": str(content)}:
+            return text_part(content)
+    return other_part(part)
+
+
+def system_messages(raw: Any) -> list[Message]:
+    """From text, a list of parts, or Gemini's content object."""
+    parts = raw.get("parts", [raw]) if isinstance(raw, dict) else raw
+    return [message("system", *map(read_part, parts if isinstance(parts, list) else [parts]))] if parts else []
+
+
+def read_tools(raw: Any) -> list[Json]:
+    """Tool definitions in OpenAI's, Anthropic's, Gemini's or the GenAI conventions' form."""
+    tools = []
+    for entry in items([structured(item) for item in raw] if isinstance(raw, list) else None):
+        for spec in items(entry.get("function_declarations")) or [mapping(entry.get("function")) or entry]:
+            schema = spec.get("parameters") or spec.get("input_schema") or spec.get("parameters_json_schema")
+            name = spec.get("name") or mapping(spec.get("custom")).get("name") or entry.get("type")
+            tools.append({"name": name, "description": spec.get("description"), "parameters": structured(schema)})
+    return tools

@@ -1,0 +1,48 @@
+"""Reads the fields of foreign JSON, which may have any type."""
+
+import functools
+import re
+from typing import Any
+
+Attributes = dict[str, Any]
+
+
+_YEAR_3000 = 32_503_680_000 * 10**6
+
+
+def whole_number(value: Any) -> int | None:
+    """JSON writers give numbers as integers, floats or text."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return int(value) if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value) else None
+
+
+def moment(value: Any, per_microsecond: int = 1) -> int:
+    """A time that every reader can show, or 0."""
+    microseconds = (whole_number(value) or 0) // per_microsecond
+    return microseconds if 0 < microseconds < _YEAR_3000 else 0
+
+
+def text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: Any) -> Attributes:
+    return value if isinstance(value, dict) else {}
+
+
+_CREDENTIAL = re.compile(
+    r"(?:^|[._-])(?:authorization|cookies?|api[_-]?key|password|secret|(?:access|auth|security)[_-]token|headers)$",
+    re.IGNORECASE,
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_credential(key: str) -> bool:
+    return bool(_CREDENTIAL.search(key))
+
+
+def without_credentials(attributes: Attributes) -> Attributes:
+    return {key: value for key, value in attributes.items() if not is_credential(key[-32:])}

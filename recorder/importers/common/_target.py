@@ -1,0 +1,120 @@
+"""One run that imported steps are added to, whether it is new or already in the store."""
+
+import hashlib
+import hmac
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ....schemas import Step, retention_seconds
+from ...gates import mark_session, session_labels
+from ...store import Row, Rows, RunWriter, Store, audit_entry, now
+from ._repeats import ImportWriter
+
+
+@dataclass(frozen=True)
+class TargetLabels:
+    tier: str
+    retention: int | None = None
+    """In seconds, from the mounts. Without it the policy's applies."""
+    given: bool = True
+    """False where the tier is the top one only for want of a label."""
+
+    @classmethod
+    def of(cls, store: Store, tier: str | None) -> "TargetLabels":
+        return cls(store.tiers.top, given=False) if tier is None else cls(store.tiers.parse(tier))
+
+
+@dataclass(repr=False)
+class Batch:
+    """What is to be stored together: first the audit entries, then the keys, then the rows."""
+
+    opened: list[tuple[str, str, str]] = field(default_factory=list)
+    """The id, tier and format of each run that got a writer."""
+    rises: list[Row] = field(default_factory=list)
+    keys: list[Row] = field(default_factory=list)
+    rows: Rows = field(default_factory=list)
+
+
+@dataclass(repr=False)
+class Stored:
+    run: Row
+    steps: list[Row]
+
+
+def stored_runs(store: Store, run_ids: Sequence[str]) -> dict[str, Stored]:
+    """The skeletons of those of these runs that the store has. It takes no key."""
+    if not run_ids:
+        return {}
+    from ...store import Snapshot, reading
+
+    def look(snapshot: Snapshot) -> dict[str, Stored]:
+        runs = {run["run_id"]: run for run in snapshot.lookup("runs", "run_id", run_ids)}
+        steps = snapshot.of_runs("steps", list(runs)) if runs else {}
+        return {run_id: Stored(run, steps[run_id]) for run_id, run in runs.items()}
+
+    return reading(store, look)
+
+
+def content_id(store: Store, content: bytes) -> str:
+    """An id for content, under the highest hash key held, so that a lower keyring cannot confirm a guess at it."""
+    key = next((keys.hash_key for keys in reversed(store.keyring.keys.values()) if keys.hash_key), None)
+    secret = bytes.fromhex(key) if key else store.keyring.common_key
+    return hmac.digest(secret, b"import\0" + hashlib.sha256(content).digest(), "sha256").hex()[:32]
+
+
+class Target:
+    def __init__(self, store: Store, run_id: str, stored: Stored | None, origin: str) -> None:
+        self.store, self.run_id, self._origin = store, run_id, origin
+        run = stored.run if stored else {}
+        self.exists, self.purged = stored is not None, run.get("purged_at") is not None
+        self.tier: str | None = store.tiers.highest([run["tier"]]) if run else None
+        self.session_id: str | None = run.get("session_id")
+        self._expires_at: int | None = run.get("expires_at")
+        self._writer: RunWriter | None = None
+        self._marked: object = None
+        self.fields: Row = {}
+        """Of the run's row. Each write repeats them, as it may be the first in its journal."""
+
+    def is_below(self, tier: str) -> bool:
+        return self.tier is None or not self.store.tiers.covers(self.tier, tier)
+
+    def open(self, batch: Batch, labels: TargetLabels, session: str | None = None) -> RunWriter:
+        """A writer at the run's tier, which these labels and its session can only raise."""
+        store, tier, retention = self.store, labels.tier, labels.retention
+        joins = session is not None and self.session_id is None
+        if session is not None and joins:
+            self.session_id = store.keyring.derive_id("session", session)
+            inherited, kept = session_labels(store, self.session_id)
+            tier = store.tiers.highest([tier, inherited])
+            retention = min(filter(None, [retention, kept]), default=None)
+        tier = store.tiers.highest([tier, self.tier])
+        if self._writer is None or tier != self.tier:
+            if self.exists and tier != self.tier:
+                batch.rises.append(audit_entry(store, "rise", run_id=self.run_id, subject=self._origin, tier=tier))
+            if self._writer is None:
+                batch.opened.append((self.run_id, tier, self._origin))
+            self._writer = ImportWriter(store, self.run_id, tier)
+            batch.keys.append(self._writer.key_row)
+        if not self.exists:
+            self._writer.run(origin=self._origin, recorded_by=store.who)
+        self.exists, self.tier = True, tier
+        if self.session_id and self._marked != (tier, retention):
+            mark_session(store, self.session_id, tier, retention)
+            self._marked = (tier, retention)
+        if retention is None and (period := store.policy.rules(tier).retention):
+            retention = retention_seconds(period)
+        if retention is not None:
+            # Counted from now, or an old trace would expire as it came in.
+            self._expires_at = min(filter(None, [self._expires_at, now() + retention * 10**6]))
+        if joins:
+            self._writer.run({"meta": {"session": session}})
+        return self._writer
+
+    def write(self, batch: Batch, steps: Sequence[Step], changes: Sequence[Row] = ()) -> None:
+        writer = self._writer
+        assert writer is not None
+        for step in steps:
+            writer.step(step)
+        writer.run(session_id=self.session_id, expires_at=self._expires_at, **self.fields)
+        batch.rows += writer.take()
+        batch.rows += [("steps", {"run_id": self.run_id, **change}) for change in changes]

@@ -1,0 +1,128 @@
+"""Tells a file's format by its content, and reads it."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....schemas import BadInput, pack
+from ..common import GZIP, LARGEST_FILE, decode_text, gunzip, json_values
+from ..spans import (
+    Arrival,
+    Span,
+    arrivals,
+    console_spans,
+    is_console_span,
+    is_envelope,
+    is_jaeger,
+    jaeger_spans,
+    json_spans,
+    protobuf_spans,
+)
+from ..transcripts import ImportedRun, codex, codex_rollout, find_transcripts, opencode, read_transcripts, sbx_result
+
+_SPAN_FORMATS: dict[str, tuple[Callable[[Any], bool], Callable[[Any], Iterable[Span]]]] = {
+    "otlp": (is_envelope, json_spans),
+    "jaeger": (is_jaeger, jaeger_spans),
+    "otel-console": (is_console_span, console_spans),
+}
+_EVENT_FORMATS = (sbx_result, codex_rollout, opencode, codex)
+_SIGNALS = {"resourceLogs": "logs", "resourceMetrics": "metrics"}
+_CASSETTE = re.compile(r"^(?:http_)?interactions:\s*- ", re.MULTILINE)
+_KNOWN = "OTLP, Jaeger or console traces, OpenAI or Anthropic messages, or Codex, OpenCode or sbx-agents output"
+
+
+class NoRuns(BadInput):
+    """The file is not damaged, but holds nothing to import."""
+
+
+@dataclass(repr=False)
+class Contents:
+    origin: str = ""
+    found: list[ImportedRun | Arrival] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_contents(data: bytes) -> Contents:
+    """An error's message goes after the file's name and a colon."""
+    contents = Contents()
+    if data.startswith(GZIP):
+        data = gunzip(data, LARGEST_FILE, contents.warnings.append)
+    if traces := _protobuf(data, contents):
+        contents.origin, contents.found = "otlp", list(traces)
+        return contents
+    if data[:1] == b"\n" and data[:2] != b"\n\0" and b"\x12" in data[:4096]:
+        raise BadInput("it is not a whole OTLP trace request in protobuf. Export the trace again.")
+    try:
+        text = decode_text(data)
+    except BadInput:
+        if b"\0" in data[:4096] or b'{"' not in b"".join(data[:4096].split()):
+            raise NoRuns(f"it is neither text nor an OTLP trace in protobuf. Give {_KNOWN}.") from None
+        raise
+    if not text.strip().strip("\ufeff").strip():
+        raise NoRuns("it is empty. Check that the export finished.")
+    # Its requests and replies would pass for JSON among other lines, and be torn into separate runs.
+    if _CASSETTE.search(text, 0, 1024):
+        raise NoRuns(f"it is a cassette of HTTP exchanges, which tracemask does not read. Give {_KNOWN}.")
+    _read_values(json_values(text, contents.warnings.append), contents)
+    return contents
+
+
+def _protobuf(data: bytes, contents: Contents) -> list[Arrival]:
+    """One request, several joined together, or the Collector's file of requests that each follow their length."""
+    requests, at, cut_off = [data] * (data[:1] == b"\n"), 0, False
+    while data[:1] < b"\x09" and data[at + 4 : at + 5] == b"\n" and not cut_off:
+        end = at + 4 + int.from_bytes(data[at : at + 4])
+        cut_off = end > len(data)
+        requests += [] if cut_off else [data[at + 4 : end]]
+        at = end
+    try:
+        # Logs and metrics can parse as a trace request, but never with these ids.
+        spans = (span for request in requests for span in protobuf_spans(request))
+        found = arrivals(span for span in spans if span.trace_id and span.span_id)
+    except BadInput:
+        return []
+    if found and requests[0] is not data and (cut_off or at < len(data)):
+        contents.warnings.append("the last request is cut off and was left out.")
+    return found
+
+
+def _read_values(values: list[Any], contents: Contents) -> None:
+    flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    others = 0
+    for origin, (matches, read) in _SPAN_FORMATS.items():
+        if matching := [value for value in flat if matches(value)]:
+            spans = (span for number, value in enumerate(matching) for span in _with_ids(read(value), value, number))
+            contents.origin, contents.found, others = origin, list(arrivals(spans)), len(flat) - len(matching)
+            if not contents.found:
+                raise NoRuns("it is a trace file with no spans. Check what was exported.")
+            break
+    else:
+        if parser := next((parser for parser in _EVENT_FORMATS if parser.matches(values)), None):
+            try:
+                contents.found = list(parser.read(values))
+            except BadInput as error:
+                raise BadInput(str(error)[:1].lower() + str(error)[1:]) from None
+        else:
+            transcripts, others = find_transcripts(values)
+            contents.found = list(read_transcripts(transcripts))
+    if not contents.found:
+        for key, signal in _SIGNALS.items():
+            if any(isinstance(value, dict) and key in value for value in flat):
+                raise NoRuns(f"it holds OTLP {signal}, not traces. Export the traces instead.")
+        raise NoRuns(f"its format is not one that tracemask reads. Give {_KNOWN}.")
+    if isinstance(contents.found[0], ImportedRun):
+        contents.origin = contents.found[0].origin
+    if others:
+        contents.warnings.append(f"skipped {others:,} JSON record(s) that are not {contents.origin}.")
+
+
+def _with_ids(spans: Iterable[Span], record: Any, number: int) -> Iterator[Span]:
+    """Spans that have no ids get them from their record, so that they too are imported once."""
+    made = ""
+    for position, span in enumerate(spans):
+        if not (span.trace_id and span.span_id):
+            made = made or "x" + hashlib.sha256(pack([number, record])).hexdigest()
+            span.trace_id, span.span_id = span.trace_id or made, span.span_id or f"{made[:17]}{position}"
+        yield span

@@ -1,0 +1,97 @@
+"""Imports files, one at a time, so that a cluster can do the same."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from ....schemas import BadInput
+from ...gates import import_labels
+from ...store import STORE_FILE, Store
+from ..common import LARGEST_FILE
+from ._formats import Contents, NoRuns, read_contents
+from ._storing import Summary, ingest
+
+_TOO_LARGE = f"it is larger than {LARGEST_FILE >> 20} MB. Split it into smaller files."
+# The messages in code and documents are examples, but would pass for JSON among other lines.
+_NOT_RECORDS = (".py", ".js", ".ts", ".go", ".java", ".sh", ".ipynb", ".md", ".rst", ".html", ".yaml", ".yml", ".toml")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths are absolute. It holds no payload."""
+
+    path: Path
+    shown: str
+    tier: str | None = None
+    manifest: Path | None = None
+    named: bool = True
+    """False for a file that was found in a folder, where other kinds of file are to be expected."""
+
+
+@dataclass
+class Imported:
+    """It holds no payload."""
+
+    summary: Summary = field(default_factory=Summary)
+    origin: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Hidden files and stores are passed over, and links to folders are not followed."""
+
+    def refuse(error: OSError) -> None:
+        raise BadInput(f"{error.filename} cannot be read ({error.strerror}). Check its permissions.")
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        folders[:] = sorted(n for n in folders if n[0] != "." and not Path(parent, n, STORE_FILE).exists())
+        paths = (Path(parent, name) for name in sorted(files) if name[0] != ".")
+        yield from (path for path in paths if path.is_file())
+
+
+def read_stream(stream: BinaryIO, shown: str) -> Contents:
+    try:
+        data = bytearray()
+        while piece := stream.read(1 << 24):
+            data += piece
+            if len(data) > LARGEST_FILE:
+                raise BadInput(_TOO_LARGE)
+        whole = bytes(data)
+        del data
+        contents = read_contents(whole)
+    except BadInput as error:
+        raise type(error)(f"{shown}: {error}") from None
+    contents.warnings = [f"{shown}: {warning}" for warning in contents.warnings]
+    return contents
+
+
+def read_file(path: Path, shown: str) -> Contents:
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            if stat.S_ISREG(status.st_mode) and status.st_size > LARGEST_FILE:
+                raise BadInput(f"{shown}: {_TOO_LARGE}")
+            return read_stream(file, shown)
+    except OSError as error:
+        raise BadInput(f"{shown} cannot be read ({error.strerror}). Check its path.") from None
+
+
+def import_contents(store: Store, contents: Contents, tier: str | None, manifest: Path | None) -> Imported:
+    with import_labels(store, manifest, tier) as labels:
+        summary = ingest(store, contents.found, contents.origin, labels, labelled=bool(tier or manifest))
+    return Imported(summary, contents.origin, contents.warnings)
+
+
+def import_file(store: Store, job: Job) -> Imported:
+    """Safe to call twice. A file that cannot be read is reported in the result, so that the others go on."""
+    if not job.named and job.path.suffix.lower() in _NOT_RECORDS:
+        return Imported()
+    try:
+        contents = read_file(job.path, job.shown)
+    except BadInput as error:
+        return Imported(error=None if isinstance(error, NoRuns) and not job.named else str(error))
+    return import_contents(store, contents, job.tier, job.manifest)

@@ -1,0 +1,180 @@
+"""Stores what was read from one file: all of it or none, and nothing that the store already has."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ....schemas import Step, pack, retention_seconds
+from ...gates import ImportLabels
+from ...store import Store, append_audit, commit, commit_keys, file_chunks, now, put_blob
+from ..common import Batch, Stored, Target, TargetLabels, ToolNames, add_cost, content_id, declared_names, stored_runs
+from ..spans import Arrival, TraceRun, trace_run_id
+from ..transcripts import ImportedRun, count_since
+
+_TOTALS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_ROWS_IN_FRAME = 4096
+
+
+@dataclass
+class Summary:
+    """It holds no payload."""
+
+    runs: list[str] = field(default_factory=list)
+    """The ids of the runs that were made or added to."""
+    known: int = 0
+    raised: int = 0
+    steps: Counter[str] = field(default_factory=Counter)
+    """By kind."""
+    failed: int = 0
+    tiers: set[str] = field(default_factory=set)
+
+    def add(self, other: "Summary") -> None:
+        self.runs += other.runs
+        self.steps += other.steps
+        self.tiers |= other.tiers
+        self.known, self.raised = self.known + other.known, self.raised + other.raised
+        self.failed += other.failed
+
+
+def ingest(
+    store: Store, found: Sequence[ImportedRun | Arrival], origin: str, given: ImportLabels, *, labelled: bool
+) -> Summary:
+    """`origin` names the format of the traces among `found`. Unless `labelled`, no stored run is raised."""
+    run_ids = _run_ids(store, found)
+    # Two imports of one run would each find it missing. Recorders never take this lock.
+    with store.folder.lock("import", wait=True):
+        work = _Import(store, run_ids, given, labelled)
+        for item in found:
+            if isinstance(item, Arrival):
+                work.names.learn(name for step, _ in item.steps for name in _declared(step))
+        for run_id, item in sorted(zip(run_ids, found, strict=True), key=lambda pair: _running_total(pair[1])):
+            work.add(run_id, item, origin)
+        work.commit()
+        store.folder.ship()
+    return work.summary
+
+
+def _declared(step: Step) -> set[str]:
+    return declared_names(step.input) if step.kind == "model" else set()
+
+
+def _running_total(item: ImportedRun | Arrival) -> int:
+    usage = item.meta.get("total_usage") if isinstance(item, ImportedRun) and item.session else None
+    return usage.get("input_tokens") or 0 if usage else 0
+
+
+def _run_ids(store: Store, found: Sequence[ImportedRun | Arrival]) -> list[str]:
+    ids = []
+    copies: Counter[str] = Counter()
+    for item in found:
+        if isinstance(item, Arrival):
+            ids.append(trace_run_id(store, item.trace_id))
+            continue
+        if item.identity is not None:
+            first = store.keyring.derive_id(item.origin, item.identity)
+        else:
+            steps = [[s.kind, s.name, s.status, s.response_id, s.input, s.output] for s in item.steps]
+            first = content_id(store, item.content or pack([item.origin, item.session, item.meta, steps]))
+        # Two runs in one file are two runs, even if they went the same way.
+        ids.append(store.keyring.derive_id("copy", f"{first}/{copies[first]}") if copies[first] else first)
+        copies[first] += 1
+    return ids
+
+
+class _Import:
+    def __init__(self, store: Store, run_ids: list[str], given: ImportLabels, labelled: bool) -> None:
+        self.store, self.given = store, given
+        self.labels = TargetLabels(
+            given.tier, retention_seconds(given.retention) if given.retention else None, labelled
+        )
+        self.stored = stored_runs(store, run_ids)
+        self.batch, self.names, self.summary = Batch(), ToolNames(), Summary()
+        self._clock = now()
+        self._spent: dict[str, Counter[str]] = {}
+        self._mounted = self._stored_mounts() if given.mounts and self.stored else set()
+
+    def _stored_mounts(self) -> set[str]:
+        from ...store import reading
+
+        files = reading(self.store, lambda snapshot: snapshot.of_runs("files", list(self.stored)))
+        return {run_id for run_id, rows in files.items() if rows}
+
+    def add(self, run_id: str, item: ImportedRun | Arrival, origin: str) -> None:
+        stored = self.stored.get(run_id)
+        if stored and stored.run["purged_at"]:
+            self.summary.known += 1
+            return
+        if isinstance(item, Arrival):
+            run = TraceRun(self.store, run_id, stored, origin)
+            target, steps = run.target, run.add(self.batch, item, self.labels, self.names)
+        else:
+            target = Target(self.store, run_id, stored, item.origin)
+            steps = self._transcript(target, item, stored)
+        if missing := bool(self.given.mounts) and run_id not in self._mounted:
+            self.given.add_mounts(target.open(self.batch, self.labels))
+            target.write(self.batch, [])
+        summary = self.summary
+        summary.raised += stored is not None and target.tier != stored.run["tier"]
+        if steps or missing:
+            summary.runs.append(run_id)
+            summary.tiers.add(target.tier or "")
+            summary.steps.update(step.kind for step in steps)
+            summary.failed += sum(step.status == "error" for step in steps)
+        else:
+            summary.known += 1
+
+    def _transcript(self, target: Target, run: ImportedRun, stored: Stored | None) -> list[Step]:
+        derive = self.store.keyring.derive_id
+        ids = {step.step_id: derive("step", f"{target.run_id}/{seq}", 16) for seq, step in enumerate(run.steps)}
+        known = {row["step_id"] for row in stored.steps} if stored else set()
+        self._clock += 1
+        at = next((step.started_at for step in run.steps if step.started_at), self._clock)
+        if stored:
+            at = stored.run["started_at"]
+        for seq, step in enumerate(run.steps):
+            step.step_id, step.parent_id = ids[step.step_id], ids.get(step.parent_id or "")
+            step.seq = seq
+            step.started_at = at = step.started_at or at
+        steps = [step for step in run.steps if step.step_id not in known]
+        if stored and not steps and not (self.labels.given and target.is_below(self.labels.tier)):
+            return []
+        writer = target.open(self.batch, self.labels, run.session)
+        if steps or not stored:
+            if not stored:
+                self._count_since(run, target.session_id)
+            writer.run({"meta": run.meta} if run.meta else None)
+            times = [time for step in run.steps for time in (step.started_at, step.ended_at) if time] or [at]
+            target.fields = {"name": run.name, "status": run.status, "started_at": min(times), "ended_at": max(times)}
+        for step in steps:
+            add_cost(step)
+        target.write(self.batch, steps)
+        return steps
+
+    def _count_since(self, run: ImportedRun, session_id: str | None) -> None:
+        """Codex reports a thread's running total, which includes the runs that came before a resume."""
+        if not session_id or not run.meta.get("total_usage"):
+            return
+        from ...store import reading
+
+        if session_id not in self._spent:
+            sums = ", ".join(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in _TOTALS)
+            sql = f"SELECT {sums} FROM runs WHERE session_id = ? AND origin != 'codex-rollout'"
+            self._spent[session_id] = Counter(reading(self.store, lambda s: s.rows(sql, [session_id]))[0])
+        count_since(run, dict(self._spent[session_id]))
+        for step in run.steps:
+            self._spent[session_id].update({name: getattr(step, name) or 0 for name in _TOTALS})
+
+    def commit(self) -> None:
+        rows = self.batch.rows
+        if not rows:
+            return
+        # Before the rows, so that no crash leaves a run without its audit entry or its mounts.
+        self.given.imported(self.batch.opened)
+        if self.batch.rises:
+            append_audit(self.store, self.batch.rises)
+        commit_keys(self.store, self.batch.keys)
+        commit(self.store, (rows[at : at + _ROWS_IN_FRAME] for at in range(0, len(rows), _ROWS_IN_FRAME)))
+        for fetched in self.given.mounts:
+            # A purge in between would have taken it for unused.
+            file = fetched.file(self.store)
+            put_blob(self.store, str(file.blob), file.tier, file_chunks(fetched.copy))

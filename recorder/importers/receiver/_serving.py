@@ -1,0 +1,121 @@
+"""Runs the receiver: its tokens, its socket and its server."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+import uvicorn
+from starlette.types import Receive, Scope, Send
+
+from ....schemas import BadInput, Refused, is_loopback
+from ...providers import cost_usd
+from ...store import Store
+from ..common import TargetLabels, decode_text
+from ..spans import Intake
+from ._app import Receiver
+
+TOKEN_VARIABLE = "TRACEMASK_TOKEN"
+_SHORTEST_TOKEN = 16
+
+
+class Proxy(Protocol):
+    """An ASGI app for the paths that are not OTLP's."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+def read_tokens(path: Path | None) -> dict[str, str | None]:
+    """Each token's tier, from the environment and from a file with a token and an optional tier on each line."""
+    lines = {TOKEN_VARIABLE: os.environ.get(TOKEN_VARIABLE, "")}
+    if path:
+        try:
+            text = decode_text(path.read_bytes()).removeprefix("\ufeff")
+        except OSError as error:
+            raise BadInput(f"{path} cannot be read ({error.strerror}). Check its path.") from None
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+        found = {f"line {n} of {path}": line for n, line in enumerate(text.splitlines(), 1) if line.strip()}
+        found = {place: line for place, line in found.items() if not line.lstrip().startswith("#")}
+        if not found:
+            raise BadInput(f"{path} holds no token. Put one on each line, with its tier after a space.")
+        lines |= found
+    tokens: dict[str, str | None] = {}
+    for place, line in lines.items():
+        if line.strip():
+            token, *tier = line.strip().split(maxsplit=1)
+            if len(token) < _SHORTEST_TOKEN or not token.isascii() or token in tokens:
+                raise BadInput(
+                    f"The token in {place} is repeated, or is not {_SHORTEST_TOKEN} or more ASCII characters. "
+                    "Make one with `openssl rand -hex 24`."
+                )
+            tokens[token] = tier[0] if tier else None
+    return tokens
+
+
+def listen(host: str, port: int, *, with_tokens: bool) -> socket.socket:
+    if not with_tokens and not is_loopback(host):
+        raise Refused(f"Listening beyond loopback needs a token. Set {TOKEN_VARIABLE}, or give --tokens FILE.")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise BadInput(f"Port {port} of {host} cannot be used ({cause}). Choose another --host or --port.") from None
+    # Without it, each reply on a kept connection waits 40 ms for the sender's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def make_receiver(store: Store, tier: str | None, tokens: dict[str, str | None], proxy: Proxy | None) -> Receiver:
+    """The least tier is the higher of the flag's and the token's. With neither it is the top one."""
+    by_token = {}
+    for token, own in tokens.items():
+        given = [store.tiers.parse(label) for label in (tier, own) if label is not None]
+        by_token[token] = TargetLabels.of(store, store.tiers.highest(given) if given else None)
+    return Receiver(Intake(store, "otlp"), TargetLabels.of(store, tier), by_token, proxy)
+
+
+def serve(receiver: Receiver, listener: socket.socket, proxy: Proxy | None, ready: Callable[[], None]) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests in progress have been answered."""
+    # An access log or a traceback could quote a payload.
+    config = uvicorn.Config(
+        receiver, lifespan="off", ws="none", access_log=False, log_level="critical", timeout_graceful_shutdown=10
+    )
+    server = uvicorn.Server(config)
+
+    async def run() -> None:
+        tending = asyncio.create_task(receiver.tend())
+        try:
+            await server.serve([listener])
+        finally:
+            tending.cancel()
+            if proxy:
+                await proxy.aclose()
+
+    # Uvicorn raises the signal again when it has stopped, which would end the process before the journal is closed.
+    earlier = {number: signal.signal(number, server.handle_exit) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        _warm_up()
+        ready()
+        with contextlib.closing(receiver):
+            asyncio.run(run())
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _warm_up() -> None:
+    # Arrow's own allocator keeps what a compaction has freed.
+    pa.set_memory_pool(pa.system_memory_pool())
+    # Load the price list now, and stop the cycle collector from walking it, or every batch, again and again.
+    cost_usd({"model": "gpt-4o", "input_tokens": 1, "output_tokens": 1})
+    gc.freeze()
+    gc.set_threshold(200_000)

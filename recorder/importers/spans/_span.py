@@ -1,0 +1,49 @@
+"""A span from any source, before its dialect is read."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..common import Attributes
+
+_HEX = re.compile(r"[0-9a-f]+")
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Span:
+    """Ids are lower-case hex, or empty where the source had no valid one. Times are microseconds, or 0."""
+
+    trace_id: str
+    span_id: str
+    parent_id: str = ""
+    remote_parent: bool = False
+    name: str = ""
+    started_at: int = 0
+    ended_at: int = 0
+    failed: bool = False
+    status_message: str = ""
+    attributes: Attributes = field(default_factory=dict)
+    dropped_attributes: int = 0
+    events: list[Attributes] = field(default_factory=list)
+    """Each has `name` and `attributes`."""
+    links: list[Attributes] = field(default_factory=list)
+    resource: Attributes = field(default_factory=dict)
+    scope: str = ""
+
+
+def binary_id(raw: bytes, size: int) -> str:
+    return raw.hex() if len(raw) == size and any(raw) else ""
+
+
+def text_id(text: Any, size: int) -> str:
+    """An id of `size` bytes from hex, which Jaeger and Tempo write without leading zeros, or from base64."""
+    if not isinstance(text, str):
+        return ""
+    digits = text.lower().removeprefix("0x")
+    if len(digits) <= 2 * size and _HEX.fullmatch(digits):
+        return binary_id(bytes.fromhex(digits.zfill(2 * size)), size)
+    try:
+        return binary_id(base64.b64decode(text.rstrip("=") + "==", altchars="-_"), size)
+    except ValueError:
+        return ""

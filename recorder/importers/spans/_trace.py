@@ -1,0 +1,206 @@
+"""What is known of one trace as its spans come in, so that each call is stored and counted once in any order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ....schemas import UNKNOWN_TOOL, Step, messages_of
+from ...store import Row
+from ..common import ToolNames, declared_names, latest_exchanges, tool_step
+from ._dialects import USAGE_FIELDS
+
+_DEEPEST = 64
+_WRAPPER: Row = {"kind": "span", **dict.fromkeys(USAGE_FIELDS)}
+
+
+@dataclass(slots=True, eq=False)
+class _Call:
+    """A model span. Instrumentations wrap one another, so several of them can describe one call."""
+
+    step_id: str
+    usage: Row
+    counts: bool = True
+    fixed: bool = False
+    """Its journal is closed, so its row cannot change."""
+    prompted: bool = False
+    scope: str | None = None
+    """Its instrumentation. That is payload, so it is not known of a stored step."""
+    times: tuple[int, int] = (0, 0)
+    inner: list["_Call"] = field(default_factory=list)
+    outer: list["_Call"] = field(default_factory=list)
+
+    @property
+    def has_usage(self) -> bool:
+        return self.usage["input_tokens"] is not None or self.usage["output_tokens"] is not None
+
+    def repeats(self, other: "_Call") -> bool:
+        """For spans with one parent and response id. Some servers reuse ids, so the rest must agree too."""
+        return (
+            self.scope != other.scope
+            and self.usage["output_tokens"] == other.usage["output_tokens"]
+            and self.times[0] <= other.times[1]
+            and other.times[0] <= self.times[1]
+        )
+
+    def should_count(self) -> bool:
+        """The innermost span that has usage counts, unless one around it has been counted for good."""
+        if any(call.has_usage for call in self.inner) or any(c.fixed and c.counts and c.has_usage for c in self.outer):
+            return False
+        stands_in = any(c.has_usage and not any(i.has_usage for i in c.inner) for c in self.outer)
+        return self.has_usage or not (self.inner or stands_in)
+
+
+class Trace:
+    """Steps here have our own ids. A step that was recovered from messages has a `seq` above 0."""
+
+    def __init__(self, derive_id: Callable[[str], str], stored: list[Row]) -> None:
+        self._derive_id = derive_id
+        self._parents: dict[str, str | None] = {}
+        """Tools and agents have None, as a model call below one of them is a call of its own."""
+        self._calls: dict[str, _Call] = {}
+        self._below: dict[str, list[_Call]] = {}
+        self._siblings: dict[tuple[str | None, str], list[_Call]] = {}
+        """By parent and response id."""
+        self._recovered_for_good: list[str] = []
+        self._recovered_names: dict[str, str] = {}
+        self._has_tool_spans = self._declares_tools = False
+        for row in stored:
+            usage = {name: row[name] for name in USAGE_FIELDS}
+            self._link(row["step_id"], row["parent_id"], row["kind"], usage)
+            if row["kind"] == "model":
+                call = self._calls[row["step_id"]]
+                call.prompted, call.times = bool(row["prompt_hash"]), (row["started_at"], row["ended_at"] or 0)
+                self._pair(call, row["parent_id"], row["response_id"])
+            elif row["kind"] == "tool" and row["seq"]:
+                self._recovered_for_good.append(row["name"])
+            elif row["kind"] == "tool":
+                self._has_tool_spans = True
+        self.fix()
+
+    def __contains__(self, step_id: str) -> bool:
+        return step_id in self._parents
+
+    def __len__(self) -> int:
+        return len(self._parents)
+
+    def fix(self) -> None:
+        """The journal with the steps so far is closed."""
+        for call in self._calls.values():
+            call.fixed = True
+        self._recovered_for_good += self._recovered_names.values()
+        self._recovered_names = {}
+
+    def add(self, steps: list[Step], names: ToolNames) -> tuple[list[Step], list[Row]]:
+        """For new steps: the steps to write, and changes to rows that are in the open journal."""
+        changes = self._count_once(steps)
+        for step in steps:
+            if declared := step.step_id in self._calls and declared_names(step.input):
+                self._declares_tools = True
+                names.learn(declared)
+        tools = [step for step in steps if step.kind == "tool"]
+        if tools:
+            self._has_tool_spans = True
+            changes += [{"step_id": step_id, "withdrawn": True} for step_id in self._recovered_names]
+            self._recovered_names = {}
+        elif not self._has_tool_spans:
+            tools = [tool for step in steps if self._has_best_prompt(step) for tool in self._recover(step)]
+            steps = steps + tools
+        strict = self._declares_tools and not self._has_tool_spans
+        for tool in tools:
+            names.observe(tool, must_be_declared=strict)
+        for tool in tools:
+            names.settle(tool, must_be_declared=strict)
+            if tool.seq:
+                self._recovered_names[tool.step_id] = tool.name
+            elif tool.name != UNKNOWN_TOOL and tool.name in self._recovered_for_good:
+                self._recovered_for_good.remove(tool.name)
+                tool.kind = "span"
+        return steps, changes
+
+    def _count_once(self, steps: list[Step]) -> list[Row]:
+        touched: dict[str, _Call] = {}
+        for step in steps:
+            usage = {name: getattr(step, name) for name in USAGE_FIELDS} if step.kind == "model" else {}
+            wrappers = self._link(step.step_id, step.parent_id, step.kind, usage)
+            if step.kind == "model":
+                call = self._calls[step.step_id]
+                call.prompted, call.scope = bool(messages_of(step.input)), step.meta.get("scope", "")
+                call.times = (step.started_at, step.ended_at or 0)
+                wrappers += self._pair(call, step.parent_id, step.response_id)
+            for call in wrappers:
+                touched |= {related.step_id: related for related in (call, *call.inner)}
+        new = {step.step_id: step for step in steps} if touched else {}
+        changes = []
+        for call in touched.values():
+            if not call.fixed and call.counts != call.should_count():
+                call.counts = not call.counts
+                fields = {"kind": "model", **call.usage} if call.counts else _WRAPPER
+                if call.step_id in new:
+                    for name, value in fields.items():
+                        setattr(new[call.step_id], name, value)
+                else:
+                    changes.append({"step_id": call.step_id, **fields})
+        return changes
+
+    def _link(self, step_id: str, parent_id: str | None, kind: str, usage: Row) -> list[_Call]:
+        """Put a step in the tree. Returns the model spans that now have more model spans below them."""
+        below = self._below.pop(step_id, [])
+        if kind in ("tool", "agent"):
+            self._parents[step_id] = None
+            return []
+        self._parents[step_id] = parent_id
+        outer = []
+        if kind == "model":
+            call = self._calls[step_id] = _Call(step_id, usage)
+            outer += self._nest(call, below)
+            below = [*below, call]
+        seen = {step_id}
+        while below and parent_id and parent_id not in seen and len(seen) < _DEEPEST:
+            if parent_id not in self._parents:
+                self._below.setdefault(parent_id, []).extend(below)
+                break
+            if parent_id in self._calls:
+                outer += self._nest(self._calls[parent_id], below)
+            seen.add(parent_id)
+            parent_id = self._parents[parent_id]
+        return outer
+
+    def _pair(self, call: _Call, parent_id: str | None, response_id: str | None) -> list[_Call]:
+        """An instrumentation that does not make its span current leaves the next one's beside it, not below it.
+
+        Such spans are treated as nested, with one that has the prompt inside. Returns the outer ones.
+        """
+        if not response_id:
+            return []
+        siblings, wrappers = self._siblings.setdefault((parent_id, response_id), []), []
+        for other in filter(call.repeats, siblings[-_DEEPEST:]):
+            outer, inner = (other, call) if call.prompted and not other.prompted else (call, other)
+            wrappers += self._nest(outer, [inner])
+        siblings.append(call)
+        return wrappers
+
+    def _has_best_prompt(self, step: Step) -> bool:
+        """A wrapper's messages are needed where the spans inside it were sent without content."""
+        call = self._calls.get(step.step_id)
+        return call is not None and (call.counts or not any(inner.prompted for inner in call.inner))
+
+    @staticmethod
+    def _nest(outer: _Call, inner: list[_Call]) -> list[_Call]:
+        inner = [call for call in inner if call is not outer and len(call.outer) < _DEEPEST]
+        outer.inner += inner
+        for call in inner:
+            call.outer.append(outer)
+        return [outer] if inner else []
+
+    def _recover(self, model: Step) -> list[Step]:
+        """The calls whose results this request carries. Their own times are not known."""
+        found = []
+        for number, call, result in latest_exchanges(messages_of(model.input)):
+            step = tool_step(call, result)
+            step.step_id = self._derive_id(repr((number, call["id"], step.name, step.input)))
+            if step.step_id not in self._parents:
+                self._parents[step.step_id] = None
+                step.parent_id, step.seq = model.parent_id, number + 1
+                step.started_at = step.ended_at = model.started_at - 1
+                step.meta["recovered"] = True
+                found.append(step)
+        return found

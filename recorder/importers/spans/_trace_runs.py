@@ -1,0 +1,127 @@
+"""Turns spans into the rows of runs: one run for each trace, whether its spans come at once or one by one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ....schemas import Step, pack, tidy_tier
+from ...store import Store, now
+from ..common import (
+    Attributes,
+    Batch,
+    Stored,
+    Target,
+    TargetLabels,
+    ToolNames,
+    add_cost,
+    content_id,
+    without_credentials,
+)
+from ._content import Conversation
+from ._dialects import session_of, span_step
+from ._span import Span
+from ._trace import Trace
+
+TIER_ATTRIBUTE = "tracemask.tier"
+
+
+@dataclass(repr=False)
+class Arrival:
+    """Spans of one trace that came together, as steps that still have the spans' ids."""
+
+    trace_id: str
+    steps: list[tuple[Step, Attributes]] = field(default_factory=list)
+    """Each with its resource."""
+    entered_at: set[str] = field(default_factory=set)
+    """The spans whose parent is in another process."""
+    tiers: set[str] = field(default_factory=set)
+    session: str | None = None
+
+
+def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list[Arrival]:
+    """A span of the ignored scope adds only its tier."""
+    found: dict[str, Arrival] = {}
+    conversations: dict[str, Conversation] = defaultdict(Conversation)
+    for span in spans:
+        arrival = found.get(span.trace_id) or found.setdefault(span.trace_id, Arrival(span.trace_id))
+        for holder in (span.attributes, span.resource):
+            if TIER_ATTRIBUTE in holder:
+                arrival.tiers.add(tidy_tier(str(holder[TIER_ATTRIBUTE])))
+        if span.scope != ignored_scope:
+            arrival.session = arrival.session or session_of(span)
+            if span.remote_parent:
+                arrival.entered_at.add(span.span_id)
+            arrival.steps.append((span_step(span, conversations[span.trace_id]), span.resource))
+    return list(found.values())
+
+
+def trace_run_id(store: Store, trace_id: str) -> str:
+    """A trace that had no id is given one from its content, which starts with a letter that hex lacks."""
+    return content_id(store, trace_id.encode()) if trace_id[0] == "x" else store.keyring.derive_id("trace", trace_id)
+
+
+class TraceRun:
+    def __init__(self, store: Store, run_id: str, stored: Stored | None, origin: str) -> None:
+        self.store = store
+        self.target = Target(store, run_id, stored, origin)
+        self.trace = Trace(lambda text: content_id(store, pack([run_id, text]))[:16], stored.steps if stored else [])
+        self._least: str | None = None
+        self._resources: list[Attributes] = []
+        self._named_at = self._decided_at = (2, 0)
+        self.target.fields = {"status": "unfinished"}
+        if stored:
+            self.target.fields = {name: stored.run[name] for name in ("name", "status", "started_at", "ended_at")}
+            agents = [row for row in stored.steps if row["kind"] == "agent" and row["name"] != "agent"]
+            self._named_at = min(((0, row["started_at"]) for row in agents), default=self._named_at)
+            roots = [row for row in stored.steps if row["parent_id"] is None and not row["seq"]]
+            self._decided_at = min(((0, row["started_at"]) for row in roots), default=self._decided_at)
+
+    def add(self, batch: Batch, arrival: Arrival, labels: TargetLabels, names: ToolNames) -> list[Step]:
+        """Returns the steps that were new."""
+        target, tiers = self.target, self.store.tiers
+        # A tier that is not in the order counts as the top one.
+        self._least = tiers.highest([self._least, *arrival.tiers]) if arrival.tiers else self._least
+        steps = self._new_steps(arrival)
+        tier = tiers.highest([labels.tier if steps or labels.given else tiers.lowest, self._least])
+        if not steps and not (target.exists and target.is_below(tier)):
+            return []
+        first = not target.exists
+        writer = target.open(batch, replace(labels, tier=tier), arrival.session)
+        if first:
+            writer.run({"meta": {"trace_id": arrival.trace_id}})
+        steps, changes = self.trace.add(steps, names)
+        target.write(batch, steps, changes)
+        return steps
+
+    def _new_steps(self, arrival: Arrival) -> list[Step]:
+        derive, run_id = self.store.keyring.derive_id, self.target.run_id
+        ids: dict[str, str] = {}
+        new: dict[str, Step] = {}
+        for step, resource in arrival.steps:
+            entry_point = step.step_id in arrival.entered_at
+            for foreign in (step.step_id, step.parent_id):
+                if foreign and foreign not in ids:
+                    ids[foreign] = derive("span", run_id + foreign, 16)
+            step_id = ids[step.step_id]
+            if step_id in self.trace or step_id in new:
+                continue
+            new[step_id] = step
+            step.step_id, step.parent_id = step_id, step.parent_id and ids[step.parent_id]
+            step.started_at = step.started_at or step.ended_at or now()
+            add_cost(step)
+            if resource and resource not in self._resources:
+                self._resources = [*self._resources[-15:], resource]
+                step.meta["resource"] = without_credentials(resource)
+            self._describe(step, entry_point)
+        return sorted(new.values(), key=lambda step: step.started_at)
+
+    def _describe(self, step: Step, entry_point: bool) -> None:
+        """A run is named after its first agent, and ends as its root did, or else as its first span here did."""
+        fields = self.target.fields
+        fields["started_at"] = min(fields.get("started_at") or step.started_at, step.started_at)
+        fields["ended_at"] = max(fields.get("ended_at") or 0, step.ended_at or step.started_at)
+        if step.kind == "agent" and step.name != "agent" and (0, step.started_at) <= self._named_at:
+            fields["name"], self._named_at = step.name, (0, step.started_at)
+        rank = (int(step.parent_id is not None), step.started_at)
+        if (step.parent_id is None or entry_point) and rank < self._decided_at:
+            fields["status"], self._decided_at = step.status, rank

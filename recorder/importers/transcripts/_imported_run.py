@@ -1,0 +1,21 @@
+"""A whole run, as a reader of transcripts hands it over to be stored."""
+
+from dataclasses import dataclass, field
+
+from ....schemas import Step, Value
+
+
+@dataclass(kw_only=True)
+class ImportedRun:
+    """A whole run from a transcript. Its steps' ids need only be unique, and a time of 0 means unknown."""
+
+    name: str
+    origin: str
+    steps: list[Step] = field(repr=False)
+    status: str = "ok"
+    meta: dict[str, Value] = field(default_factory=dict, repr=False)
+    session: str | None = field(default=None, repr=False)
+    identity: str | None = field(default=None, repr=False)
+    """For a transcript that can grow: its steps are matched by position. Without one, a run is its content."""
+    content: bytes | None = field(default=None, repr=False)
+    """What the run was read from, where that is shorter than its steps."""

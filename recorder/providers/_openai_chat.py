@@ -1,0 +1,139 @@
+"""OpenAI's Chat Completions API."""
+
+from typing import Any
+
+from ...schemas import (
+    Message,
+    Step,
+    call_part,
+    message,
+    messages_of,
+    other_part,
+    response_part,
+    skeleton_token,
+    text_part,
+)
+from ._wire import Json, Reply, arguments_text, content_parts, counts, items, part_of, request_input
+
+NAME, PROVIDER = "chat", "openai"
+_REASONS = {"tool_calls": "tool_call", "function_call": "tool_call"}
+
+
+def read_message(raw: Json) -> Message:
+    role = raw.get("role")
+    if role in ("tool", "function"):
+        return message("tool", response_part(raw.get("tool_call_id"), raw.get("content")))
+    parts = [text_part(raw[k], "reasoning") for k in ("reasoning_content", "reasoning") if isinstance(raw.get(k), str)]
+    parts += content_parts(raw.get("content"))
+    if isinstance(raw.get("refusal"), str):
+        parts.append(text_part(raw["refusal"], "refusal"))
+    if raw.get("audio"):
+        parts.append(other_part({"type": "audio", "audio": raw["audio"]}))
+    legacy = [{"function": raw["function_call"]}] if raw.get("function_call") else []
+    for call in items(raw.get("tool_calls")) + legacy:
+        if isinstance(custom := call.get("custom"), dict):
+            parts.append(call_part(call.get("id"), custom.get("name"), custom.get("input")) | {"custom": True})
+        else:
+            function = call.get("function")
+            parts.append(call_part(call.get("id"), part_of(function, "name"), part_of(function, "arguments")))
+    return message("system" if role == "developer" else role if role in ("system", "assistant") else "user", *parts)
+
+
+def read_request(body: Json) -> Json:
+    messages = [read_message(raw) for raw in items(body.get("messages"))]
+    return request_input(body, messages, ["messages"], part_of(body, "response_format", "json_schema", "schema"))
+
+
+def read_reply(body: Json) -> Reply:
+    choices = items(body.get("choices"))
+    reason = skeleton_token(choices[0].get("finish_reason")) if choices else None
+    messages = [read_message({**(choice.get("message") or {}), "role": "assistant"}) for choice in choices]
+    usage = counts(
+        body.get("usage"),
+        input_tokens="prompt_tokens",
+        output_tokens="completion_tokens",
+        cached_tokens="prompt_tokens_details.cached_tokens",
+        reasoning_tokens="completion_tokens_details.reasoning_tokens",
+    )
+    ids = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
+    output = {"messages": messages, "finish_reason": _REASONS.get(reason or "", reason)}
+    return Reply(output, usage | ids, body.get("error"))
+
+
+def gather(events: list[Any]) -> tuple[Json, bool]:
+    body: Json = {}
+    choices: dict[int, Json] = {}
+    for event in items(events):
+        body |= {key: event[key] for key in ("id", "model", "usage", "error") if event.get(key)}
+        for change in items(event.get("choices")):
+            choice = choices.setdefault(change.get("index", 0), {"message": {}, "calls": {}})
+            choice["finish_reason"] = change.get("finish_reason") or choice.get("finish_reason")
+            delta = change.get("delta") or {}
+            _append(choice["message"], delta, "content", "refusal", "reasoning_content", "reasoning")
+            for piece in items(delta.get("tool_calls")):
+                call = choice["calls"].setdefault(piece.get("index", 0), {"function": {"arguments": ""}})
+                call["id"] = piece.get("id") or call.get("id")
+                _append(call["function"], piece.get("function") or {}, "name", "arguments")
+    for choice in choices.values():
+        choice["message"]["tool_calls"] = list(choice.pop("calls").values())
+    return body | {"choices": [choices[index] for index in sorted(choices)]}, "[DONE]" in events
+
+
+def _append(whole: Json, piece: Json, *keys: str) -> None:
+    for key in keys:
+        if piece.get(key) and isinstance(piece[key], str):
+            whole[key] = whole.get(key, "") + piece[key]
+
+
+def _write_message(item: Message) -> Json:
+    raw: Json = {"role": "assistant", "content": None}
+    for part in item["parts"]:
+        if key := {"text": "content", "refusal": "refusal", "reasoning": "reasoning_content"}.get(part["type"]):
+            raw[key] = (raw.get(key) or "") + part["content"]
+        elif part["type"] == "tool_call":
+            kind, key = ("custom", "input") if part.get("custom") else ("function", "arguments")
+            call = {
+                "id": part["id"],
+                "type": kind,
+                kind: {"name": part["name"], key: arguments_text(part["arguments"])},
+            }
+            raw.setdefault("tool_calls", []).append(call)
+    return raw
+
+
+def write_reply(step: Step) -> Json:
+    reason = part_of(step.output, "finish_reason")
+    choices = [
+        {
+            "index": index,
+            "message": _write_message(item),
+            "finish_reason": "tool_calls" if reason == "tool_call" else reason,
+        }
+        for index, item in enumerate(messages_of(step.output))
+    ]
+    body: Json = {"id": step.response_id or "", "object": "chat.completion", "created": step.started_at // 10**6}
+    body |= {"model": step.model or step.name, "choices": choices}
+    if step.input_tokens is not None and step.output_tokens is not None:
+        body["usage"] = {
+            "prompt_tokens": step.input_tokens,
+            "completion_tokens": step.output_tokens,
+            "total_tokens": step.input_tokens + step.output_tokens,
+            "prompt_tokens_details": {"cached_tokens": step.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": step.reasoning_tokens},
+        }
+    return body
+
+
+def write_events(step: Step) -> list[Any]:
+    body = write_reply(step)
+    head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    events: list[Any] = []
+    for choice in body["choices"]:
+        calls = [{"index": index, **call} for index, call in enumerate(choice["message"].pop("tool_calls", []))]
+        for delta in [choice["message"], *({"tool_calls": [call]} for call in calls)]:
+            events.append(head | {"choices": [{"index": choice["index"], "delta": delta, "finish_reason": None}]})
+        if reason := choice["finish_reason"]:
+            events.append(head | {"choices": [{"index": choice["index"], "delta": {}, "finish_reason": reason}]})
+    if "usage" in body:
+        events.append(head | {"choices": [], "usage": body["usage"]})
+    return events if step.partial else [*events, "[DONE]"]

@@ -1,0 +1,147 @@
+"""One model call that passes through the recording proxy, as a step."""
+
+import re
+import threading
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import zstandard
+
+from ...schemas import UNKNOWN_TOOL, BadInput, Step, parts_of, skeleton_token
+from ..providers import Api, Exchange, Reply, api_at, parsed, read_events
+from ..seam import Scope
+from ..store import now
+
+LARGEST_BODY = 128 * 2**20
+_LAST_EVENT = re.compile(rb'"(?:response\.(?:completed|incomplete|failed)|message_stop)"|data: ?\[DONE\]')
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+class TooLarge(BadInput):
+    pass
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    api: Api | None
+    path: str
+    headers: dict[str, str] = field(repr=False)
+    body: dict[str, Any] = field(repr=False)
+    tier: str | None
+    asked: dict[str, Any] = field(repr=False)
+    """The body as a model step's input."""
+
+
+def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | None) -> ModelRequest | None:
+    """None for a POST that calls no model. Those are not recorded, as one could be a sign-in."""
+    text = decoded(raw, headers.get("content-encoding"))
+    # An agent that prints its environment puts its own key in the next prompt.
+    for name in _KEY_HEADERS:
+        if len(key := headers.get(name, "").rpartition(" ")[2]) >= 16:
+            text = text.replace(key.encode(), b"(credential removed)")
+    body = parsed(text)
+    if not isinstance(body, dict) or path.endswith(("/count_tokens", "/input_tokens")):
+        return None
+    api = api_at(path, body)
+    if api is None and "model" not in body:
+        return None
+    try:
+        return ModelRequest(api, path, headers, body, tier, api.read_request(body) if api else {})
+    except (AttributeError, KeyError, TypeError):
+        raise BadInput("The request does not have the form of its API, so it was not sent. Correct it.") from None
+
+
+def decoded(data: bytes, encoding: str | None) -> bytes:
+    encoding = (encoding or "identity").strip().lower()
+    try:
+        if encoding in ("gzip", "x-gzip", "deflate"):
+            data = zlib.decompressobj(wbits=47).decompress(data, LARGEST_BODY + 1)
+        elif encoding == "zstd":
+            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(LARGEST_BODY + 1)
+        elif encoding != "identity":
+            raise BadInput("The body's Content-Encoding cannot be recorded. Use gzip, zstd or none.")
+    except (zlib.error, zstandard.ZstdError):
+        raise BadInput("The body is not in the Content-Encoding that it names. Correct that header.") from None
+    if len(data) > LARGEST_BODY:
+        raise TooLarge(f"The body is larger than {LARGEST_BODY >> 20} MiB. Send less in one call.")
+    return data
+
+
+class ProxiedCall:
+    def __init__(
+        self, scope: Scope, request: ModelRequest, on_end: Callable[["ProxiedCall"], None] | None = None
+    ) -> None:
+        self.request = request
+        self.started_at, self.ended_at = now(), 0
+        self.status: int | None = None
+        """The reply's HTTP status, once there is one."""
+        self.failed = False
+        self.reply = Reply(None)
+        self._exchange = Exchange(scope, request.api, request.path, request.headers, request.body)
+        self._on_end = on_end
+        self._headers: dict[str, str] = {}
+        self._body = bytearray()
+        self._last_event = False
+        self._ending = threading.Lock()
+
+    def tool_steps(self) -> list[Step]:
+        """The tool calls that the reply asks for, not yet finished. A name that was not offered is payload."""
+        offered = [tool["name"] for tool in self.request.asked.get("tools", [])]
+        steps = []
+        for part in [] if self.failed else parts_of(self.reply.output, "tool_call"):
+            name = skeleton_token(part["name"]) if part["name"] in offered else None
+            step = Step(step_id="", kind="tool", name=name or UNKNOWN_TOOL, started_at=self.ended_at)
+            step.input = parsed(part["arguments"])
+            step.meta = {"call_id": part["id"]} | ({} if name else {"name": part["name"]})
+            steps.append(step)
+        return steps
+
+    def replied(self, status: int, headers: dict[str, str]) -> None:
+        self.status, self._headers = status, headers
+
+    def add(self, piece: bytes) -> bool:
+        """Keep a piece of the reply. True if it was the last, so that the step can end before the client goes on."""
+        if len(self._body) <= LARGEST_BODY:
+            self._body += piece
+        if not self._streams():
+            return str(len(self._body)) == self._headers.get("content-length")
+        self._last_event = self._last_event or bool(_LAST_EVENT.search(self._body[-len(piece) - 32 :]))
+        return self._last_event and self._body.endswith((b"\n\n", b"\r\n\r\n")) and self._read(bytes(self._body))[1]
+
+    def end(self, interrupted: BaseException | None = None) -> None:
+        with self._ending:
+            if not self.ended_at:
+                self._end(interrupted)
+
+    def _end(self, interrupted: BaseException | None) -> None:
+        self.ended_at = now()
+        try:
+            if self.status is None:
+                self._exchange.call.fail(interrupted or ConnectionAbortedError("the client left before the reply"))
+            else:
+                try:
+                    body = decoded(bytes(self._body), self._headers.get("content-encoding"))
+                except BadInput:
+                    body = bytes(self._body)
+                self.reply = self._read(body)[0]
+                self._exchange.finish(self.status, self._headers, body, interrupted)
+            self.failed = self.status is None or self.status >= 400 or bool(interrupted or self.reply.error)
+        finally:
+            self._body.clear()
+            if self._on_end:
+                self._on_end(self)
+
+    def _streams(self) -> bool:
+        return "text/event-stream" in self._headers.get("content-type", "")
+
+    def _read(self, body: bytes) -> tuple[Reply, bool]:
+        api = self.request.api
+        if api is None:
+            return Reply(None), False
+        try:
+            data, whole = api.gather(read_events(body)) if self._streams() else (parsed(body), True)
+            return api.read_reply(data), whole
+        except (AttributeError, KeyError, TypeError):
+            return Reply(None), False

@@ -1,0 +1,117 @@
+"""Notes which code a run executes."""
+
+import functools
+import hashlib
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas import BadInput, Code, package_folders
+
+_OUR_FOLDERS = tuple(f"{folder}/" for folder in package_folders("schemas", "recorder", "replay", "viewer", "cli"))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a run starts: a script, or an `@agent` function in a module."""
+
+    file: Path
+    module: str | None = None
+    function: str | None = None
+
+    @property
+    def import_root(self) -> Path:
+        depth = self.module.count(".") + (self.file.stem == "__init__") if self.module else 0
+        return self.file.parents[min(depth, len(self.file.parents) - 1)]
+
+    @property
+    def base(self) -> Path:
+        """The folder that paths are recorded relative to."""
+        here = Path.cwd()
+        return here if self.import_root.is_relative_to(here) and not _installed(str(self.file)) else self.import_root
+
+
+def _installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def _is_library(path: str) -> bool:
+    return _installed(path) or path.startswith((*_OUR_FOLDERS, os.path.dirname(os.__file__) + "/"))
+
+
+@functools.lru_cache(maxsize=16)
+def _loaded(base: Path, package: str | None, modules: int) -> dict[Path, Path | None]:
+    """The modules loaded from `base`, each with the folder that it can be imported from. `modules` keys the cache."""
+    found = {}
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or not file.endswith(".py") or name in ("__main__", "__mp_main__"):
+            continue
+        file = os.path.abspath(file)
+        stem = os.path.basename(file)
+        # What starts the agent often holds its inputs, and is not the agent's code.
+        driver = stem.startswith("test_") or stem == "conftest.py"
+        if (
+            file.startswith(os.path.join(base, ""))
+            and not driver
+            and (name.split(".")[0] == package or not _is_library(file))
+        ):
+            root, fits, rest = (
+                file.removesuffix(".py").removesuffix("/__init__").rpartition(f"/{name.replace('.', '/')}")
+            )
+            found[Path(file)] = Path(root or "/") if fits and not rest else None
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _source(path: Path, modified: int) -> tuple[bytes, str]:
+    data = path.read_bytes()
+    return data, hashlib.sha256(data).hexdigest()
+
+
+@functools.lru_cache(maxsize=16)
+def _commit(base: Path) -> str | None:
+    try:
+        done = subprocess.run(["git", "rev-parse", "--verify", "-q", "HEAD"], cwd=base, capture_output=True, timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode().strip() or None
+
+
+def resource_paths(names: list[str], folder: Path, base: Path) -> list[Path]:
+    """The files that a manifest lists under `code`."""
+    paths = [Path(os.path.abspath(folder / name)) for name in names]
+    for name, path in zip(names, paths, strict=True):
+        if not path.is_file() or not path.is_relative_to(base):
+            raise BadInput(
+                f"The manifest lists {name!r} under `code`, but that is no file in {base}. Correct the list."
+            )
+    return paths
+
+
+def describe_code(entry: Entry, base: Path, resources: list[Path]) -> tuple[Code, dict[str, bytes]]:
+    """The code's description, and its files' content by path."""
+    package = entry.module.split(".")[0] if entry.module and _installed(str(entry.file)) else None
+    files, hashes = {}, {}
+    loaded = _loaded(base, package, len(sys.modules))
+    for path in sorted({entry.file, *loaded, *resources}):
+        try:
+            name = path.relative_to(base).as_posix()
+            files[name], hashes[name] = _source(path, path.stat().st_mtime_ns)
+        except OSError:
+            continue
+    roots = [entry.import_root, *(Path(os.path.abspath(path)) for path in sys.path)]
+    # An editable install can find its package by a hook, with nothing on the import path.
+    roots += filter(None, dict.fromkeys(loaded.values()))
+    inside = [r for r in roots if r.is_relative_to(base) and (r == entry.import_root or not _is_library(f"{r}/"))]
+    code = Code(
+        file=entry.file.relative_to(base).as_posix(),
+        module=entry.module,
+        function=entry.function,
+        import_roots=list(dict.fromkeys(root.relative_to(base).as_posix() for root in inside)),
+        sources=hashes,
+        commit=_commit(base),
+    )
+    return code, files

@@ -1,0 +1,180 @@
+"""Stores the files of a live run: its mounts, its code, what its tools change, and its artifacts."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ...schemas import File, Refused, pack
+from ..gates import Fetched, Listing, Workspace, mark_artifact, new_file, version, write_file_row
+from ..store import Row, append_audit, audit_entry, file_chunks, link_audit, new_id, put_blob
+from ._code import Entry, describe_code
+from ._log import RunLog
+
+Content = Callable[[], Iterable[bytes]]
+
+
+def audit_in_run(log: RunLog, entries: list[Row]) -> None:
+    """Like the rest of the record, these entries do not stop the agent if they cannot be written."""
+
+    def in_journal(rows: list[Row]) -> bool:
+        log.write(None, rows)
+        return not log.incomplete
+
+    try:
+        if log.store and not log.store.folder.remote and not log.incomplete:
+            link_audit(log.store, entries, in_journal, recording=True)
+        elif log.store:
+            # No entry may follow one that others cannot see: a live journal is not in the bucket, or has failed.
+            append_audit(log.store, entries, recording=True)
+    except Refused as error:
+        log.fault(error)
+
+
+class _ChangedMeanwhile(OSError):
+    pass
+
+
+class RunFiles:
+    def __init__(self, log: RunLog, entry: Entry | None, workspace: Workspace | None = None) -> None:
+        self._log, self._entry = log, entry
+        self.base = entry.base if entry else None
+        self.resources: list[Path] = []
+        self.workspace = workspace
+        self.mounts: dict[str, File] = {}
+        self.artifacts: dict[str, File] = {}
+        """Both by path under the root."""
+        self.torn_down = False
+        self._as_mounted: Listing = {}
+        self._root_noted = False
+        self._making = threading.Lock()
+        self._sources: dict[str, str] | None = None
+
+    def root(self) -> Path:
+        """Made on first use, as many runs have no files."""
+        if self.torn_down:
+            raise Refused("This run's workspace was removed when an export was refused. Start a new run.")
+        with self._making:
+            self.workspace = self.workspace or Workspace()
+            if not self._root_noted:
+                self._root_noted, root = True, str(self.workspace.root)
+                self._log.write(lambda writer: writer.run({"root": root}))
+        return self.workspace.root
+
+    def add(self, content: Content | None, sha256: str | None, size: int, **fields: Any) -> File:
+        """Record a file, and store its content unless its tier already holds the same."""
+        return self.store(new_file(self._log.store, self._log.tier, sha256, size, **fields), content)
+
+    def store(self, file: File, content: Content | None) -> File:
+        # The row goes first, so that a purge never sees the content as unused.
+        self._log.write(lambda writer: write_file_row(writer, file))
+        try:
+            if self._log.store and file.blob and content:
+                put_blob(self._log.store, file.blob, file.tier, content())
+        except OSError as error:
+            self._log.fault(error)
+        return file
+
+    def mount(self, fetched: Fetched) -> None:
+        file, path = fetched.file(self._log.store), f"workspace/{fetched.mount.name}"
+        source = fetched.mount.source.whole_file
+        source = source and Path(os.path.abspath(source))
+        if self._entry and not self._entry.function and self.base and source and source.is_relative_to(self.base):
+            # An unchanged script opens its input where it always has, so replay must put it there too.
+            file.meta["beside_code"] = [source.relative_to(self.base).as_posix()]
+        self.mounts[path] = self.store(file, lambda: file_chunks(fetched.copy))
+        target = self.root() / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Dated back, so that a write within the same tick of the clock still shows as a change.
+        earlier = fetched.copy.stat().st_mtime - 2
+        os.utime(fetched.copy, (earlier, earlier))
+        fetched.copy.rename(target)
+        self._as_mounted[path] = version(target.stat())
+
+    def note_code(self) -> None:
+        """Called at the start, and at the end for modules imported on the way."""
+        if self._entry is None or self.base is None:
+            return
+        code, files = describe_code(self._entry, self.base, self.resources)
+        if self._sources is None or not code.sources.keys() <= self._sources.keys():
+            # A file edited during the run was executed as it was at the start.
+            self._sources = code.sources = code.sources | (self._sources or {})
+            packed = pack(files)
+            self.add(lambda: [packed], hashlib.sha256(packed).hexdigest(), len(packed), role="code")
+            self._log.write(lambda writer: writer.run({"code": asdict(code)}))
+
+    def listing(self) -> Listing:
+        return self.workspace.listing() if self.workspace else {}
+
+    def note_changes(self, before: Listing, step_id: str) -> None:
+        """Keep what a tool changed, for replays that skip the tool."""
+        after = self.listing()
+        for path in sorted(before.keys() - after.keys()):
+            self.add(None, None, 0, role="change", path=path, step_id=step_id)
+        for path in sorted(after):
+            if after[path] not in (before.get(path), self._as_mounted.get(path)):
+                self.add_from_workspace(path, role="change", step_id=step_id)
+
+    def add_from_workspace(self, path: str, **fields: Any) -> File | None:
+        found = self.measure(path)
+        return found and self.add(self.content(path, found[0]), *found, path=path, **fields)
+
+    def measure(self, path: str) -> tuple[str, int] | None:
+        """A workspace file's SHA-256 and size."""
+        try:
+            with open(self.root() / path, "rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()
+        except OSError as error:
+            self._log.fault(error)
+            return None
+
+    def content(self, path: str, sha256: str) -> Content:
+        """Streams a workspace file, and fails at the end if it is no longer what was hashed."""
+
+        def chunks() -> Iterator[bytes]:
+            digest = hashlib.sha256()
+            for chunk in file_chunks(self.root() / path):
+                digest.update(chunk)
+                yield chunk
+            if digest.hexdigest() != sha256:
+                raise _ChangedMeanwhile(None, "the file changed while it was being read")
+
+        return chunks
+
+    def note_artifacts(self, retention: str | None) -> None:
+        """Record all that the run has written or changed."""
+        for path, found in sorted(self.listing().items()):
+            if found != self._as_mounted.get(path) and (measured := self.measure(path)):
+                mount = self.mounts.get(path)
+                if mount is None or mount.sha256 != measured[0]:
+                    self.artifact(path, *measured, retention)
+
+    def artifact(self, path: str, sha256: str, size: int, retention: str | None) -> File:
+        file = self.artifacts.get(path)
+        if file and (file.sha256, file.tier, file.retention) == (sha256, self._log.tier, retention):
+            return file
+        file = self.add(self.content(path, sha256), sha256, size, role="artifact", path=path, retention=retention)
+        self.artifacts[path] = file
+        if store := self._log.store:
+            made = audit_entry(store, "artifact", run_id=self._log.run_id, subject=file.file_id, tier=file.tier)
+            audit_in_run(self._log, [made])
+        # An empty file or a copy of a mount must not raise the label of every file like it.
+        novel = size and all(mount.sha256 != sha256 for mount in self.mounts.values())
+        try:
+            if self._log.store and file.content_hash and novel:
+                mark_artifact(self._log.store, file.content_hash)
+        except OSError as error:
+            self._log.fault(error)
+        return file
+
+    def aside(self) -> Path:
+        """A new path in the private folder that is neither in the workspace nor among the outputs."""
+        return self.root() / new_id(16)
+
+    def tear_down(self) -> None:
+        self.torn_down = True
+        if self.workspace:
+            self.workspace.remove()

@@ -1,0 +1,116 @@
+"""Writes a live run to its journal. A fault here warns and marks the run incomplete, and never stops the agent."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Callable
+
+from ...schemas import Opaque, cause_of
+from ..store import Journal, Row, Rows, RunWriter, Store, commit_keys, frame, journal_name, log
+
+CLIENT_MODULES = ("openai", "anthropic", "logging")
+"""Replay makes these clients and loggers anew, so leaving one out of the record loses nothing."""
+
+_logs: "weakref.WeakSet[RunLog]" = weakref.WeakSet()
+
+
+class RunLog:
+    """Thread-safe. With no store it writes nothing."""
+
+    def __init__(self, store: Store | None, run_id: str, tier: str) -> None:
+        self.store, self.run_id, self.tier = store, run_id, tier
+        self.incomplete = False
+        self._marked = False
+        self._warned: set[str] = set()
+        self._lock = threading.RLock()
+        self._journal: Journal | None = None
+        self._writer: RunWriter | None = None
+        self._key_stored = False
+        self._owed: Rows = []
+        """The run's own rows from writes that failed. Its tier and retention must not be lost with them."""
+        _logs.add(self)
+
+    def write(self, add: Callable[[RunWriter], None] | None = None, audit: list[Row] | None = None) -> None:
+        """Let `add` use the writer, and append the result as one frame before returning."""
+        if self.store is None:
+            return
+        with self._lock:
+            writer, rows = self._writer, None
+            try:
+                if writer is None or writer.tier != self.tier:
+                    writer = self._writer = RunWriter(self.store, self.run_id, self.tier)
+                    self._key_stored = False
+                    writer.run()
+                if add:
+                    add(writer)
+                if writer.lost:
+                    self._note_lost(writer.lost)
+                if self.incomplete and not self._marked:
+                    writer.run(incomplete=True)
+                rows = writer.take()
+                if audit:
+                    rows += [("audit", row) for row in audit]
+                if self._owed:
+                    rows = self._owed + rows
+                journal = self._journal if self._key_stored and self._journal else self._open(self.store, writer)
+                journal.append(frame(rows))
+                if self._owed:
+                    self._owed = []
+                self._marked = self.incomplete
+            except BaseException as error:
+                if writer:
+                    writer.write_failed()
+                if rows:
+                    self._owe(rows)
+                if not isinstance(error, Exception):
+                    raise
+                self.fault(error)
+
+    def _open(self, store: Store, writer: RunWriter) -> Journal:
+        if self._journal is None:
+            self._journal = Journal(store.folder.spool.root / journal_name())
+        if not self._key_stored:
+            commit_keys(store.spooled, [writer.key_row])
+            self._key_stored = True
+        return self._journal
+
+    def _owe(self, rows: Rows) -> None:
+        run = {name: value for table, row in rows if table == "runs" for name, value in row.items()}
+        self._owed = [("runs", run)] * bool(run) + [pair for pair in rows if pair[0] == "audit"]
+
+    def _note_lost(self, lost: list[Opaque]) -> None:
+        for value in lost:
+            if value.module.split(".")[0] not in CLIENT_MODULES:
+                self.warn(f"a value of type {value.name} cannot be stored; use a dataclass, a model or plain data")
+        lost.clear()
+
+    def fault(self, error: Exception) -> None:
+        self.warn(f"part of it could not be recorded ({cause_of(error)})")
+
+    def warn(self, cause: str) -> None:
+        self.incomplete = True
+        if cause not in self._warned:
+            self._warned.add(cause)
+            log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
+
+    def close(self) -> None:
+        """A later write opens a new journal."""
+        with self._lock, contextlib.suppress(OSError):
+            journal, self._journal = self._journal, None
+            if journal:
+                journal.close()
+
+    def _after_fork(self) -> None:
+        # Sharing the parent's key would repeat its nonces.
+        self._lock = threading.RLock()
+        self._writer, self._owed = None, []
+        self.close()
+
+
+def _after_fork() -> None:
+    for run_log in list(_logs):
+        run_log._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)

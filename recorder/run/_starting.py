@@ -1,0 +1,69 @@
+"""Starts and ends a run around a piece of the user's code."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas import Manifest, Value
+from ..seam import Call, Scope, current
+from ._code import Entry
+from ._recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Labels:
+    manifest: Manifest | Path | None = None
+    tier: str | None = None
+    session: str | None = None
+
+
+_replay_scope: Callable[[Entry | None], Scope] | None = None
+
+
+def replay_instead(scope_for: Callable[[Entry | None], Scope]) -> None:
+    """In replay's child, an agent that is called outside a run gets this scope and starts no recording."""
+    global _replay_scope
+    _replay_scope = scope_for
+
+
+def is_replay_process() -> bool:
+    return _replay_scope is not None
+
+
+@contextlib.contextmanager
+def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = None) -> Iterator[Call]:
+    """A new run's root step, not yet entered. Inside a run, a step of that run, whose labels can only raise its tier.
+
+    Use as `with agent_step(...) as call, call.inside():`.
+    """
+    scope, recorder = current(), None
+    if scope is None and _replay_scope:
+        scope = _replay_scope(entry)
+    if scope is None:
+        recorder = Recorder(name, entry=entry, manifest=labels.manifest, tier=labels.tier, session=labels.session)
+        scope = Scope(recorder)
+    else:
+        if labels.tier is not None:
+            scope.handler.raise_tier(labels.tier, f"agent {name}")
+        if labels.manifest is not None:
+            scope.handler.mount(labels.manifest)
+        if labels.session and isinstance(scope.handler, Recorder):
+            scope.handler.join(labels.session)
+    call = scope.begin("agent", name, input)
+    status = "ok"
+    try:
+        try:
+            yield call
+        finally:
+            if call.parent is None:
+                scope.handler.run_end_hooks()
+    except BaseException as error:
+        clean = isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and error.code in (None, 0))
+        status = "ok" if clean else "error"
+        call.fail(error)
+        raise
+    finally:
+        call.finish()
+        if recorder:
+            recorder.close(status)

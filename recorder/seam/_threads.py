@@ -1,0 +1,86 @@
+"""Carries the current run into threads, pools and tasks, which Python does not do by itself."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures.thread import _threads_queues as pool_workers
+from typing import Any
+
+import wrapt
+
+from ._handler import Scope, current, entered
+
+Arguments = tuple[Any, ...]
+
+_pending: set[Future[Any]] = set()
+
+
+def _bound(function: Callable[..., Any], scope: Scope | None) -> Callable[..., Any]:
+    def in_scope(*args: Any, **kwargs: Any) -> Any:
+        with entered(scope):
+            return function(*args, **kwargs)
+
+    return in_scope
+
+
+def _start(start: Any, thread: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    if scope := current():
+        thread = thread or args[0]
+        thread.run = _bound(thread.run, scope.branch("t"))
+    return start(*args, **kwargs)
+
+
+def _submit(submit: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    scope = current()
+    if scope is None or not args:
+        return submit(*args, **kwargs)
+    job = _bound(args[0], scope.branch("p"))
+    # A pool's workers outlive the job and serve other runs, so they must not inherit this one.
+    with entered(None):
+        future = submit(job, *args[1:], **kwargs)
+    _pending.add(future)
+    future.add_done_callback(_pending.discard)
+    return future
+
+
+def wait_as_at_exit(earlier: set[threading.Thread]) -> None:
+    """Wait for the threads and pool jobs that Python would wait for before it exits."""
+    while True:
+        # An idle pool worker stops only at the real exit, so its jobs are waited for instead.
+        threads = [t for t in threading.enumerate() if not (t in earlier or t.daemon or t in pool_workers)]
+        jobs = [job for job in _pending.copy() if not job.done()]
+        if not threads and not jobs:
+            return
+        wait(jobs)
+        for thread in threads:
+            thread.join()
+
+
+def _apply(apply: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    scope = current()
+    if scope is None or not args:
+        return apply(*args, **kwargs)
+    return apply(_bound(args[0], scope.branch("p")), *args[1:], **kwargs)
+
+
+def _create_task(create: Any, loop: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    scope = current()
+    if scope is None:
+        return create(*args, **kwargs)
+    with entered(scope.branch("a")):
+        return create(*args, **kwargs)
+
+
+def _patch_thread_pool(module: Any) -> None:
+    for method in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        wrapt.wrap_function_wrapper(module.ThreadPool, method, _apply)
+
+
+def carry_runs_into_threads() -> None:
+    wrapt.wrap_function_wrapper(threading.Thread, "start", _start)
+    wrapt.wrap_function_wrapper(ThreadPoolExecutor, "submit", _submit)
+    wrapt.register_post_import_hook(_patch_thread_pool, "multiprocessing.pool")
+    wrapt.register_post_import_hook(
+        lambda module: wrapt.wrap_function_wrapper(module.BaseEventLoop, "create_task", _create_task),
+        "asyncio.base_events",
+    )

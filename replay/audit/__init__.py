@@ -1,0 +1,7 @@
+"""Answers questions from the audit trail, and verifies a store."""
+
+# mypy: implicit-reexport
+from ._chain import Digest
+from ._lineage import Lineage, runs_that_mounted
+from ._trail import COLUMNS, TrailFilters, count_trail, makers_of, trail
+from ._verify import verify

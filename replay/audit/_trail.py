@@ -1,0 +1,136 @@
+"""Answers questions from the audit trail."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...recorder.store import Row, Snapshot
+from ...schemas import BadInput, name_and_address
+from ..reader import Filters, Reader
+from ._lineage import Lineage, content_hashes, runs_that_mounted
+
+COLUMNS = ("entry_id", "time", "who", "action", "decision", "run_id", "subject", "tier", "clearance")
+_MAKING = ["record", "import", "mount", "derive", "continue", "join", "rise", "artifact", "export"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrailFilters:
+    """All that are given must hold. Times are microseconds."""
+
+    who: str | None = None
+    action: str | None = None
+    decision: str | None = None
+    run_id: str | None = None
+    since: int | None = None
+    until: int | None = None
+    source: str | None = None
+    """A mount's name, path or URL: the runs that used it, and those that come from them."""
+    owner: str | None = None
+    made_by: tuple[str, ...] | None = None
+    """How these runs came to be: their inputs, and those of the runs that they come from."""
+
+
+def _is_person(asked: str, person: str) -> bool:
+    """By the whole text, the address, its local part, or whole words of the name."""
+    asked, (name, address) = " ".join(asked.split()).casefold(), name_and_address(person)
+    return (
+        asked in (person.casefold(), address or None, address.partition("@")[0] or None) or f" {asked} " in f" {name} "
+    )
+
+
+def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[Any]]:
+    among = "{} IN (SELECT unnest(?::VARCHAR[]))".format
+    plain = [
+        ("action = ?", filters.action),
+        ("decision = ?", filters.decision),
+        ("run_id = ?", filters.run_id),
+        ("time >= make_timestamptz(?::BIGINT)", filters.since),
+        ("time < make_timestamptz(?::BIGINT)", filters.until),
+    ]
+    conditions: list[tuple[str, list[Any]]] = [(sql, [value]) for sql, value in plain if value is not None]
+    if filters.who is not None:
+        names = [row["who"] for row in snapshot.rows("SELECT DISTINCT who FROM stored_audit WHERE who IS NOT NULL")]
+        conditions.append((among("who"), [[name for name in names if _is_person(filters.who, name)]]))
+    if filters.owner is not None:
+        rows = snapshot.rows("SELECT DISTINCT owner FROM stored_files WHERE owner IS NOT NULL")
+        owners = [row["owner"] for row in rows if _is_person(filters.owner, row["owner"])]
+        conditions.append((f"run_id IN (SELECT run_id FROM stored_files WHERE {among('owner')})", [owners]))
+    if filters.source is not None:
+        runs = Lineage(snapshot).with_derived(runs_that_mounted(snapshot, filters.source))
+        # A refused mount has only its name.
+        refused = "decision = 'refused' AND action IN ('mount', 'check') AND split_part(subject, ': ', 1) IN (?, ?)"
+        conditions.append(
+            (f"({among('run_id')} OR {refused})", [sorted(runs), filters.source, Path(filters.source).name])
+        )
+    if filters.made_by is not None:
+        runs = Lineage(snapshot).with_inputs(filters.made_by)
+        conditions.append((f"{among('run_id')} AND {among('action')}", [sorted(runs), _MAKING]))
+    return " AND ".join(sql for sql, _ in conditions) or "true", [v for _, values in conditions for v in values]
+
+
+def count_trail(reader: Reader, filters: TrailFilters) -> int:
+    def count(snapshot: Snapshot) -> int:
+        condition, parameters = _where(snapshot, filters)
+        return int(snapshot.rows(f"SELECT count(*) AS n FROM stored_audit WHERE {condition}", parameters)[0]["n"])
+
+    return reader.query(count)
+
+
+def trail(
+    reader: Reader, filters: TrailFilters, limit: int | None = None, offset: int = 0, details: bool = False
+) -> list[Row]:
+    """Newest first. A mount's entry also has its owner and retention.
+
+    With `details`, what the reader is cleared for is opened, which is itself a read: a query's text, an export's
+    place, a mount's source, an artifact's name.
+    """
+
+    def query(snapshot: Snapshot) -> list[Row]:
+        condition, parameters = _where(snapshot, filters)
+        page = f"LIMIT {int(limit)} " if limit is not None else ""
+        rows = snapshot.rows(
+            f"""SELECT {", ".join(COLUMNS)}, {"detail" if details else "NULL AS detail"} FROM stored_audit
+            WHERE {condition} ORDER BY time DESC, entry_id DESC {page}OFFSET {int(offset)}""",
+            parameters,
+        )
+        files = snapshot.of_runs("files", sorted({row["run_id"] for row in rows if _is_file(row)}))
+        labels = {(run_id, f["name"] or f["file_id"]): f for run_id, found in files.items() for f in found}
+        for row in rows:
+            file = labels.get((row["run_id"], row["subject"]), {}) if _is_file(row) else {}
+            row["owner"], row["retention"] = file.get("owner"), file.get("retention")
+        return rows
+
+    rows = reader.query(query)
+    if details:
+        reader.open_details(rows)
+        _open_files(reader, [row for row in rows if _is_file(row)])
+    return rows
+
+
+def _is_file(row: Row) -> bool:
+    return row["action"] in ("mount", "artifact") and row["decision"] == "allowed" and row["run_id"] is not None
+
+
+def _open_files(reader: Reader, rows: list[Row]) -> None:
+    runs = reader.runs(Filters(run_ids=tuple({row["run_id"] for row in rows}))) if rows else []
+    found: dict[tuple[str, str], dict[str, Any]] = {}
+    for recording in reader.cleared(runs, "audit details"):
+        for file in recording.files:
+            place = {"source": file.source, **(file.meta.get("read") or {})} if file.source else {"path": file.path}
+            found[recording.run.run_id, file.name or file.file_id] = place | {"sha256": file.sha256}
+    for row in rows:
+        row["detail"] = found.get((row["run_id"], row["subject"]))
+
+
+def makers_of(reader: Reader, artifact: str) -> tuple[str, ...]:
+    """The runs that made an artifact, given a copy of it or its id."""
+    hashes = content_hashes(reader.store, Path(artifact))
+    sql = """SELECT DISTINCT run_id FROM stored_files
+        WHERE role = 'artifact' AND (file_id = ? OR list_contains(?::VARCHAR[], content_hash))"""
+    rows = reader.query(lambda snapshot: snapshot.rows(sql, [artifact, hashes]))
+    if not rows:
+        raise BadInput(
+            "No artifact that this keyring can recognise has that content or id. "
+            "Give the path of an exported file, an id from `tracemask artifacts RUN`, or a name with --run."
+        )
+    return tuple(row["run_id"] for row in rows)

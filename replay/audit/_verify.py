@@ -1,0 +1,212 @@
+"""Checks a store: its checksums, the audit trail, the tiers in its skeletons, and the seals that the keyring opens."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...recorder.store import (
+    Snapshot,
+    Store,
+    append_audit,
+    audit_entry,
+    catalog_name,
+    fold_journal,
+    is_whole,
+    map_store,
+    now,
+    plain_rows,
+    reading,
+    store_heads,
+    to_table,
+)
+from ...schemas import Damaged, Refused
+from ...schemas.tables import TABLES
+from ..reader import Reader
+from ._chain import Chain, Digest, Finding
+
+_BATCH = 200
+_LOOSE_ENDS = 4
+"""With more than this many, one entry is added that follows them all, to keep the digest short."""
+
+
+@dataclass
+class Report:
+    digest: Digest
+    findings: list[Finding]
+    runs: list[str]
+    """Those that are not purged."""
+    files: list[str]
+    """Blobs and twins."""
+    expired: int
+    stale_keys: int
+    opened_runs: int = 0
+    opened_files: int = 0
+
+
+def verify(store: Store, earlier: Digest | None = None, *, cluster: str | None = None) -> Report:
+    report = _structure(store, earlier)
+    if report.findings:
+        # A writer that is at work can look like damage for a moment. Real damage is still there the second time.
+        first, report = set(report.findings), _structure(store, earlier)
+        report.findings = [finding for finding in report.findings if finding in first]
+    work = [_Work(runs=report.runs[at : at + _BATCH]) for at in range(0, len(report.runs), _BATCH)]
+    work += [_Work(files=report.files[at : at + _BATCH]) for at in range(0, len(report.files), _BATCH)]
+    for runs, files, findings in map_store(_authenticate, store, work, cluster=cluster):
+        report.opened_runs += runs
+        report.opened_files += files
+        report.findings += findings
+    if not report.findings and len(report.digest.ends) > _LOOSE_ENDS:
+        with contextlib.suppress(Refused):  # A read-only copy gets the long digest.
+            append_audit(
+                store, [audit_entry(store, "verify", subject="joins loose ends") | {"previous": report.digest.ends}]
+            )
+            again = _structure(store, report.digest)
+            report.digest = report.digest if again.findings else again.digest
+    return report
+
+
+def _structure(store: Store, earlier: Digest | None) -> Report:
+    # Before the snapshot, so that every head's entry has been written by then.
+    heads = store_heads(store)
+
+    def check(snapshot: Snapshot) -> Report:
+        broken = [part for part in snapshot.catalog.parts if not is_whole(store.folder, part)]
+        chain = _chain(snapshot)
+        if not snapshot.is_current():
+            raise FileNotFoundError("a compaction has replaced the files")
+        files = [*store.folder.names("blobs"), *store.folder.names("twins")]
+        findings = [*chain.findings(heads, earlier), *_tiers(snapshot), *_missing(snapshot, set(files))]
+        runs = snapshot.rows("SELECT run_id, expires_at FROM runs WHERE purged_at IS NULL ORDER BY run_id")
+        keys = snapshot.rows("SELECT tier_key, count(*) AS n FROM stored_keys GROUP BY ALL")
+        replaced = {pair["id"] for tier in store.keyring.keys.values() for pair in tier.pairs[:-1]}
+        damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged, *_bad_copy(snapshot)])
+        store.folder.reported.update(damaged)
+        return Report(
+            chain.digest,
+            [*(_damaged(store, name) for name in damaged), *findings],
+            [run["run_id"] for run in runs],
+            files,
+            expired=sum((run["expires_at"] or 2**63) <= now() for run in runs),
+            stale_keys=sum(row["n"] for row in keys if row["tier_key"] in replaced),
+        )
+
+    return reading(store, check)
+
+
+def _bad_copy(snapshot: Snapshot) -> list[str]:
+    """Readers look at the catalog's copy only when they need it, which is too late to learn that it is damaged."""
+    first, copy = (catalog_name(snapshot.catalog.number, suffix) for suffix in ("json", "copy"))
+    folder = snapshot.store.folder
+    with contextlib.suppress(FileNotFoundError):
+        if not snapshot.catalog.damaged and folder.read(first) != folder.read(copy):
+            return [copy]
+    return []
+
+
+def _unchecked(store: Store, name: str, columns: list[str]) -> pa.Table:
+    """A part as it is now, to say what in it has changed. Empty if it is past reading."""
+    try:
+        return pq.ParquetFile(pa.BufferReader(store.folder.read(name))).read(columns)
+    except (OSError, ValueError, pa.ArrowException):
+        return pa.table({})
+
+
+def _chain(snapshot: Snapshot) -> Chain:
+    chain, columns = Chain(snapshot.store), TABLES["audit"].names
+    for part in snapshot.catalog.of("audit"):
+        table = _unchecked(snapshot.store, part["file"], columns)
+        with contextlib.suppress(ValueError, KeyError, pa.ArrowException):
+            chain.add(plain_rows(table.select(columns).cast(TABLES["audit"])), sorted_by_time=True)
+    # Journals overlap in time, so only the order within one of them means anything.
+    unfolded = {row.get("entry_id") for row in snapshot.unfolded["audit"]}
+    folder = snapshot.store.folder
+    logs = [name for name in folder.names("journal") if name.endswith(".log")]
+    folded = {*snapshot.catalog.folded, *(row["journal"] for row in snapshot.lookup("folded", "journal", logs))}
+    for name in (name for name in logs if name not in folded):
+        rows = fold_journal(folder.read(name))[0].get("audit", [])
+        chain.add(
+            plain_rows(to_table("audit", [r for r in rows if r.get("entry_id") in unfolded])), sorted_by_time=False
+        )
+    return chain
+
+
+def _damaged(store: Store, name: str) -> Finding:
+    runs: set[object] = set()
+    with contextlib.suppress(OSError, KeyError, ValueError):
+        if name.startswith("journal/"):
+            runs = {row.get("run_id") for rows in fold_journal(store.folder.read(name))[0].values() for row in rows}
+        else:
+            runs = set(_unchecked(store, name, ["run_id"])["run_id"].to_pylist())
+    ids = sorted(str(run_id)[:8] for run_id in runs if run_id)
+    holds = f" It holds rows of run {', '.join(ids[:5])}{f' and {len(ids) - 5:,} more' * (len(ids) > 5)}." * bool(ids)
+    return Finding("damaged file", name, f"{name} is missing or does not match its checksum.{holds}")
+
+
+def _tiers(snapshot: Snapshot) -> Iterator[Finding]:
+    """A run's keys are bound to their tier, and its audit entries are signed. Its skeleton must be no lower."""
+    rows = snapshot.rows(
+        """WITH witnesses AS (
+            SELECT run_id, tier, 'its key' AS witness FROM stored_keys
+            UNION SELECT run_id, tier, 'the audit trail' FROM stored_audit
+            WHERE decision = 'allowed' AND action IN ('record', 'mount', 'rise', 'artifact', 'purge'))
+        SELECT run_id, runs.tier AS shown, arg_max(w.tier, list_position($1, w.tier)) AS sealed,
+            arg_max(witness, list_position($1, w.tier)) AS witness
+        FROM runs JOIN witnesses w USING (run_id) WHERE list_position($1, w.tier) > list_position($1, runs.tier)
+        GROUP BY run_id, shown ORDER BY run_id""",
+        [list(snapshot.store.tiers.names)],
+    )
+    for row in rows:
+        message = f"The tier of run {row['run_id']} was lowered: its skeleton says {row['shown']}, "
+        yield Finding("lowered tier", row["run_id"], message + f"and {row['witness']} says {row['sealed']}.")
+    for row in snapshot.rows(
+        """SELECT run_id, f.file_id, coalesce(f.name, f.file_id) AS name, f.tier AS shown, list(a.tier)[1] AS audited
+        FROM stored_files f JOIN stored_audit a USING (run_id)
+        WHERE a.action = f.role AND a.decision = 'allowed' AND a.subject = coalesce(f.name, f.file_id)
+        GROUP BY ALL HAVING NOT list_contains(list(a.tier), f.tier)"""
+    ):
+        message = f"The tier of {row['name']} in run {row['run_id']} was changed: its skeleton says {row['shown']}, "
+        yield Finding("lowered tier", row["file_id"], message + f"and the audit trail says {row['audited']}.")
+
+
+def _missing(snapshot: Snapshot, files: set[str]) -> Iterator[Finding]:
+    for row in snapshot.rows(
+        """SELECT DISTINCT run_id FROM stored_audit ANTI JOIN runs USING (run_id)
+        WHERE run_id IS NOT NULL AND decision = 'allowed' AND action IN ('read', 'purge', 'rise', 'record')"""
+    ):
+        yield Finding("removed run", row["run_id"], f"Run {row['run_id']} is in the audit trail, but not in the store.")
+    # A run that was killed, or is still going, can have a file's row without its content.
+    for row in snapshot.rows(
+        """SELECT blob, min(run_id) AS run_id FROM stored_files JOIN runs USING (run_id)
+        WHERE blob IS NOT NULL AND purged_at IS NULL AND NOT incomplete AND status IN ('ok', 'error') GROUP BY blob"""
+    ):
+        if (name := f"blobs/{row['blob']}") not in files:
+            yield Finding("missing file", name, f"{name}, a file of run {row['run_id']}, is missing.")
+    for row in snapshot.rows(
+        "SELECT DISTINCT run_id FROM stored_keys JOIN runs USING (run_id) WHERE purged_at IS NOT NULL"
+    ):
+        message = f"Run {row['run_id']} is marked as purged, but still has a key. Run `tracemask purge`."
+        yield Finding("unfinished purge", row["run_id"], message)
+
+
+@dataclass
+class _Work:
+    runs: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+
+def _authenticate(store: Store, work: _Work) -> tuple[int, int, list[Finding]]:
+    """How many runs and files could be checked, and what was wrong with them."""
+    reader, files = Reader(store), 0
+    runs = reader.authenticate(work.runs) if work.runs else {}
+    findings = [Finding("altered payload", run_id, cause) for run_id, cause in runs.items() if cause]
+    for name in work.files:
+        try:
+            files += reader.authenticate_file(name)
+        except Damaged as error:
+            if store.folder.exists(name):  # Else it was purged meanwhile.
+                files += 1
+                findings.append(Finding("altered payload", name, str(error)))
+    return len(runs), files, findings

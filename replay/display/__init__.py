@@ -1,0 +1,6 @@
+"""Puts runs, steps, times and differences into words and JSON, the same for every front end."""
+
+# mypy: implicit-reexport
+from ._dates import iso, period
+from ._describing import banner, cost, duration, iso_time, recording_json, run_json, step_json, tokens
+from ._diff import Pair, align, difference, outcome, step_difference

@@ -1,0 +1,86 @@
+"""Runs and steps as JSON and in words, the same for the command line, the viewer and notes."""
+
+import datetime as dt
+from dataclasses import asdict
+from typing import Any
+
+from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, jsonable
+
+
+def iso_time(microseconds: int | None) -> str | None:
+    if not microseconds:
+        return None
+    return (dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(microseconds=microseconds)).isoformat()
+
+
+def _with_times(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: iso_time(value) if name.endswith("_at") else value for name, value in fields.items()}
+
+
+def run_json(run: RunSkeleton) -> dict[str, Any]:
+    fields = asdict(run)
+    # `steps` is the list of them in `show`.
+    fields["step_count"] = fields.pop("steps")
+    return _with_times(fields)
+
+
+def step_json(step: Step) -> dict[str, Any]:
+    error = step.error and {"type": step.error.type, "message": step.error.message, "traceback": step.error.traceback}
+    return _with_times({name: getattr(step, name) for name in STEP_FIELDS if name != "seq"}) | {
+        "input": jsonable(step.input),
+        "output": jsonable(step.output),
+        "error": error,
+        "prompt_sha256": step.meta.get("prompt_sha256"),
+        "metadata": jsonable(
+            {k: v for k, v in step.meta.items() if k not in ("wire", "protocol", "lane", "prompt_sha256")}
+        ),
+    }
+
+
+def file_json(file: File) -> dict[str, Any]:
+    return {
+        name: getattr(file, name) for name in ("name", "path", "source", "tier", "retention", "owner", "size", "sha256")
+    }
+
+
+def recording_json(recording: Recording) -> dict[str, Any]:
+    return run_json(recording.run) | {
+        "masked": recording.masked,
+        "view": recording.view,
+        "notice": recording.notice,
+        "disclosed": recording.twin.disclosed if recording.twin else [],
+        "code": recording.code and asdict(recording.code),
+        "metadata": jsonable(recording.meta),
+        "mounts": [file_json(file) for file in recording.mounts],
+        "artifacts": [file_json(file) for file in recording.artifacts],
+        "steps": [step_json(step) for _, step in recording.tree()],
+    }
+
+
+def banner(recording: Recording) -> str:
+    """Says whether the values are real."""
+    tier = recording.run.tier
+    if recording.view == "real":
+        return f"Real values. This run is {tier}."
+    if recording.twin:
+        twin = f"its twin for {recording.twin.clearance} readers"
+        return f"These values are mocks, not the real data. The run is {tier}; this is {twin}."
+    return f"Skeleton only. {recording.notice or ''}".strip()
+
+
+def duration(start: int | None, end: int | None) -> str:
+    if not start or not end or end <= start:
+        return ""
+    seconds = (end - start) / 1e6
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def tokens(run: RunSkeleton) -> str:
+    """A plus marks a lower bound."""
+    return "" if run.total_tokens is None else f"{run.total_tokens:,}{'+' * run.usage_partial}"
+
+
+def cost(usd: float | None, partial: bool = False) -> str:
+    return "" if usd is None else f"${usd:,.{4 if usd < 1 else 2}f}{'+' * partial}"

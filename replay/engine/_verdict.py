@@ -1,0 +1,291 @@
+"""Judges an execution against its recording. A verdict never claims more than was executed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...schemas import Failure, Recording, Step, Value
+from ..display import difference, outcome, step_difference
+from ..wording import Wording
+from ._advice import advice_for, how_to_execute
+from ._code import CodeFiles
+from ._execution import Execution
+from ._result import Options, Replay, ReplayedStep, Verdict
+
+_PRECEDENCE: tuple[Verdict, ...] = ("diverged", "lost", "reproduced", "fixed", "played")
+_ERROR_PREFIX = re.compile(r"^\s*(?:\w*(?:Error|Exception)\b\W*)+", re.IGNORECASE)
+
+
+def same_failure(recorded: Step, replayed: Step, wording: Wording, *, imported: bool = False) -> bool:
+    """The same exception class and raising function, error wording or exit code."""
+    before, now = recorded.error, replayed.error
+    if before is None or now is None:
+        return False
+    if imported:
+        # A framework turned the tool's exception into this text, or kept only its class.
+        texts = [_ERROR_PREFIX.sub("", failure.message) for failure in (before, now)]
+        return (
+            wording.same(before.message, now.message)
+            or wording.same(*texts)
+            or (not texts[0] and before.type == now.type)
+        )
+    if before.type != now.type or recorded.exit_code != replayed.exit_code:
+        return False
+    return _raiser(before) == _raiser(now) if before.module else wording.same(before.message, now.message)
+
+
+def _raiser(failure: Failure) -> str | None:
+    """The innermost function of the user's own code, since a library's internals change between its versions."""
+    own = [frame[2] for frame in failure.own_frames]
+    return own[-1] if own else failure.function
+
+
+def _other_input(recorded: Value, replayed: Value) -> str | None:
+    """How a step's input differs. A fix may add a parameter, or rename one, as long as each value is still passed."""
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        gone = [name for name in recorded if name not in replayed]
+        renamed = dict(zip((name for name in replayed if name not in recorded), gone, strict=False))
+        replayed = {old: value for name, value in replayed.items() if (old := renamed.get(name, name)) in recorded}
+    return difference(recorded, replayed, "input")
+
+
+def _comparable(step: Step) -> Step:
+    """Without the settings that an SDK sends only to its maker's own address, which a replay does not know."""
+    parameters = step.input.get("parameters") if step.kind == "model" and isinstance(step.input, dict) else None
+    if not isinstance(parameters, dict):
+        return step
+    kept = {name: value for name, value in parameters.items() if name not in ("store", "stream_options")}
+    rest = {name: value for name, value in step.input.items() if name != "parameters"}
+    return replace(step, input=rest | ({"parameters": kept} if kept else {}))
+
+
+def _in_words(error: Failure) -> str:
+    return f"{error.type}: {error.message[:300].rstrip('.')}.{advice_for(error)}"
+
+
+def titles(recording: Recording) -> dict[str, str]:
+    """Steps as `show` numbers them."""
+    named = enumerate((step for _, step in recording.tree()), 1)
+    return {step.step_id: f"step {number} ({step.kind} {step.name})" for number, step in named}
+
+
+def played(recording: Recording, reason: str) -> Replay:
+    """Nothing was executed."""
+    failures = {step.step_id for step in recording.failures()}
+    steps = [
+        ReplayedStep(recorded=step, replayed=step, depth=depth, verdict="played" if step.step_id in failures else None)
+        for depth, step in recording.tree()
+    ]
+    return Replay(
+        verdict="played", reason=f"Nothing was executed: {reason}", recording=recording, isolation="none", steps=steps
+    )
+
+
+@dataclass(repr=False)
+class Judge:
+    recording: Recording
+    execution: Execution
+    code: CodeFiles
+    options: Options
+    isolation: str
+
+    def __post_init__(self) -> None:
+        self._titles = titles(self.recording)
+        self._by_id = {step.step_id: step for step in self.recording.steps}
+        self._failures = self.recording.failures()
+        self._wording = Wording(self.code.python)
+        self._edited = bool(self.code.changed or self.options.tools)
+        self._only_tools = bool(self.options.tools or self.execution.alone)
+
+    def replay(self) -> Replay:
+        findings: dict[str, tuple[Verdict, str]] = {}
+        # A cause ends before the failure that it leads to, such as an agent that wraps a tool's error in its own.
+        for failure in sorted(self._failures, key=lambda step: step.ended_at or step.started_at):
+            if finding := self._judge(failure, any(verdict == "fixed" for verdict, _ in findings.values())):
+                findings[failure.step_id] = finding
+        verdict, reason = (
+            min(findings.values(), key=lambda f: _PRECEDENCE.index(f[0])) if findings else self._judge_steps()
+        )
+        if len(self._failures) > 1:
+            verdicts = [findings[s.step_id][0] if s.step_id in findings else "not reached" for s in self._failures]
+            tally = ", ".join(f"{verdicts.count(word)} {word}" for word in dict.fromkeys(verdicts))
+            reason += f" Of {len(verdicts)} failures: {tally}."
+        rows = list(self._rows(findings))
+        if self._excuse_what_follows(rows) and verdict in ("reproduced", "played"):
+            reason += " A twin follows the run only up to its last failure, so the steps after that go their own way."
+        if verdict == "fixed" and (afterwards := self._new_failure()):
+            reason += f" Afterwards, {afterwards}"
+        if self.execution.alone:
+            reason += f" The agent itself was not executed, as {self.execution.alone}."
+        position = {step_id: index for index, step_id in enumerate(self.execution.ended)}
+        differing = sorted((r for r in rows if r.difference), key=lambda r: self._when(r, position))
+        first = next((f"{self._titles.get(r.step.step_id, 'a new step')}: {r.difference}" for r in differing), None)
+        return Replay(
+            verdict=verdict,
+            reason=reason[0].upper() + reason[1:],
+            recording=self.recording,
+            isolation=self.isolation,
+            steps=rows,
+            first_difference=first,
+            changed_files=[] if self.options.tools else self.code.changed,
+            output=self.execution.output,
+        )
+
+    def _excuse_what_follows(self, rows: list[ReplayedStep]) -> bool:
+        """Takes back the differences after a twin's last failure, where its mocks are plain. True if there were any."""
+        last = max(self._failures, key=lambda step: step.ended_at or 0, default=None)
+        if not self.recording.twin or self.options.change or not last or last.step_id not in self.execution.ended:
+            return False
+        later = [
+            row
+            for row in rows
+            if row.difference and (row.recorded is None or (row.recorded.ended_at or 0) > (last.ended_at or 2**63))
+        ]
+        for row in later:
+            row.difference = None
+        return bool(later)
+
+    def _new_failure(self) -> str | None:
+        """A step that was executed and fails now, as it did not in the run."""
+        for step_id in self.execution.ended:
+            step = self.execution.steps[step_id]
+            if step.error and step.error_type != self._by_id[step_id].error_type:
+                mocks = " The mocks may be the cause." if self.recording.twin else ""
+                return f"{self._titles[step_id]} {outcome(step)}.{mocks}"
+        return None
+
+    def _when(self, row: ReplayedStep, position: dict[str, int]) -> tuple[int, int]:
+        """Orders differences by cause: what a step passes on to its parent comes after it."""
+        if row.recorded is None:
+            return 2**63, 0
+        return row.recorded.ended_at or row.recorded.started_at, position.get(row.recorded.step_id, 0)
+
+    def _known(self, failure: Step | None) -> bool:
+        """Whether these inputs are known to take the recorded code to this failure, or through the whole run."""
+        twin = self.recording.twin
+        return twin is None or (failure.step_id in twin.kept if failure else twin.verdict == "reproduced")
+
+    def _astray(self, failure: Step | None, reason: str) -> tuple[Verdict, str]:
+        if self._known(failure) or self.execution.stop in ("error", "timeout", "memory", "crashed"):
+            return "diverged", reason
+        if self.recording.twin and self.recording.twin.verdict == "diverged":
+            return "diverged", f"{reason} When the twin was made, the replay of the real run diverged too."
+        searched = self.recording.twin and self.recording.twin.searched
+        why = "no mocks were found that keep" if searched else "these mocks are a first draw, not known to keep"
+        return "lost", f"{why} the {'failure' if failure else 'steps'}: on them, {reason}"
+
+    def _judge(self, failure: Step, after_fix: bool) -> tuple[Verdict, str] | None:
+        title, execution = self._titles[failure.step_id], self.execution
+        replayed = execution.steps.get(failure.step_id)
+        if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
+            advice = how_to_execute(failure, self.code.python, self.options) if replayed else ""
+            if self.recording.twin and failure.step_id in self.recording.twin.scripted:
+                advice = " Shell, SQL or code that a model wrote is never executed on a twin."
+            if self.options.change and self.options.change.step_id == failure.step_id:
+                return "diverged", f"{title} was given the result that you asked for."
+            return "played", f"{title} was not executed; its recorded failure is shown.{advice}"
+        detour = None if self._only_tools else self._detour(failure)
+        if detour or replayed is None or failure.step_id not in execution.ended:
+            if after_fix:
+                return None
+            reason = detour or self._stopped() or f"the code did not come to {title}."
+            if not detour and replayed and execution.miss and failure.kind == "agent" and self._edited:
+                reason += f" So whether {title} would pass is unknown. To prove a fix, put that code in a `rerun` tool."
+            return self._astray(failure, reason)
+        twin = self.recording.twin
+        if twin and twin.verdict == "diverged" and not self._known(failure):
+            advice = advice_for(replayed.error) if replayed.error else ""
+            return self._astray(failure, f"{title} {outcome(replayed)}.{advice}")
+        if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
+            return "reproduced", f"{title} was executed and failed the same way."
+        if replayed.error:
+            return self._astray(
+                failure, f"{title} failed in another way, with {replayed.error.type}.{advice_for(replayed.error)}"
+            )
+        if self.options.change:
+            return "diverged", f"with your change, {title} passed."
+        if not self._known(failure):
+            return self._astray(failure, f"{title} passed.")
+        if not self._edited:
+            return "diverged", f"{title} passed although the code is unchanged, so something else made it fail."
+        if changed := _other_input(failure.input, replayed.input):
+            return "diverged", f"{title} passed, but on other inputs than those that made it fail: {changed}."
+        return "fixed", f"{title} was executed on the inputs that made it fail, and passed."
+
+    def _judge_steps(self) -> tuple[Verdict, str]:
+        """For a run with no failure."""
+        detour = self._detour(None)
+        if any(step.status == "unfinished" for step in self.recording.steps) and not detour:
+            return "played", "the recording ends before the run did. It was replayed as far as it goes."
+        if problem := detour or self._stopped():
+            return self._astray(None, problem)
+        if not self.execution.executed:
+            return "played", "nothing was executed: the code has no function to execute for any tool of this run."
+        if self.execution.alone:
+            return "played", "the run had no failure, and the tools that were executed passed again."
+        return "reproduced", "the run had no failure, and the code took the same steps."
+
+    def _is_skipped(self, step: Step) -> bool:
+        """Whether it lies under a step that was answered from the recording."""
+        for _ in self._by_id:
+            if step.parent_id not in self._by_id:
+                break
+            if step.parent_id in self.execution.steps:
+                return step.parent_id not in self.execution.executed and not self._only_tools
+            step = self._by_id[step.parent_id]
+        return False
+
+    def _detour(self, failure: Step | None) -> str | None:
+        """The first step before the failure that was left out, or that passed before and now fails."""
+        for step in self.recording.steps:
+            if step.status == "unfinished" or step is failure:
+                continue
+            inside = failure is not None and step.parent_id == failure.step_id
+            if failure and (inside or (step.ended_at or 0) > failure.started_at):
+                continue
+            replayed = self.execution.steps.get(step.step_id)
+            if replayed is None and step.parent_id in self.execution.executed:
+                return self._stopped() or f"the code left out {self._titles[step.step_id]}."
+            if replayed and step.status == "ok" and replayed.status == "error":
+                advice = advice_for(replayed.error) if replayed.error else ""
+                return f"{self._titles[step.step_id]} {outcome(replayed)}, where before it passed.{advice}"
+        return None
+
+    def _stopped(self) -> str | None:
+        execution, options = self.execution, self.options
+        if execution.miss:
+            return f"the code made a call that the recording lacks ({execution.miss.kind} {execution.miss.name})."
+        if execution.stop == "error" and execution.error:
+            return f"the code could not be started: {_in_words(execution.error)}"
+        root = next(iter(execution.steps.values()), None)
+        if root and root.error and self._by_id[root.step_id].error_type != root.error_type:
+            return f"the agent stopped with {_in_words(root.error)}"
+        return {
+            "timeout": f"the code was stopped after {options.timeout:g} seconds. Raise --timeout if it needs longer.",
+            "memory": f"the code was stopped at {options.memory} MiB of memory. Raise --memory if it needs more.",
+            "crashed": "the code's process ended abruptly.",
+        }.get(execution.stop)
+
+    def _rows(self, findings: dict[str, tuple[Verdict, str]]) -> Iterator[ReplayedStep]:
+        execution, depths = self.execution, {}
+        for depth, step in self.recording.tree():
+            depths[step.step_id] = depth
+            replayed = execution.steps.get(step.step_id)
+            row = ReplayedStep(
+                recorded=step, replayed=replayed, depth=depth, executed=step.step_id in execution.executed
+            )
+            row.verdict = findings[step.step_id][0] if step.step_id in findings else None
+            if replayed is None and self._is_skipped(step):
+                row.replayed = step
+            elif replayed is None:
+                row.difference = "the code did not come to it" if execution.stop == "done" else None
+            elif step.step_id in execution.ended and step.status != "unfinished":
+                # An imported failure is text that a framework made of the exception, so the two never look alike.
+                alike = row.verdict == "reproduced" and self.recording.run.origin != "recorded"
+                row.difference = None if alike else step_difference(_comparable(step), _comparable(replayed))
+            yield row
+        if miss := execution.miss:
+            words = f"{miss.kind} {miss.name} is not in the recording, so the replay ended"
+            yield ReplayedStep(
+                recorded=None, replayed=miss, depth=depths.get(miss.parent_id or "", -1) + 1, difference=words
+            )

@@ -1,0 +1,205 @@
+"""The handler that replays. A call is answered from the recording or executed; a miss stops the process."""
+
+import dataclasses
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ....recorder.seam import Call, Handler, Scope, cover_process, describe_error
+from ....schemas import (
+    ROOT_ALIAS,
+    Failure,
+    History,
+    Manifest,
+    Opaque,
+    Recording,
+    Step,
+    Value,
+    replace_text,
+    safe_path,
+    snapshot,
+)
+from ._debugging import Debugger
+from ._job import CHANGES, CODE, Job
+from ._matching import Matcher
+from ._observing import Observer
+from ._report import Report
+from ._reviving import client_for, revive, revive_error
+
+
+@dataclasses.dataclass
+class _Played:
+    recorded: Step
+    since: float = dataclasses.field(default_factory=time.monotonic)
+
+
+class Player(Handler):
+    replaying = True
+    OTHER_AGENT = "other"
+    """The lane of an agent that a module calls while it loads, and that is not the one to replay."""
+
+    def __init__(self, recording: Recording, job: Job, root: Path, report: Report, observer: Observer | None) -> None:
+        super().__init__()
+        self.run_id, self.tier = recording.run.run_id, recording.run.tier
+        self.report, self.code_folder = report, root / CODE
+        self._recording, self._job, self._root, self._observer = recording, job, root, observer
+        self.names_are_mocks = recording.masked and recording.code is None
+        """A twin keeps the names of arguments that the code has, and this run has no code."""
+        self._matcher, self._history = Matcher(recording), History()
+        self._children = recording.children()
+        self._inward = {recording.root or ROOT_ALIAS: str(root)}
+        self._outward = {str(root): recording.root or ROOT_ALIAS}
+        self.aliases[str(root)] = ROOT_ALIAS
+        self._changes: dict[str | None, list[int]] = defaultdict(list)
+        for number, file in enumerate(recording.files):
+            if file.role == "change":
+                self._changes[file.step_id].append(number)
+        self._debugger = Debugger(self.code_folder, recording.masked) if job.pdb else None
+        self._failures = {step.step_id for step in recording.failures()}
+
+    def arguments(self) -> dict[str, Any]:
+        """The root step's."""
+        given = self._children[None][0].input
+        return self.revive_arguments(given if isinstance(given, dict) else {})
+
+    def revive_arguments(self, given: dict[str, Value]) -> dict[str, Any]:
+        return {k: client_for(v) if isinstance(v, Opaque) else self.revive(v) for k, v in given.items()}
+
+    def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+        lane = meta.get("lane", "")
+        if call.parent is None and lane == self.OTHER_AGENT:
+            call.answer = Step(step_id="", kind="agent", name=call.name, status="ok")
+            return
+        input = replace_text(snapshot(input), self.aliases if call.kind == "model" else self._outward)
+        with self.report.lock:
+            if call.parent is None:
+                recorded: Step | None = self._children[None][0]
+                input = self._children[None][0].input
+                opaque = {name for name, value in (input or {}).items() if isinstance(value, Opaque)}
+                call.changed = {k: v for k, v in self.arguments().items() if k not in opaque}
+                cover_process(call.scope)
+            else:
+                recorded = self._matcher.take(call.parent.step_id, call.kind, call.name, input, lane)
+            if recorded is None:
+                parent = call.parent and call.parent.step_id
+                self._send_begin("miss", call, input, parent=parent)
+                self.report.stop("miss")
+            rerun = skeleton.get("rerun") or (call.kind == "tool" and call.name in self._job.rerun)
+            self._begin(call, recorded, input, execute=call.kind == "agent" or bool(rerun))
+
+    def _begin(self, call: Call, recorded: Step, input: Value, *, execute: bool) -> None:
+        call.step_id, call.state = recorded.step_id, _Played(recorded)
+        call.answer = None if execute and recorded.step_id not in self._job.scripted else recorded
+        if call.kind == "model" and self._recording.root:
+            # A model that was told a path in the workspace says it back, and the workspace is elsewhere now.
+            moved = replace_text(recorded.output, self._inward)
+            call.answer = recorded if moved == recorded.output else _rebuilt(recorded, output=moved)
+        match self._job.change:
+            case [recorded.step_id, None, value]:
+                call.answer = _rebuilt(recorded, output=value, error=None, error_type=None, status="ok", partial=False)
+            case [recorded.step_id, argument, value]:
+                call.changed = (call.changed or {}) | {argument: self.revive(value)}
+                input = {**input, argument: value}
+        if self._observer:
+            self._observer.flush()
+        self._send_begin("begin", call, input, executed=call.answer is None)
+        if call.answer is not None and call.answer.status == "unfinished" and not self._job.tools:
+            self.report.stop("unfinished")
+        if self._debugger and call.answer is None and recorded.step_id in self._failures:
+            self._debugger.watch()
+
+    def _send_begin(self, event: str, call: Call, input: Value, **fields: Any) -> None:
+        items: dict[int, bytes] = {}
+        if call.kind == "model" and self._job.brief:
+            input = None
+        elif call.kind == "model" and (condensed := self._history.condense(input, items)) is not None:
+            input, fields["history"] = condensed, items
+        self.report.send(event, step_id=call.step_id, kind=call.kind, name=call.name, input=input, **fields)
+
+    def steps_outside_tools(self) -> Iterator[Step]:
+        inside = None
+        for depth, step in self._recording.tree():
+            if inside is None or depth <= inside:
+                inside = depth if step.kind == "tool" else None
+                yield step
+
+    def begin_recorded(self, step: Step, *, execute: bool) -> Call:
+        """For a run with no code, where we take the steps in the agent's place."""
+        call = Call(Scope(self), step.kind, step.name)
+        self._begin(call, step, step.input, execute=execute)
+        return call
+
+    def end(
+        self, call: Call, output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
+    ) -> None:
+        if call.state is None:
+            return
+        if self._debugger and error and call.answer is None and call.step_id in self._failures:
+            self._debugger.stop_at(call, error, output)
+        with self.report.lock:
+            if self._observer:
+                self._observer.flush()
+            if call.answer is None:
+                result = {"output": snapshot(output), "error": error and error.stored()}
+                self.report.send(
+                    "end",
+                    step_id=call.step_id,
+                    exit_code=skeleton.get("exit_code"),
+                    **replace_text(result, self._outward),
+                )
+            else:
+                self._apply_changes(call.step_id)
+                self.report.send("end", step_id=call.step_id)
+            self._matcher.ended(call.state.recorded)
+            if call.step_id == self._job.until or (call.parent is None and not self._job.tools):
+                self.report.stop("done")
+
+    def _apply_changes(self, step_id: str) -> None:
+        for number in self._changes[step_id]:
+            target = self._root / safe_path(self._recording.files[number].path or "")
+            content = self._root / CHANGES / str(number)
+            if content.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(content, target)
+            else:
+                target.unlink(missing_ok=True)
+
+    def is_due(self, call: Call) -> bool:
+        with self.report.lock:
+            return call.state is None or self._matcher.is_due(call.state.recorded, call.state.since)
+
+    def revive(self, value: Value) -> Any:
+        return revive(replace_text(value, self._inward))
+
+    def result(self, answer: Step) -> Any:
+        if answer.error and answer.error.module:
+            raise revive_error(Failure.restore(replace_text(answer.error.stored(), self._inward)))
+        return self.revive(answer.output)
+
+    def failure(self, error: BaseException) -> Failure:
+        if isinstance(error, MemoryError) and not any(s.error_type == "MemoryError" for s in self._recording.steps):
+            error.__traceback__ = None  # Frees what the frames hold.
+            self.report.stop("memory")
+        if self._debugger:
+            self._debugger.raised(error)
+        return describe_error(error, self.code_folder)
+
+    def raise_tier(self, tier: str, cause: str) -> None:
+        """The recording already has its final tier."""
+
+    def mount(self, manifest: Manifest | Path) -> None:
+        """Every mount of the run is in the workspace from the start."""
+
+    def folder(self, name: str) -> Path:
+        return self._root / name
+
+
+def _rebuilt(step: Step, **changes: Any) -> Step:
+    """A step with another result, and so without the exact reply."""
+    meta = {key: item for key, item in step.meta.items() if key != "wire"}
+    if "protocol" in meta and step.kind == "model":
+        meta["protocol"] = {**meta["protocol"], "status": 200}
+    return dataclasses.replace(step, meta=meta, **changes)

@@ -1,0 +1,132 @@
+"""What note.json holds. Nothing of a run reaches a note except through a field listed here."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....recorder.store import PromptHasher
+
+NOTE_FORMAT = 1
+FORMAT_KEY = "tracemask_note"
+JSON_FILE, HTML_FILE, MARKDOWN_FILE = "note.json", "note.html", "note.md"
+PROMPT_FILE = r"prompt-[0-9]{1,9}\.txt"
+
+Ranges = list[list[int]]
+"""Pairs [start, stop) of positions in a run's `messages`."""
+
+
+@dataclass(kw_only=True, repr=False)
+class Usage:
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    reasoning_tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(kw_only=True, repr=False)
+class Outcome:
+    status: str
+    error_type: str | None
+    error_message: str | None
+    exit_code: int | None
+
+
+@dataclass(kw_only=True, repr=False)
+class ModelCall(Outcome):
+    step: int
+    """Its place among the run's model calls and executions, from 1."""
+    provider: str | None
+    model: str | None
+    scripted: bool
+    partial: bool
+    request_id: str | None
+    response_id: str | None
+    parameters: Any
+    tools: Any
+    output_schema: Any
+    prompt: Ranges
+    prompt_sha256: str | None
+    reply: Ranges
+    finish_reason: Any
+    input: Any
+    output: Any
+    """These two are set only where that side of the call has no messages, as with embeddings."""
+    usage: Usage
+
+
+@dataclass(kw_only=True, repr=False)
+class Execution(Outcome):
+    step: int
+    kind: str
+    name: str
+    input: Any
+    output: Any
+
+
+@dataclass(kw_only=True, repr=False)
+class NotedFile:
+    name: str | None
+    size: int | None
+    sha256: str | None
+
+
+@dataclass(kw_only=True, repr=False)
+class NotedRun(Outcome):
+    run_id: str
+    name: str | None
+    tier: str
+    masked: bool
+    masked_for: str | None
+    """The clearance of the twin."""
+    origin: str | None
+    incomplete: bool
+    started_at: str | None
+    ended_at: str | None
+    commit: str | None
+    input: Any
+    output: Any
+    usage: Usage
+    usage_partial: bool
+    cost_partial: bool
+    prompt: str | None = None
+    """The first prompt, as the text that its hash is taken over."""
+    prompt_sha256: str | None = None
+    prompt_file: str | None = None
+    statement: str
+    """What was executed, in words."""
+    executed: list[Execution]
+    model_calls: list[ModelCall]
+    messages: list[Any]
+    inputs: list[NotedFile]
+    artifacts: list[NotedFile]
+    code: list[NotedFile]
+
+
+@dataclass(kw_only=True, repr=False)
+class Publisher:
+    public_key: str
+    fingerprint: str
+
+
+@dataclass(kw_only=True, repr=False)
+class Note:
+    title: str
+    masked: bool
+    tier: str
+    author: str | None
+    published_at: str
+    text: str
+    limitations: list[str]
+    runs: list[NotedRun]
+    publisher: Publisher
+    files: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each of the note's other files."""
+
+
+def positions(ranges: Ranges) -> list[int]:
+    return [position for start, stop in ranges for position in range(start, stop)]
+
+
+def prompt_hashes(messages: list[Any], prompts: list[Ranges]) -> list[str | None]:
+    hasher = PromptHasher()
+    return [hasher.sha256([messages[at] for at in positions(ranges)], ranges) if ranges else None for ranges in prompts]

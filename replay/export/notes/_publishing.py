@@ -1,0 +1,195 @@
+"""Publishes a note: decides what the reader may put in it, signs it, and takes it through the export gate."""
+
+import dataclasses
+import hashlib
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ....recorder.gates import LABEL_SUFFIX, Label, Outgoing, Target, To, export_files, find_target, pass_gate
+from ....recorder.store import now
+from ....schemas import BadInput, Recording, Refused, RunSkeleton
+from ...display import iso_time
+from ...reader import Reader
+from ._content import describe
+from ._format import FORMAT_KEY, HTML_FILE, JSON_FILE, MARKDOWN_FILE, NOTE_FORMAT, PROMPT_FILE, Note, NotedRun
+from ._html import to_html
+from ._layout import lay_out
+from ._markdown import to_markdown
+from ._signing import publisher_key, publisher_of, sealed, signed_document
+from ._withholding import withholder
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Draft:
+    """The author's own words. They are published as they are, also in a masked note."""
+
+    title: str = ""
+    text: str = ""
+    limitations: Sequence[str] = ()
+    author: str = ""
+
+
+@dataclass(frozen=True)
+class Published:
+    note: Note
+    files: dict[str, bytes] = field(repr=False)
+    places: list[str]
+
+    def archive(self) -> bytes:
+        """All of the files as a ZIP file, for a download."""
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in self.files.items():
+                archive.writestr(name, content)
+        return data.getvalue()
+
+
+def publish_note(
+    reader: Reader,
+    references: Sequence[str],
+    to: To | None,
+    draft: Draft | None = None,
+    *,
+    masked: bool = False,
+) -> Published:
+    """Publish one note on these runs, or raise `Refused` and write nothing.
+
+    Args:
+        to: A folder as a `Path`, which gets the files. Or a destination's name, which gets a new folder with them.
+            Or None for a download: nothing is written, and like any unnamed place it accepts the lowest tier only.
+        masked: Publish twins. A reader who is not cleared for a run gets its twin for their own clearance, no lower.
+    """
+    store = reader.store
+    runs = list({run.run_id: run for run in map(reader.find, references)}.values())
+    if not runs:
+        raise BadInput("A note is about at least one run. Name one; `tracemask runs` lists them.")
+    target = Target(None, store.tiers.lowest, Path("(download)")) if to is None else find_target(store, to)
+    if target.otlp:
+        raise BadInput("That destination takes traces, not files. Choose a folder or an S3 destination.")
+    if masked and all(run.tier == store.tiers.lowest for run in runs):
+        raise BadInput(f"There is nothing to mask: every run here is {store.tiers.lowest}. Publish without masking.")
+    subject = f"{'masked' if masked else 'real'}, to {target.name or 'an unnamed place'}"
+    try:
+        # Every run is decided before any is opened.
+        clearances = [_decide(reader, run, target, masked) for run in runs]
+        opened = [_open(reader, run, tier) for run, tier in zip(runs, clearances, strict=True)]
+        labels = [_label(found.run, tier) for (found, _), tier in zip(opened, clearances, strict=True)]
+        noted = [describe(found, number, withhold) for number, (found, withhold) in enumerate(opened, 1)]
+        note, files = _compose(reader, noted, draft or Draft(), store.tiers.highest(label.tier for label in labels))
+        places = _send(reader, to, target, files, labels)
+    except Refused:
+        for run in runs:
+            reader.audit("note", run, subject=subject, decision="refused")
+        raise
+    for recording, _ in opened:
+        reader.audit("note", recording.run, subject=subject)
+    return Published(note, files, places)
+
+
+def _label(run: RunSkeleton, twin_clearance: str | None) -> Label:
+    return Label(run.run_id, twin_clearance or run.tier, run.expires_at, what="note")
+
+
+def _decide(reader: Reader, run: RunSkeleton, target: Target, masked: bool) -> str | None:
+    """The clearance of the twin to publish, or None for the run itself."""
+    tiers, short, cleared = reader.store.tiers, run.run_id[:8], reader.is_cleared(run)
+    if reason := reader.withheld(run):
+        raise Refused(f"Run {short} cannot be published. {reason}")
+    if not reader.holds_key(run) or not (cleared or masked):
+        raise Refused(
+            f"Run {short} is {run.tier}, which is above this reader's clearance. "
+            f"Ask someone with a {run.tier} keyring to publish it{', masked' * masked}."
+        )
+    clearance = None
+    if not cleared:
+        # To release a twin to people below oneself is for those who may see the run.
+        clearance = reader.clearance
+    elif masked and run.tier != tiers.lowest:
+        clearance = tiers.lowest if tiers.covers(target.tier, run.tier) else target.tier
+    label = _label(run, clearance)
+    if not tiers.covers(target.tier, label.tier):
+        try:
+            pass_gate(reader.store, target, [label], who=reader.who)
+        except Refused as refusal:
+            other = "publish its twin with --masked" if cleared else f"ask someone cleared for {run.tier} to publish it"
+            raise Refused(f"{refusal} Or, for run {short}, {other}.") from None
+    return clearance
+
+
+def _open(
+    reader: Reader, run: RunSkeleton, twin_clearance: str | None
+) -> tuple[Recording, Callable[[str], str] | None]:
+    if twin_clearance:
+        from ...mocks import Draw
+
+        # Always the first draw. A searched twin is for readers who have the code: it holds what the code computed,
+        # such as a prompt written in it, and some facts of the data.
+        original = Reader(reader.store, twin_clearance, who=reader.who).original(run.run_id)
+        twin = Draw(original.recording, original.seed, twin_clearance, reader.store.policy).twin()
+        return twin, withholder(original.recording)
+    recording = next(reader.cleared([run], "note"), None)
+    if recording is None:
+        raise Refused(f"Run {run.run_id[:8]} has just expired, been purged or risen in tier. See `tracemask show`.")
+    return recording, None
+
+
+def _compose(reader: Reader, runs: list[NotedRun], draft: Draft, tier: str) -> tuple[Note, dict[str, bytes]]:
+    key = publisher_key(reader.store.keyring.folder)
+    about = f"{len(runs)} runs" if runs[1:] else f"{runs[0].name or 'run'} {runs[0].run_id[:8]}"
+    note = Note(
+        title=" ".join(draft.title.split()) or f"Lab note on {about}",
+        masked=any(run.masked for run in runs),
+        tier=tier,
+        author=" ".join(draft.author.split()) or None,
+        published_at=str(iso_time(now() // 10**6 * 10**6)),
+        text="\n".join(draft.text.strip().splitlines()),
+        limitations=[line for item in draft.limitations if (line := " ".join(item.split()))],
+        runs=runs,
+        publisher=publisher_of(key),
+    )
+    blocks = lay_out(note)
+    files = {HTML_FILE: sealed(to_html(note, blocks), key), MARKDOWN_FILE: sealed(to_markdown(blocks), key)}
+    files |= {run.prompt_file: str(run.prompt).encode(errors="surrogatepass") for run in runs if run.prompt_file}
+    note.files = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    document = {FORMAT_KEY: NOTE_FORMAT} | asdict(note)
+    document["signature"] = key.sign(signed_document(document)).hex()
+    # A lone surrogate has no UTF-8, and its Python escape is also JSON's.
+    files[JSON_FILE] = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+    return note, files
+
+
+def _send(reader: Reader, to: To | None, target: Target, files: dict[str, bytes], labels: list[Label]) -> list[str]:
+    store, label = reader.store, labels[0]
+    own_folder = target.folder if isinstance(to, Path) else None
+    earlier = _earlier_note(own_folder, files) if own_folder else []
+    if to is None or labels[1:]:
+        pass_gate(store, target, labels, who=reader.who)
+    if to is None:
+        return []
+    if labels[1:]:
+        tier = store.tiers.highest(each.tier for each in labels)
+        expiry = min((each.expires_at for each in labels if each.expires_at is not None), default=None)
+        label = dataclasses.replace(label, run_id=None, tier=tier, expires_at=expiry)
+    prefix = "" if own_folder else f"note-{hashlib.sha256(files[JSON_FILE]).hexdigest()[:12]}/"
+    outgoing = [Outgoing(prefix + name, content, label) for name, content in files.items()]
+    places = export_files(store, to, outgoing, who=reader.who)
+    for path in earlier:
+        path.unlink(missing_ok=True)
+    return places
+
+
+def _earlier_note(folder: Path, files: dict[str, bytes]) -> list[Path]:
+    """A note replaces an earlier one, and nothing else. Returns that one's files which this one lacks."""
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    exported = {name for name in names if name + LABEL_SUFFIX in names}
+    if foreign := sorted(files.keys() & names - exported):
+        raise BadInput(
+            f"{folder / foreign[0]} exists, and is not an earlier note's. Move it, or choose another folder."
+        )
+    left = [name for name in exported - files.keys() if re.fullmatch(PROMPT_FILE, name)]
+    return [folder / (name + suffix) for name in left for suffix in ("", LABEL_SUFFIX)]

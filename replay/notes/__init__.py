@@ -1,1 +1,0 @@
-"""Lab notes: signed accounts of runs that a stranger can check."""

@@ -1,0 +1,147 @@
+"""Opens sealed payloads. Only the reader calls this, after it has checked the clearance and written the audit entry."""
+
+import functools
+import hashlib
+import hmac
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ...recorder.gates import file_labels
+from ...recorder.store import DataKey, Row, Store, read_header, read_segments, unpad
+from ...schemas import Code, Damaged, Failure, File, Recording, Step, Value, expand, unpack, unpack_all
+
+_NEVER = 2**63
+
+
+def open_run(
+    store: Store, recording: Recording, keys: list[Row], chunks: list[Row], filled: set[tuple[str, str]] | None = None
+) -> bytes:
+    """Fill a skeleton with its payload. Returns the seed of the run's mocks. `filled` collects what was there."""
+    run_id = recording.run.run_id
+    if any(value is None for row in (*keys, *chunks) for value in row.values()):
+        raise Damaged(f"A key or chunk of run {run_id[:8]} is damaged. Restore the store from a backup.")
+    keys = sorted(keys, key=lambda key: (key["created_at"], key["key_id"]))
+    secrets = {
+        k["key_id"]: store.keyring.unwrap(k["tier"], k["tier_key"], k["wrapped"], f"{run_id}/{k['key_id']}")
+        for k in keys
+    }
+    by_key: dict[str, list[Row]] = defaultdict(list)
+    for chunk in chunks:
+        by_key[chunk["key_id"]].append(chunk)
+    if not keys or not by_key.keys() <= secrets.keys():
+        raise Damaged(f"A key of run {run_id[:8]} is missing from the store. Restore the store from a backup.")
+    steps = {step.step_id: step for step in recording.steps}
+    files = {file.file_id: file for file in recording.files}
+    for key_id, secret in secrets.items():
+        key = DataKey(secret, run_id)
+        history: dict[int, Value] = {}
+        for chunk in sorted(by_key[key_id], key=lambda chunk: chunk["seq"]):
+            for kind, subject, payload in unpack_all(key.open(chunk["seq"], chunk["sealed"])):
+                if filled is not None and kind in ("step", "file"):
+                    filled.update((subject, name.removeprefix("condensed_")) for name in payload)
+                if kind == "history":
+                    history[subject] = unpack(payload)
+                elif kind == "step" and subject in steps:
+                    _fill_step(steps[subject], payload, history, run_id)
+                elif kind == "file" and subject in files:
+                    _fill_file(store, files[subject], payload, recording)
+                elif kind == "run":
+                    if payload.get("expires_at", _NEVER) < (recording.run.expires_at or _NEVER):
+                        raise _altered(run_id, "expiry")
+                    recording.meta |= payload.get("meta") or {}
+                    recording.root = payload.get("root", recording.root)
+                    recording.code = Code(**payload["code"]) if "code" in payload else recording.code
+    recording.view = "real"
+    # A sandbox's saved state is for resuming. An artifact exported before a rise is listed again with its last labels.
+    last = {(file.path, file.sha256): file for file in recording.artifacts}
+    recording.files = [
+        file
+        for file in recording.files
+        if file.role != "state" and (file.role != "artifact" or last[file.path, file.sha256] is file)
+    ]
+    # From a key of the run's own tier: a lower reader who knew the seed could tell which mocks were changed.
+    first = max(keys, key=lambda key: store.tiers.rank(key["tier"]))
+    return hmac.digest(secrets[first["key_id"]], b"tracemask mock seed", "sha256")
+
+
+def find_loss(store: Store, recording: Recording, keys: list[Row], chunks: list[Row]) -> str | None:
+    """Open a run, and say what has been taken out of its payload. Raises `Damaged` if something was altered."""
+    run, filled = recording.run, set[tuple[str, str]]()
+    owed = {(file.file_id, "path") for file in recording.files}
+    owed |= {(step.step_id, "input") for step in recording.steps if step.input_bytes}
+    owed |= {(step.step_id, "output") for step in recording.steps if step.output_bytes}
+    open_run(store, recording, keys, chunks, filled)
+    # Each writer numbers its chunks from 0. Only a failed write leaves a gap, and that marks the run incomplete.
+    present = {(chunk["key_id"], chunk["seq"]) for chunk in chunks}
+    gap = any(seq and (key_id, seq - 1) not in present for key_id, seq in present) and not run.incomplete
+    if gap or not owed <= filled:
+        return f"Part of the payload of run {run.run_id} is missing. Restore the store from a backup."
+    return None
+
+
+def _altered(run_id: str, what: str) -> Damaged:
+    return Damaged(f"The {what} in the skeleton of run {run_id[:8]} has been altered. Restore the store from a backup.")
+
+
+def _fill_file(store: Store, file: File, payload: dict[str, Any], recording: Recording) -> None:
+    file.path, file.source, file.sha256 = payload["path"], payload["source"], payload["sha256"]
+    file.meta, labels = payload["meta"], file_labels(file)
+    if file.meta.pop("labels", labels) != labels or not store.tiers.covers(recording.run.tier, file.tier):
+        raise _altered(recording.run.run_id, f"label of file {file.file_id}")
+    file.chunks = (
+        functools.partial(_content, store, f"blobs/{file.blob}", file.tier, file.sha256) if file.blob else None
+    )
+
+
+def _content(store: Store, name: str, tier: str, sha256: str | None) -> Iterator[bytes]:
+    """Any keyring can seal other content under a blob's name, so the seal alone does not show that it is the same."""
+    digest = hashlib.sha256()
+    for chunk in open_file(store, name, tier):
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != sha256:
+        raise Damaged(f"{name} is not the content that was recorded. Restore the store from a backup.")
+
+
+def _fill_step(step: Step, payload: dict[str, Any], history: dict[int, Value], run_id: str) -> None:
+    for side in ("input", "output"):
+        if side in payload:
+            setattr(step, side, payload[side])
+        elif f"condensed_{side}" in payload:
+            try:
+                setattr(step, side, expand(payload[f"condensed_{side}"], history))
+            except KeyError:
+                raise Damaged(
+                    f"Part of run {run_id[:8]} is missing from the store. Restore it from a backup."
+                ) from None
+    if "error" in payload:
+        step.error = Failure.restore(payload["error"])
+    step.meta |= payload.get("meta", {})
+
+
+def open_file(store: Store, name: str, tier: str) -> Iterator[bytes]:
+    """The content of a blob or a stored twin, which the reader was cleared for as being of this tier."""
+    if not re.fullmatch(r"(blobs|twins)/[^/]+", name):
+        raise Damaged("A run names a file outside the store. Restore the store from a backup.")
+    try:
+        with open(store.folder.path(name), "rb") as file:
+            header = read_header(file, name)
+            # The keyring may hold more than the reader: a low run that names a high file must not get it opened.
+            if not store.tiers.covers(tier, header["tier"]):
+                raise Damaged(
+                    f"{name} is sealed above the tier that its run gives it. Restore the store from a backup."
+                )
+            secret = store.keyring.unwrap(header["tier"], str(header.get("tier_key")), header["wrapped"], name)
+            yield from read_segments(file, DataKey(secret, name))
+    except FileNotFoundError:
+        raise Damaged(f"{name} is missing from the store. Restore it from a backup.") from None
+
+
+def open_detail(store: Store, sealed: bytes, clearance: str | None) -> Value:
+    """An audit entry's detail. None if it is above the clearance."""
+    tier, tier_key, wrapped = unpack(sealed)
+    if not store.tiers.covers(clearance, tier):
+        return None
+    return unpack(unpad(store.keyring.unwrap(tier, tier_key, wrapped, "audit")))

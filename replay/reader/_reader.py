@@ -1,0 +1,210 @@
+"""The one door. Whatever shows a payload gets it here, after the clearance check and the audit entry."""
+
+import functools
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ...recorder.store import Location, Row, Snapshot, Store, append_audit, audit, audit_entry, now, open_store, reading
+from ...schemas import Damaged, Recording, Refused, RunSkeleton
+from . import _listing
+from ._bundle import read_bundle
+from ._listing import Filters
+from ._opening import find_loss, open_detail, open_file, open_run
+from ._twin_files import store_twin, stored_twin
+
+T = TypeVar("T")
+_BATCH = 200
+
+
+@dataclass
+class Sealed:
+    """All that the store holds of one run, unopened."""
+
+    skeleton: Recording
+    keys: list[Row] = field(repr=False)
+    chunks: list[Row] = field(repr=False)
+
+
+@dataclass(repr=False)
+class Original:
+    """A run above the reader's clearance, opened to make its twin. Nothing of it may be shown."""
+
+    recording: Recording
+    seed: bytes
+
+
+class Reader:
+    """Reads a store with one clearance: the keyring's, or a lower one.
+
+    `who` names the person in the audit trail, when the keyring is held on their behalf.
+    """
+
+    def __init__(self, store: Store, clearance: str | None = None, *, who: str | None = None) -> None:
+        self.store, self.who = store, who
+        try:
+            self.clearance = store.tiers.lowered(store.keyring.clearance, clearance)
+        except Refused:
+            audit(store, "read", decision="refused", who=who, tier=store.tiers.parse(clearance or ""))
+            raise
+
+    @classmethod
+    def open(cls, store: Location = None, keys: Location = None, clearance: str | None = None) -> "Reader":
+        return cls(open_store(store, keys), clearance)
+
+    def query(self, work: Callable[[Snapshot], T]) -> T:
+        """For questions about skeletons."""
+        return reading(self.store, work)
+
+    def runs(self, filters: Filters | None = None, limit: int | None = None, offset: int = 0) -> list[RunSkeleton]:
+        return self.query(lambda snapshot: _listing.list_runs(snapshot, filters or Filters(), limit, offset))
+
+    def count(self, filters: Filters | None = None) -> int:
+        return self.query(lambda snapshot: _listing.count_runs(snapshot, filters or Filters()))
+
+    def find(self, reference: str) -> RunSkeleton:
+        return self.query(lambda snapshot: _listing.find_run(snapshot, reference))
+
+    def skeleton(self, reference: str) -> Recording:
+        return self.query(lambda snapshot: _listing.skeletons(snapshot, [_listing.find_run(snapshot, reference)]))[0]
+
+    def is_cleared(self, run: RunSkeleton) -> bool:
+        return self.store.tiers.covers(self.clearance, run.tier)
+
+    def audit(self, action: str, run: RunSkeleton | None = None, **fields: Any) -> None:
+        append_audit(self.store, [self._entry(action, run, **fields)])
+
+    def _entry(self, action: str, run: RunSkeleton | None, **fields: Any) -> Row:
+        about: dict[str, Any] = {"run_id": run.run_id, "tier": run.tier} if run else {}
+        return audit_entry(self.store, action, who=self.who, clearance=self.clearance, **about, **fields)
+
+    def read(self, reference: str) -> Recording:
+        """The run if the reader is cleared for it. Else its twin, or else its skeleton with a `notice`."""
+        sealed = self._sealed(reference)
+        skeleton, run = sealed.skeleton, sealed.skeleton.run
+        skeleton.notice = self.withheld(run)
+        if skeleton.notice is None and self.is_cleared(run):
+            self.audit("read", run, subject="payload")
+            open_run(self.store, skeleton, sealed.keys, sealed.chunks)
+            return skeleton
+        if skeleton.notice is None and self.clearance:
+            name, exact = stored_twin(self.store, run, self.clearance)
+            if name and (exact or not self.holds_key(run)):
+                self.audit("read", run, subject="twin")
+                twin = read_bundle(io.BytesIO(b"".join(open_file(self.store, name, self.clearance))), name)
+                twin.run = run
+                return twin
+            if self.holds_key(run):
+                from ..mocks import Draw
+
+                original = self._original(sealed, "first draw")
+                return Draw(original.recording, original.seed, self.clearance, self.store.policy).twin()
+            skeleton.notice = (
+                f"This run is {run.tier} and has no twin for you yet. Ask someone with a {run.tier} keyring to run "
+                f"`tracemask twin {run.run_id[:8]} --as {self.clearance}`."
+            )
+        self.audit("read", run, subject="payload", decision="refused")
+        return skeleton
+
+    def holds_key(self, run: RunSkeleton) -> bool:
+        """Whether the keyring could open the run, whatever the clearance in use. Only then can it make a twin."""
+        return self.store.tiers.covers(self.store.keyring.clearance, run.tier)
+
+    def original(self, reference: str) -> Original:
+        """For making a twin."""
+        sealed = self._sealed(reference)
+        run = sealed.skeleton.run
+        reason = self.withheld(run)
+        if reason is None and not self.holds_key(run):
+            reason = f"Only a holder of the {run.tier} key can make a twin of this run. Ask one to run this command."
+        if reason:
+            self.audit("twin", run, decision="refused")
+            raise Refused(reason)
+        return self._original(sealed, "search")
+
+    def _original(self, sealed: Sealed, how: str) -> Original:
+        self.audit("twin", sealed.skeleton.run, subject=how)
+        return Original(sealed.skeleton, open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks))
+
+    def keep_twin(self, twin: Recording) -> None:
+        """Store a twin, unless its run was purged or rose while it was being made."""
+        store_twin(self.store, twin, lambda: self.find(twin.run.run_id))
+
+    def cleared(self, runs: list[RunSkeleton], purpose: str) -> Iterator[Recording]:
+        """The payloads of those runs that the reader is cleared for, for SQL and search. It never gives a twin."""
+        allowed = [run.run_id for run in runs if self.is_cleared(run) and not self.withheld(run)]
+        for start in range(0, len(allowed), _BATCH):
+            batch = self.query(functools.partial(self._load, allowed[start : start + _BATCH]))
+            batch = [s for s in batch if self.is_cleared(s.skeleton.run) and not self.withheld(s.skeleton.run)]
+            append_audit(self.store, [self._entry("read", sealed.skeleton.run, subject=purpose) for sealed in batch])
+            for sealed in batch:
+                open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
+                yield sealed.skeleton
+
+    def open_details(self, entries: list[Row]) -> None:
+        """Replace each audit entry's sealed `detail` with its value, or with None if it is above the clearance."""
+        if any(row["detail"] for row in entries):
+            self.audit("read", subject="audit details")
+        for row in entries:
+            row["detail"] = row["detail"] and open_detail(self.store, row["detail"], self.clearance)
+
+    def authenticate(self, run_ids: list[str]) -> dict[str, str | None]:
+        """For each of these runs that the keyring can open, what is wrong with its seals, or None.
+
+        Nothing that is opened leaves this method, so it is no read.
+        """
+        found: dict[str, str | None] = {}
+        for sealed in self.query(functools.partial(self._load, run_ids)):
+            run = sealed.skeleton.run
+            if self.holds_key(run) and not run.purged_at:
+                try:
+                    found[run.run_id] = find_loss(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
+                except Damaged as error:
+                    found[run.run_id] = str(error)
+                except Refused:
+                    if self.store.keyring.serial is None:
+                        found[run.run_id] = _unknown_key(f"Run {run.run_id}")
+        return found
+
+    def authenticate_file(self, name: str) -> bool:
+        """Raises `Damaged` if a blob or twin has been altered. False if the keyring cannot tell."""
+        try:
+            for _ in open_file(self.store, name, self.store.tiers.top):
+                pass
+        except Refused:
+            if self.store.keyring.serial is None:
+                raise Damaged(_unknown_key(name)) from None
+            return False
+        return True
+
+    def _sealed(self, reference: str) -> Sealed:
+        return self.query(lambda snapshot: self._seal(snapshot, [_listing.find_run(snapshot, reference)]))[0]
+
+    def _load(self, ids: list[str], snapshot: Snapshot) -> list[Sealed]:
+        return self._seal(snapshot, _listing.list_runs(snapshot, Filters(run_ids=tuple(ids)), None, 0))
+
+    def _seal(self, snapshot: Snapshot, runs: list[RunSkeleton]) -> list[Sealed]:
+        ids = [run.run_id for run in runs]
+        keys, chunks = snapshot.of_runs("keys", ids), snapshot.of_runs("chunks", ids)
+        for run in runs:
+            # The skeleton is not sealed, so a tier that was lowered there must not count.
+            run.tier = self.store.tiers.highest([run.tier, *(key["tier"] for key in keys[run.run_id])])
+        return [Sealed(s, keys[s.run.run_id], chunks[s.run.run_id]) for s in _listing.skeletons(snapshot, runs)]
+
+    def withheld(self, run: RunSkeleton) -> str | None:
+        """Why the reader gets neither the run nor a twin."""
+        if run.purged_at:
+            return "This run was purged. Only its skeleton remains."
+        if run.expires_at is not None and run.expires_at <= now():
+            return "This run's retention has expired. Only its skeleton can be read."
+        if self.clearance is None:
+            return "This keyring can record but not read. Ask its issuer for one with a clearance."
+        if not self.is_cleared(run) and self.store.policy.rules(run.tier).lower_readers == "skeleton":
+            return f"The policy gives readers below {run.tier} the skeleton alone. Ask for a {run.tier} clearance."
+        return None
+
+
+def _unknown_key(subject: str) -> str:
+    """The first keyring holds every key that was ever made, so it should never lack one."""
+    return f"{subject} names a key that was never made. It has been altered, or this keyring is an old copy."

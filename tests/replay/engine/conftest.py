@@ -1,0 +1,1 @@
+from support.replay import seeded, use_isolation  # noqa: F401
