@@ -2,8 +2,10 @@
 
 # mypy: implicit-reexport
 from ._access import LOOPBACK_NAMES, is_loopback, site_origin
-from ._documents import LARGEST_DOCUMENT, Document, Place, Unreadable, decode, encoding_of, parse
+from ._documents import LARGEST_DOCUMENT, Document, Place, Unreadable, decode, parse
+from ._encodings import TextEncoding, encoding_of, unicode_encoding_of
 from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check_format, problems
+from ._file_types import FileType, file_type_of
 from ._history import History, expand
 from ._manifest import MANIFEST_FORMAT, Manifest, Mount
 from ._messages import (
@@ -20,6 +22,7 @@ from ._messages import (
     text_of,
     text_part,
 )
+from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem
 from ._package import package_folders

@@ -1,21 +1,16 @@
 """Reads manifests and policies as people save them, and knows the line of each field."""
 
-import codecs
 import json
 import re
 import tomllib
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._encodings import unicode_encoding_of
+
 LARGEST_DOCUMENT = 16 << 20
 Place = tuple[str | int, ...]
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _TOML_TOKEN = re.compile(
     r"""(?P<header>^[ \t]*\[\[?[ \t]*[\w"'][\w"'. -]*\]\]?[ \t]*(?=\#|$))
     | (?P<key>(?<![\w-])[\w-]+|"[\w -]+"|'[\w -]+')[ \t]*=
@@ -38,24 +33,16 @@ class Document:
         return next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
 
 
-def encoding_of(start: bytes) -> str:
-    """UTF-8, unless a byte-order mark or the zeros beside an ASCII first character say otherwise."""
-    marked = next((name for mark, name in _MARKS if start.startswith(mark)), None)
-    if marked is None and start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return marked or "utf-8"
-
-
 def decode(raw: bytes) -> str:
     if len(raw) > LARGEST_DOCUMENT:
         raise Unreadable(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB")
-    encoding = encoding_of(raw)
+    encoding = unicode_encoding_of(raw)
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(encoding.name)
     except UnicodeDecodeError as error:
-        # A guessed code page could turn a path or an owner into another one.
+        # No code page is guessed, because a wrong guess would silently change a path or an owner's name.
         line = raw.count(b"\n", 0, error.start) + 1
-        raise Unreadable(f"line {line} is not {encoding.upper()} text; save the file as UTF-8") from None
+        raise Unreadable(f"line {line} is not {encoding.label} text; save the file as UTF-8") from None
     text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
     # Text pasted from a web page has no-break spaces in its indents and around its keys.
     return re.sub(

@@ -6,6 +6,9 @@ import struct
 import wave
 import zipfile
 import zlib
+from collections.abc import Callable
+
+from ...schemas import FileType, file_type_of
 
 _GIF = b"GIF89a\x01\0\x01\0\x80\0\0\xcc\xcc\xcc\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;"
 _BMP = b"BM" + struct.pack("<I4xIIiiHHI20x", 58, 54, 40, 1, 1, 1, 24, 0) + b"\xcc\xcc\xcc\0"
@@ -58,20 +61,22 @@ def _zip() -> bytes:
     return buffer.getvalue()
 
 
+_BLANKS: dict[FileType | None, Callable[[], bytes]] = {
+    "png": _png,
+    "jpg": _jpeg,
+    "pdf": _pdf,
+    "zip": _zip,
+    "wav": _wav,
+    "gif": lambda: _GIF,
+    "bmp": lambda: _BMP,
+    "webp": lambda: _WEBP,
+    "gz": lambda: zlib.compress(b"", wbits=31),
+    # SQLite takes an empty file for an empty database.
+    "sqlite": bytes,
+}
+
+
 def blank_like(head: bytes) -> bytes | None:
     """A blank of the type that starts with these bytes, if it is one that we know."""
-    for marks, blank in (
-        ((b"\x89PNG",), _png),
-        ((b"\xff\xd8\xff",), _jpeg),
-        ((b"%PDF-",), _pdf),
-        ((b"PK\x03\x04", b"PK\x05\x06"), _zip),
-        ((b"GIF87a", b"GIF89a"), lambda: _GIF),
-        ((b"\x1f\x8b",), lambda: zlib.compress(b"", wbits=31)),
-        # SQLite takes an empty file for an empty database.
-        ((b"SQLite format 3\0",), bytes),
-    ):
-        if head.startswith(marks):
-            return blank()
-    if head[:4] == b"RIFF" and head[8:12] in (b"WEBP", b"WAVE"):
-        return _WEBP if head[8:12] == b"WEBP" else _wav()
-    return _BMP if head[:2] == b"BM" and head[6:10] == bytes(4) else None
+    blank = _BLANKS.get(file_type_of(head))
+    return blank() if blank else None

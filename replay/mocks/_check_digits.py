@@ -3,19 +3,18 @@
 import random
 import re
 
+from stdnum import ean, luhn
+
+from ...schemas import nric_check_letter
 from ._words import scrambled
 
 NRIC = re.compile(r"[stfgm][0-9]{7}[a-z]")
 IBAN = re.compile(r"[a-z]{2}[0-9]{2}[a-z0-9]{11,30}")
 CARD_LENGTHS = range(13, 20)
-_DOUBLED = str.maketrans("0123456789", "0246813579")
 
 
 def _nric_letter(body: str) -> str:
-    """Singapore's NRIC and FIN, which python-stdnum lacks."""
-    total = sum(int(digit) * weight for digit, weight in zip(body[1:], (2, 7, 6, 5, 4, 3, 2), strict=True))
-    total += {"t": 4, "g": 4, "m": 3}.get(body[0], 0)
-    return {"s": "jzihgfedcba", "t": "jzihgfedcba", "m": "xwutrqpnjlk"}.get(body[0], "xwutrqpnmlk")[total % 11]
+    return nric_check_letter(body).lower()
 
 
 def mock_nric(original: str, series: str, number: int) -> str:
@@ -26,12 +25,11 @@ def mock_nric(original: str, series: str, number: int) -> str:
 
 
 def _luhn_digit(body: str) -> int:
-    digits = body[::-2].translate(_DOUBLED) + body[-2::-2]
-    return -(sum(digits.encode()) - 48 * len(digits)) % 10
+    return int(luhn.calc_check_digit(body))
 
 
 def _ean_digit(body: str) -> int:
-    return -(3 * sum(map(int, body[::-2])) + sum(map(int, body[-2::-2]))) % 10
+    return int(ean.calc_check_digit(body))
 
 
 def with_check_digit(original: str, body: str) -> str:

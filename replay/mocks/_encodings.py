@@ -5,15 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_LEGACY = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "big5", "cp949", "euc_jp", "koi8_r"]
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+from ... import schemas
+
 _PIECE = 1 << 16
 
 
@@ -52,28 +45,8 @@ class Encoding:
 
 def encoding_of(head: bytes) -> Encoding | None:
     """From the start of a file. None if it is not text."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return Encoding(name, mark)
-    start = head[:4096]
-    for name, zeros, others in (("utf-16-le", start[1::2], start[::2]), ("utf-16-be", start[::2], start[1::2])):
-        if zeros.count(0) > 0.6 * len(zeros) > 1 and others.count(0) < 0.05 * len(others):
-            return Encoding(name)
-    if len(_CONTROLS.findall(start)) > 2 + len(start) // 50:
-        return None
-    if head.isascii():
-        return Encoding()
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
-    stray = len(re.findall("[\udc80-\udcff]", text))
-    if stray <= len(re.findall("[^\x00-\x7f\udc80-\udcff]", text)):
-        return Encoding()
-    if sum(map(len, re.findall(rb"[\x80-\xff]{3,}", head))) * 3 > stray:
-        from charset_normalizer import from_bytes
-
-        sample = head[: head.rfind(b"\n", 0, _PIECE) + 1] or head
-        if found := from_bytes(sample, cp_isolation=_LEGACY).best():
-            return Encoding(found.encoding)
-    return Encoding("cp1252")
+    found = schemas.encoding_of(head)
+    return Encoding(found.name, found.mark) if found else None
 
 
 def lines_of(pieces: Iterable[str]) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
-from ...schemas import File, Value
+from ...schemas import File, Value, file_type_of
 from ._cells import Quote, Text
 from ._columns import Column
 from ._files import MaskedFile
@@ -40,7 +40,7 @@ def is_workbook(file: File) -> bool:
     assert file.chunks
     head = next(filter(None, file.chunks()), b"")
     named = (file.path or "").lower().endswith((".xlsx", ".xlsm"))
-    return head.startswith(b"PK\x03\x04") and (named or b"xl/workbook" in head)
+    return file_type_of(head) == "zip" and (named or b"xl/workbook" in head)
 
 
 def _cell_writer(reference: str, style: int, formula: str, numeric: bool) -> Quote:

@@ -13,21 +13,23 @@ from typing import IO
 
 from stdnum import luhn
 
-from ....schemas import encoding_of
+from ....schemas import FileType, file_type_of, nric_check_letter, unicode_encoding_of
 
 MOST_UNPACKED = 1 << 30
 """Bytes of one file's compressed content that are inspected."""
 _CHUNK = 1 << 20
 _OVERLAP = 128
-_OPAQUE = {b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8\xff": "an image", b"GIF8": "an image"}
-_NRIC_LETTERS = {"S": "JZIHGFEDCBA", "T": "JZIHGFEDCBA", "F": "XWUTRQPNMLK", "G": "XWUTRQPNMLK", "M": "XWUTRQPNJLK"}
+_UNREADABLE_TYPES: dict[FileType | None, str] = {
+    "pdf": "a PDF",
+    "png": "an image",
+    "jpg": "an image",
+    "gif": "an image",
+}
 _ISSUERS = re.compile(r"3[47]\d{13}|3[068]\d{12}|(?:4\d|5[1-5]|2[2-7]|35|6[0245])\d{14}|(?:4\d|62)\d{17}")
 
 
 def _is_nric(text: str) -> bool:
-    text = text.upper()
-    total = sum(int(digit) * weight for digit, weight in zip(text[1:8], (2, 7, 6, 5, 4, 3, 2), strict=True))
-    return _NRIC_LETTERS[text[0]][(total + {"T": 4, "G": 4, "M": 3}.get(text[0], 0)) % 11] == text[8]
+    return nric_check_letter(text[:8]) == text[8].upper()
 
 
 def _is_card(text: str) -> bool:
@@ -60,15 +62,15 @@ class Inspection:
 def inspect_file(path: Path) -> Inspection:
     result = Inspection()
     with open(path, "rb") as file:
-        start = file.read(4)
+        file_type = file_type_of(file.read(64))
         file.seek(0)
         try:
-            if start == b"PK\x03\x04":
+            if file_type == "zip":
                 _zip(file, result)
-            elif start[:2] == b"\x1f\x8b":
+            elif file_type == "gz":
                 with gzip.open(file) as inner:
                     _stream(_limited(inner, result), result, "it holds")
-            elif start == b"PAR1":
+            elif file_type == "parquet":
                 _parquet(path, result)
             else:
                 result.first_line = _stream(iter(lambda: file.read(_CHUNK), b""), result, "it is")
@@ -121,10 +123,11 @@ def _parquet(path: Path, result: Inspection) -> None:
 
 def _stream(chunks: Iterator[bytes], result: Inspection, it_is: str) -> dict[str, int]:
     first = next(chunks, b"")
-    encoding = encoding_of(first)
+    # Every sign is ASCII, so a code page need not be told from UTF-8.
+    encoding = unicode_encoding_of(first).name
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     sample = first[:8192].decode(encoding, "replace")
-    opaque = next((kind for magic, kind in _OPAQUE.items() if first.startswith(magic)), None)
+    opaque = _UNREADABLE_TYPES.get(file_type_of(first))
     if opaque or len(re.findall("[\x00-\x08\x0e-\x1a]", sample)) > len(sample) // 100:
         result.skipped.add(f"{it_is} {opaque or 'binary data'}")
         return {}

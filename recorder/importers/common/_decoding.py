@@ -9,20 +9,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ....schemas import BadInput
+from ....schemas import BadInput, unicode_encoding_of
 
 LARGEST_FILE = 512 << 20
 DEEPEST = 100
-GZIP = b"\x1f\x8b"
 
 Warn = Callable[[str], None]
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # The Ctrl-Z is how DOS ends a file, and the record separator is how RFC 7464 starts a value.
 _BLANK = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
@@ -61,16 +54,14 @@ def gunzip(data: bytes, limit: int, cut_off: Warn | None = None) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    head = data[:64]
-    if encoding == "utf-8" and head.count(0) * 3 > len(head):
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    encoding = unicode_encoding_of(data)
+    data = data.removeprefix(encoding.mark)
     try:
         # Not final, as a cut can fall inside a character.
-        return codecs.getincrementaldecoder(encoding)("surrogatepass").decode(data)
+        return codecs.getincrementaldecoder(encoding.name)("surrogatepass").decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"line {line} is not {encoding.upper()} text. Save the file as UTF-8.") from None
+        raise BadInput(f"line {line} is not {encoding.label} text. Save the file as UTF-8.") from None
 
 
 def too_deep(value: Any) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....schemas import BadInput, pack
-from ..common import GZIP, LARGEST_FILE, decode_text, gunzip, json_values
+from ....schemas import BadInput, file_type_of, pack
+from ..common import LARGEST_FILE, decode_text, gunzip, json_values
 from ..spans import (
     Arrival,
     Span,
@@ -47,7 +47,7 @@ class Contents:
 def read_contents(data: bytes) -> Contents:
     """An error's message goes after the file's name and a colon."""
     contents = Contents()
-    if data.startswith(GZIP):
+    if file_type_of(data) == "gz":
         data = gunzip(data, LARGEST_FILE, contents.warnings.append)
     if traces := _protobuf(data, contents):
         contents.origin, contents.found = "otlp", list(traces)
