@@ -5,18 +5,17 @@ import importlib
 import threading
 from types import ModuleType
 
-import wrapt
-
+from ..patching import when_imported
 from ..seam import carry_runs_into_threads
 
-# The library, and the module here whose `install(library)` patches it.
+# The library, and the module or folder here whose `install(library)` patches it.
 _INTEGRATIONS = [
     ("httpx2", "_http"),
     ("httpx", "_http"),
-    ("agents", "openai_agents._install"),
-    ("sbx_agents", "sbx._install"),
-    ("langchain_core", "langchain._install"),
-    ("opensandbox", "opensandbox._install"),
+    ("agents", "openai_agents"),
+    ("sbx_agents", "sbx"),
+    ("langchain_core", "langchain"),
+    ("opensandbox", "opensandbox"),
 ]
 
 _installing = threading.Lock()
@@ -36,4 +35,4 @@ def _install() -> None:
         def hook(module: ModuleType, ours: str = ours) -> None:
             importlib.import_module(f"{__name__}.{ours}").install(module)
 
-        wrapt.register_post_import_hook(hook, library)
+        when_imported(library, hook)

@@ -1,28 +1,26 @@
 """Captures the `openai` and `anthropic` clients where they call httpx, which sees every attempt and every byte."""
 
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
 from ...schemas import Step
+from ..patching import also_outside, patch_attribute
 from ..providers import Api, Exchange, answer_for, api_at, parsed, part_of
-from ..seam import current
+from ..seam import Scope, current
 
 
 class _Attempt:
     """One request, and the copy of its reply."""
 
-    def __init__(self, httpx: Any, request: Any, exchange: Exchange, api: Api | None, stream: bool) -> None:
+    def __init__(self, httpx: ModuleType, request: Any, exchange: Exchange, api: Api | None, stream: bool) -> None:
         self.httpx, self.request, self.exchange, self.api, self.stream = httpx, request, exchange, api, stream
         self.call = exchange.call
         self.pieces: list[bytes] = []
 
     @classmethod
-    def begin(cls, httpx: Any, request: Any) -> "_Attempt | None":
-        scope = current()
+    def begin(cls, scope: Scope | None, httpx: ModuleType, request: Any) -> "_Attempt | None":
         if scope is None:
             return None
         body = None
@@ -105,7 +103,7 @@ class _Copying:
 class _Answered:
     """A recorded body, and then the error that cut it off, if one did."""
 
-    def __init__(self, body: bytes, fail: Any, step: Step) -> None:
+    def __init__(self, body: bytes, fail: Callable[[Step], object] | None, step: Step) -> None:
         self._body, self._fail, self._step = body, fail, step
 
     def __iter__(self) -> Iterator[bytes]:
@@ -118,10 +116,10 @@ class _Answered:
             yield piece
 
 
-_classes: dict[tuple[Any, type], type] = {}
+_classes: dict[tuple[ModuleType, type], type] = {}
 
 
-def _stream_class(httpx: Any, ours: type) -> Any:
+def _stream_class(httpx: ModuleType, ours: type) -> Any:
     """httpx and httpx2 each insist on their own base classes."""
     if (httpx, ours) not in _classes:
         _classes[httpx, ours] = type(ours.__name__, (ours, httpx.SyncByteStream, httpx.AsyncByteStream), {})
@@ -129,8 +127,8 @@ def _stream_class(httpx: Any, ours: type) -> Any:
 
 
 def install(httpx: ModuleType) -> None:
-    def send(original: Any, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        attempt = _Attempt.begin(httpx, args[0] if args else kwargs["request"])
+    def send(scope: Scope, original: Callable[..., Any], client: object, /, *args: Any, **kwargs: Any) -> Any:
+        attempt = _Attempt.begin(scope, httpx, args[0] if args else kwargs["request"])
         if attempt is None:
             return original(*args, **kwargs)
         if attempt.call.answer is not None:
@@ -144,8 +142,12 @@ def install(httpx: ModuleType) -> None:
                 response.read()
         return response
 
-    async def send_async(original: Any, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        attempt = _Attempt.begin(httpx, args[0] if args else kwargs["request"])
+    @also_outside
+    async def send_async(
+        _: Scope | None, original: Callable[..., Any], client: object, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        # The request belongs to the task that awaits it, which may not be the one that made the coroutine.
+        attempt = _Attempt.begin(current(), httpx, args[0] if args else kwargs["request"])
         if attempt is None:
             return await original(*args, **kwargs)
         if attempt.call.answer is not None:
@@ -159,8 +161,8 @@ def install(httpx: ModuleType) -> None:
                 await response.aread()
         return response
 
-    wrapt.wrap_function_wrapper(httpx.Client, "send", send)
-    wrapt.wrap_function_wrapper(httpx.AsyncClient, "send", send_async)
+    patch_attribute(httpx.Client, "send", send)
+    patch_attribute(httpx.AsyncClient, "send", send_async)
 
 
 @contextlib.contextmanager

@@ -11,43 +11,35 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from ....schemas import Step, returned_failure
+from ...patching import Invocation, for_each_subclass, intercept, require, setting
 from ...run import join_session
 from ...seam import Call
-from ._patching import Invocation, patch, seam
+from ..sandboxes import Operation, Upload, admit_uploads, describe_uploads, keep_download, operation
 from ._shapes import join, split
-from ._state import Operation, operation, setting
-from ._transfers import Upload, admit_uploads, describe_uploads, keep_download
 
 _METHODS = ("execute", "ls", "read", "write", "edit", "delete", "grep", "glob", "upload_files", "download_files")
 _PROTOCOL = "deepagents.backends.protocol"
+_GO_BETWEENS = (f"{__package__}.", Invocation.__module__, "deepagents.backends.")
+"""Modules whose frames lie between a backend's method and its real caller."""
 
 
 def install(module: ModuleType) -> None:
-    base = seam(module, "SandboxBackendProtocol")
+    base = require(module, "SandboxBackendProtocol")
     for name in ("execute", "upload_files", "download_files"):
-        seam(base, name)
-
-    def on_subclass(cls: type, /, **options: Any) -> None:
-        super(base, cls).__init_subclass__(**options)
-        _cover(cls)
-
-    base.__init_subclass__ = classmethod(on_subclass)
-    waiting = [base]
-    while waiting:
-        _cover(cls := waiting.pop())
-        waiting += cls.__subclasses__()
+        require(base, name)
+    for_each_subclass(base, _cover)
 
 
 def _cover(cls: type) -> None:
     for method in _METHODS:
 
-        async def plan(invocation: Invocation, method: str = method) -> Any:
+        async def interceptor(invocation: Invocation, method: str = method) -> Any:
             return await _call(invocation, method)
 
         for name in (method, f"a{method}"):
             owner = next((base for base in cls.__mro__ if name in vars(base)), None)
             if owner and inspect.isfunction(vars(owner)[name]):
-                patch(owner, name, plan)
+                intercept(owner, name, interceptor)
 
 
 def _is_a(backend: object, name: str) -> bool:
@@ -57,7 +49,7 @@ def _is_a(backend: object, name: str) -> bool:
 def _called_by_middleware() -> bool:
     """Middleware moves only what the run already holds, such as a long result or a summary."""
     frame: FrameType | None = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith((f"{__package__}.", "deepagents.backends.")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
         frame = frame.f_back
     return frame is not None and str(frame.f_globals.get("__name__")).startswith("deepagents.middleware.")
 

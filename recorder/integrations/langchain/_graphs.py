@@ -5,21 +5,27 @@ import weakref
 from types import ModuleType
 from typing import Any
 
+from ...patching import Invocation, intercept, require
 from ...run import join_session
-from ._patching import Invocation, patch, seam
-from ._state import state_of
+from ...seam import Handler
 
+_names: "weakref.WeakKeyDictionary[Handler, set[str]]" = weakref.WeakKeyDictionary()
 _memories: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
-    patch(seam(module, "Pregel"), "_resolve_checkpointer", _on_use)
+    intercept(require(module, "Pregel"), "_resolve_checkpointer", _on_use)
+
+
+def graph_names(handler: Handler) -> set[str]:
+    """The nodes and state keys of the graphs that have started in this run."""
+    return _names.setdefault(handler, set())
 
 
 async def _on_use(invocation: Invocation) -> Any:
     """Running a graph and reading its saved state both start by finding its checkpointer."""
     graph, handler = invocation.instance, invocation.scope.handler
-    state_of(handler).names.update(graph.nodes, graph.channels, ["__end__"])
+    graph_names(handler).update(graph.nodes, graph.channels, ["__end__"])
     checkpointer = await invocation.proceed()
     thread = (invocation.named()["config"].get("configurable") or {}).get("thread_id")
     if checkpointer and thread is not None:

@@ -8,42 +8,42 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
+from ...patching import Interceptor, Invocation, intercept, require, when_imported
 from . import _backends, _graphs, _langsmith
-from ._patching import Invocation, Plan, patch, seam
 
 
-def _later(module: str, function: str) -> Plan:
-    async def plan(invocation: Invocation) -> Any:
+def _lazy(module: str, function: str) -> Interceptor:
+    """An interceptor from a module that imports the library, and so is loaded only at its first call."""
+
+    async def interceptor(invocation: Invocation) -> Any:
         return await getattr(importlib.import_module(f"{__package__}.{module}"), function)(invocation)
 
-    return plan
+    return interceptor
 
 
 def _base_tool(module: ModuleType) -> None:
-    base = seam(module, "BaseTool")
-    seam(base, "_filter_injected_args")
+    base = require(module, "BaseTool")
+    require(base, "_filter_injected_args")
     for name in ("run", "arun"):
-        patch(base, name, _later("_tools", "run"))
+        intercept(base, name, _lazy("_tools", "run"))
 
 
 def _tool_node(module: ModuleType) -> None:
-    patch(seam(module, "ToolNode"), "_validate_tool_call", _later("_tools", "check_name"))
+    intercept(require(module, "ToolNode"), "_validate_tool_call", _lazy("_tools", "check_name"))
 
 
 def _chat_models(module: ModuleType) -> None:
-    base = seam(module, "BaseChatModel")
+    base = require(module, "BaseChatModel")
     for name in ("_generate_with_cache", "_agenerate_with_cache", "_should_stream"):
-        patch(base, name, _later("_models", "before_call"))
+        intercept(base, name, _lazy("_models", "before_call"))
     for name in ("_iter_v2_events", "_aiter_v2_events"):
         if hasattr(base, name):
-            patch(base, name, _later("_models", "before_events"))
+            intercept(base, name, _lazy("_models", "before_events"))
 
 
 def _text_models(module: ModuleType) -> None:
     for name in ("generate", "agenerate", "stream", "astream"):
-        patch(seam(module, "BaseLLM"), name, _later("_models", "before_call"))
+        intercept(require(module, "BaseLLM"), name, _lazy("_models", "before_call"))
 
 
 def install(module: ModuleType) -> None:
@@ -56,4 +56,4 @@ def install(module: ModuleType) -> None:
         ("langsmith.client", _langsmith.install),
         ("deepagents.backends.protocol", _backends.install),
     ):
-        wrapt.register_post_import_hook(hook, library)
+        when_imported(library, hook)

@@ -3,13 +3,13 @@
 from types import ModuleType
 from typing import Any
 
+from ...patching import Invocation, intercept, require
 from ...run import above_lowest
-from ._patching import Invocation, patch, seam
 
 
 def install(module: ModuleType) -> None:
     for name in ("create_run", "update_run", "batch_ingest_runs", "multipart_ingest"):
-        patch(seam(module, "Client"), name, _upload)
+        intercept(require(module, "Client"), name, _upload)
 
 
 async def _upload(invocation: Invocation) -> Any:

@@ -24,11 +24,11 @@ from langchain_core.outputs import (
 )
 
 from ....schemas import BadInput, Step, skeleton_token
+from ...patching import Invocation, intercept, replace
 from ...providers import cost_usd
 from ...seam import Call, Scope, current, entered
 from ._absorbing import Absorbing
 from ._messages import read_replies, read_request, read_skeleton, write_replies
-from ._patching import Invocation, patch, replace
 
 _SEEN_OVER_HTTP = ("langchain_openai.", "langchain_anthropic.")
 
@@ -64,7 +64,7 @@ def _cover(cls: type) -> bool:
             if wrapping:
                 replace(owner, name, wrapping)
             else:
-                patch(owner, name, _generate)
+                intercept(owner, name, _generate)
     return True
 
 

@@ -12,11 +12,12 @@ from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
 from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, Value, as_text, returned_failure
+from ...patching import Invocation, setting
 from ...seam import TOOL_MARK, Call, entered
+from ..sandboxes import Operation, operation, tool_input
 from ._absorbing import Absorbing
-from ._patching import Invocation
+from ._graphs import graph_names
 from ._shapes import is_structured, join, split
-from ._state import Operation, operation, setting, state_of, tool_input
 
 _SEND = "__pregel_send"
 
@@ -149,7 +150,7 @@ def _finish(
     **skeleton: Any,
 ) -> None:
     """A message's content is the step's output, and its other fields go beside it."""
-    names = state_of(call.handler).names
+    names = graph_names(call.handler)
     shape, output = split(result, names, call_id) if is_structured(result) else (None, result)
     protocol: dict[str, Any] = {"shape": shape, "signal": signal}
     meta: dict[str, Value] = {"protocol": protocol}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ....schemas import BadInput, Manifest
+from ._install import install
 
 if TYPE_CHECKING:
     from agents.sandbox import Manifest as SandboxManifest

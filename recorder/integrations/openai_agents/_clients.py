@@ -9,12 +9,12 @@ from agents.sandbox.entries import BaseEntry
 from agents.sandbox.session import BaseSandboxClient
 
 from ....schemas import BadInput
+from ...patching import patch, patch_subclasses
 from ...run import above_lowest, join_session
 from ...seam import Call, Scope
 from . import _entries, _snapshots
 from ._absent import absent_session, absent_state
 from ._commands import covering, is_covered
-from ._patching import patch, patch_family
 from ._sandbox import Sandbox, begin_lifetime, known
 from ._tools import protocol_of
 
@@ -115,8 +115,8 @@ def _default_snapshot(scope: Scope, resolve: Any, _: Any, snapshot: Any) -> Any:
 
 
 def install() -> None:
-    patch_family(BaseEntry, {"apply": _entries.applying})
-    patch_family(BaseSandboxClient, {"create": _create, "resume": _resume, "delete": _delete})
-    manager = "sandbox.runtime_session_manager:SandboxRuntimeSessionManager"
+    patch_subclasses(BaseEntry, {"apply": _entries.applying})
+    patch_subclasses(BaseSandboxClient, {"create": _create, "resume": _resume, "delete": _delete})
+    manager = "agents.sandbox.runtime_session_manager:SandboxRuntimeSessionManager"
     patch(f"{manager}._resolve_client", _checked_client)
     patch(f"{manager}._resolve_snapshot_spec", _default_snapshot, ["snapshot"])

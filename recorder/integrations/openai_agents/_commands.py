@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 from agents.sandbox.capabilities.tools import ExecCommandTool, SandboxApplyPatchTool, ViewImageTool, WriteStdinTool
 
 from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure
+from ...patching import setting
 from ...seam import Call, Handler
 
 _HEADER = re.compile(
@@ -18,14 +18,9 @@ _HEADER = re.compile(
 _covered: ContextVar[bool] = ContextVar("tracemask_agents_covered", default=False)
 
 
-@contextlib.contextmanager
-def covering() -> Iterator[None]:
+def covering() -> contextlib.AbstractContextManager[None]:
     """The sandbox operations in this block are parts of a step that is already open, not steps of their own."""
-    token = _covered.set(True)
-    try:
-        yield
-    finally:
-        _covered.reset(token)
+    return setting(_covered, True)
 
 
 def is_covered() -> bool:

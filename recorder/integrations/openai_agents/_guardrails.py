@@ -6,9 +6,9 @@ from typing import Any
 from agents import GuardrailFunctionOutput, InputGuardrailResult, OutputGuardrailResult, ToolGuardrailFunctionOutput
 
 from ....schemas import Failure, Value
+from ...patching import patch
 from ...seam import Scope
 from ._marks import mark_of
-from ._patching import patch
 from ._tools import named_arguments, protocol_of
 
 _DECISIONS = {"allow": "allow", "reject_content": "reject", "raise_exception": "trip"}
@@ -76,7 +76,7 @@ def _tool(scope: Scope, run: Any, guardrail: Any, data: Any) -> Any:
 
 
 def install() -> None:
-    patch("guardrail:InputGuardrail.run", _input, ["agent", "input", "context"])
-    patch("guardrail:OutputGuardrail.run", _output, ["context", "agent", "agent_output"])
-    patch("tool_guardrails:ToolInputGuardrail.run", _tool, ["data"])
-    patch("tool_guardrails:ToolOutputGuardrail.run", _tool, ["data"])
+    patch("agents.guardrail:InputGuardrail.run", _input, ["agent", "input", "context"])
+    patch("agents.guardrail:OutputGuardrail.run", _output, ["context", "agent", "agent_output"])
+    patch("agents.tool_guardrails:ToolInputGuardrail.run", _tool, ["data"])
+    patch("agents.tool_guardrails:ToolOutputGuardrail.run", _tool, ["data"])

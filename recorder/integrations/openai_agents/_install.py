@@ -5,10 +5,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
 from ....schemas import BadInput
-from ._patching import MissingSeam, patch
+from ...patching import UnsupportedVersion, patch, when_imported
 
 _PARTS = (
     "_upload",
@@ -32,26 +30,26 @@ def install(agents: ModuleType) -> None:
     for part in _PARTS:
         _install_part(part)
     # The SDK loads this one on first use, as it is slow to import.
-    wrapt.register_post_import_hook(lambda servers: _install_part("_mcp", servers), "agents.mcp.server")
+    when_imported("agents.mcp.server", lambda servers: _install_part("_mcp", servers))
 
 
-def _install_part(name: str, *arguments: Any) -> None:
+def _install_part(name: str, *arguments: ModuleType) -> None:
     try:
         importlib.import_module(f"{__package__}.{name}").install(*arguments)
-    except MissingSeam as missing:
-        _refuse(str(missing))
+    except UnsupportedVersion as error:
+        _refuse(error.missing)
     except ImportError as error:
         _refuse(error.name or "a module")
 
 
-def _refuse(seam: str) -> None:
+def _refuse(missing: str) -> None:
     version = getattr(sys.modules["agents"], "__version__", "of this version")
 
     def refuse(*args: Any, **kwargs: Any) -> None:
         raise BadInput(
-            f"openai-agents {version} cannot be recorded or replayed: tracemask needs {seam}, which it lacks. "
+            f"openai-agents {version} cannot be recorded or replayed: tracemask needs {missing}, which it lacks. "
             "Install openai-agents 0.28, or upgrade tracemask."
         )
 
     for method in ("run", "run_sync", "run_streamed"):
-        patch(f"run:Runner.{method}", refuse)
+        patch(f"agents.run:Runner.{method}", refuse)

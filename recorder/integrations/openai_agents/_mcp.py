@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from ....schemas import UNKNOWN_TOOL, Value, returned_failure, skeleton_token
+from ...patching import patch_subclasses
 from ...seam import Call, Scope, finish_tool
-from ._patching import patch_family
 from ._tools import hidden
 
 _REQUESTS = ("connect", "list_prompts", "get_prompt", "list_resources", "list_resource_templates", "read_resource")
@@ -83,4 +83,4 @@ async def _cleanup(scope: Scope, original: Any, _: Any, /, *args: Any, **kwargs:
 
 def install(servers: ModuleType) -> None:
     special = {"list_tools": _list_tools, "call_tool": _call_tool, "cleanup": _cleanup}
-    patch_family(servers.MCPServer, {**{name: _request(name) for name in _REQUESTS}, **special})
+    patch_subclasses(servers.MCPServer, {**{name: _request(name) for name in _REQUESTS}, **special})

@@ -14,10 +14,10 @@ from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIRespo
 from agents.models import openai_responses as sdk
 
 from ....schemas import Step, jsonable, skeleton_token, snapshot
+from ...patching import patch_subclasses
 from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
 from ...seam import Call, Scope, entered
 from ...store import now
-from ._patching import patch_family
 from ._tools import protocol_of
 
 _ARGUMENTS = list(inspect.signature(Model.get_response).parameters)[1:]
@@ -151,4 +151,4 @@ def _stream(scope: Scope, stream: Any, model: Any, /, *args: Any, **kwargs: Any)
 
 
 def install() -> None:
-    patch_family(Model, {"get_response": _get, "stream_response": _stream})
+    patch_subclasses(Model, {"get_response": _get, "stream_response": _stream})

@@ -11,10 +11,10 @@ from typing import Any
 from agents import ApplyPatchResult, ShellResult
 
 from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, Value
+from ...patching import awaited, find, patch
 from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
-from ._patching import awaited, find, patch
 
 
 class _Calls:
@@ -113,6 +113,10 @@ async def _computer(scope: Scope, original: Any, action: Any, computer: Any, too
 
 def install() -> None:
     for action, field, callback, stepped in _ACTIONS:
-        patch(f"run_internal.tool_actions:{action}Action.execute", _around(field, callback, stepped), ["call"])
-    find("run_internal.tool_actions:ComputerAction._get_trace_input_payload")
-    patch("run_internal.tool_actions:ComputerAction._execute_action_and_capture", _computer, ["computer", "tool_call"])
+        patch(f"agents.run_internal.tool_actions:{action}Action.execute", _around(field, callback, stepped), ["call"])
+    find("agents.run_internal.tool_actions:ComputerAction._get_trace_input_payload")
+    patch(
+        "agents.run_internal.tool_actions:ComputerAction._execute_action_and_capture",
+        _computer,
+        ["computer", "tool_call"],
+    )

@@ -7,9 +7,9 @@ from typing import Any
 from agents import RunContextWrapper, RunState
 
 from ....schemas import UNKNOWN_TOOL, Refused, skeleton_token
+from ...patching import find, patch
 from ...seam import Call, Scope, entered
 from . import _conversations
-from ._patching import find, patch
 from ._tools import named_arguments
 
 
@@ -118,9 +118,9 @@ def _decide(scope: Scope, apply: Any, _: Any, approval_item: Any, *, approve: bo
 
 
 def install() -> None:
-    find("run_context:RunContextWrapper._resolve_call_id")
-    patch("result:RunResultStreaming._check_errors", _check_errors)
-    patch("run:AgentRunner.run", _run, ["starting_agent", "input"])
-    patch("run:AgentRunner.run_streamed", _run_streamed, ["starting_agent", "input"])
-    patch("run_internal.turn_resolution:execute_handoffs", _hand_off, ["run_handoffs", "public_agent"])
-    patch("run_context:RunContextWrapper._apply_approval_decision", _decide, ["approval_item", "approve"])
+    find("agents.run_context:RunContextWrapper._resolve_call_id")
+    patch("agents.result:RunResultStreaming._check_errors", _check_errors)
+    patch("agents.run:AgentRunner.run", _run, ["starting_agent", "input"])
+    patch("agents.run:AgentRunner.run_streamed", _run_streamed, ["starting_agent", "input"])
+    patch("agents.run_internal.turn_resolution:execute_handoffs", _hand_off, ["run_handoffs", "public_agent"])
+    patch("agents.run_context:RunContextWrapper._apply_approval_decision", _decide, ["approval_item", "approve"])

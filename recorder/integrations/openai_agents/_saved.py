@@ -9,11 +9,11 @@ from agents import RunState
 from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 
 from ....schemas import BadInput, Refused
+from ...patching import also_outside, patch, patch_subclasses, setting
 from ...providers import Json, parsed
 from ...run import above_lowest, keep, reopen
 from ...seam import Handler, Scope
 from ._absent import AbsentState, absent_state
-from ._patching import also_outside, patch, patch_family
 from ._snapshots import OUTSIDE
 
 _KEY = "tracemask_sealed_1"
@@ -40,11 +40,8 @@ def _save(scope: Scope, save: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Subclasses and nested agents save through the same method, and the whole is sealed once."""
     if _saving.get():
         return save(*args, **kwargs)
-    token = _saving.set(True)
-    try:
+    with setting(_saving, True):
         state = save(*args, **kwargs)
-    finally:
-        _saving.reset(token)
     if not above_lowest(scope.handler):
         return state
     return {key: state[key] for key in ("type",) if key in state} | _sealed(scope.handler, state)
@@ -97,8 +94,8 @@ def _parse(scope: Scope | None, parse: Any, _: Any, /, payload: Any) -> Any:
 
 
 def install() -> None:
-    patch_family(BaseSandboxClient, {"serialize_session_state": _save, "deserialize_session_state": _load_sandbox})
-    patch("sandbox.session.sandbox_session_state:SandboxSessionState.parse", _parse, ["payload"])
-    patch("run_state:RunState.to_json", _save)
-    patch("run_state:RunState.from_json", _from_json, ["initial_agent", "state_json"])
-    patch("run_state:RunState.from_string", _from_string, ["initial_agent", "state_string"])
+    patch_subclasses(BaseSandboxClient, {"serialize_session_state": _save, "deserialize_session_state": _load_sandbox})
+    patch("agents.sandbox.session.sandbox_session_state:SandboxSessionState.parse", _parse, ["payload"])
+    patch("agents.run_state:RunState.to_json", _save)
+    patch("agents.run_state:RunState.from_json", _from_json, ["initial_agent", "state_json"])
+    patch("agents.run_state:RunState.from_string", _from_string, ["initial_agent", "state_string"])

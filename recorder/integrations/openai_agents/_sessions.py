@@ -14,11 +14,11 @@ from agents.sandbox.session import BaseSandboxSession
 from agents.sandbox.types import ExecResult
 
 from ....schemas import NON_ZERO_EXIT, Failure, Value
+from ...patching import Around, patch, patch_subclasses
 from ...run import above_lowest
 from ...seam import Call, Scope, argument_namer
 from . import _entries, _snapshots
 from ._commands import covering, is_covered
-from ._patching import Around, patch, patch_family
 from ._sandbox import Sandbox, begin_lifetime, known
 from ._tools import protocol_of
 
@@ -199,5 +199,5 @@ def install() -> None:
         "_should_compute_snapshot_fingerprint_on_persist": _fingerprints,
     }
     operations = (*_COMMANDS, *_READS, *_OTHERS)
-    patch_family(BaseSandboxSession, methods | {name: _operation(name) for name in operations})
-    patch("sandbox.runtime_session_manager:_SandboxSessionResources.cleanup", _runner_done)
+    patch_subclasses(BaseSandboxSession, methods | {name: _operation(name) for name in operations})
+    patch("agents.sandbox.runtime_session_manager:_SandboxSessionResources.cleanup", _runner_done)

@@ -12,10 +12,10 @@ from agents.sandbox.snapshot_defaults import default_local_snapshot_base_dir, re
 from pydantic import ConfigDict, SerializeAsAny, field_validator
 
 from ....schemas import Refused
-from ...api import record
-from ...run import Recorder, above_lowest, join_session, keep, latest_kept, reopen
+from ...run import Labels, Recorder, above_lowest, agent_step, join_session, keep, latest_kept, reopen
 from ...seam import Handler, current, current_handler
 from ...store import open_store
+from .. import install
 
 _REFERENCE = b"tracemask sealed snapshot 1\n"
 OUTSIDE = "It was sealed by tracemask, so it opens only inside a run. Do this under an @agent function."
@@ -104,7 +104,10 @@ class SealedSnapshot(SnapshotBase):
         """A sandbox that outlives its run is saved in a short run of its own, which inherits its labels."""
         with contextlib.ExitStack() as stack:
             if current() is None:
-                stack.enter_context(record("sandbox snapshot", tier=open_store(create=True).tiers.lowest))
+                labels = Labels(tier=open_store(create=True).tiers.lowest)
+                install()
+                call = stack.enter_context(agent_step("sandbox snapshot", None, labels))
+                stack.enter_context(call.inside())
             handler = current_handler("A snapshot")
             inherit(handler, self.sandbox, "sandbox")
             yield handler

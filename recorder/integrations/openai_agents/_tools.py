@@ -6,11 +6,11 @@ from contextvars import ContextVar
 from typing import Any
 
 from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Refused, jsonable
+from ...patching import find, patch
 from ...providers import Json, parsed, part_of
 from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
-from ._patching import find, patch
 
 
 @dataclasses.dataclass(repr=False)
@@ -70,7 +70,7 @@ async def _answered(call: Call, tool: Any) -> Any:
     output = call.handler.revive(step.output) if protocol.get("handled") else call.handler.result(step)
     if _commands.is_command(tool):
         _commands.alias_header(call.handler, output)
-    return find("tool:_FunctionToolInvocationResult")(output, bool(protocol.get("sdk")))
+    return find("agents.tool:_FunctionToolInvocationResult")(output, bool(protocol.get("sdk")))
 
 
 def _note(scope: Scope, error: BaseException) -> None:
@@ -104,14 +104,14 @@ def protocol_of(call: Call, key: str) -> Any:
 
 
 def install() -> None:
-    find("tool:FunctionTool._is_agent_tool")
-    find("tool:FunctionTool._mcp_tool_binding")
-    find("tool:_FunctionToolInvocationResult.is_sdk_generated_error")
-    patch("tool:_invoke_function_tool_with_metadata", _invoke, ["function_tool", "context", "arguments"])
-    patch("tool:maybe_invoke_function_tool_failure_error_function", _handling, ["error"])
-    patch("exceptions:ToolTimeoutError.__init__", _timing_out)
+    find("agents.tool:FunctionTool._is_agent_tool")
+    find("agents.tool:FunctionTool._mcp_tool_binding")
+    find("agents.tool:_FunctionToolInvocationResult.is_sdk_generated_error")
+    patch("agents.tool:_invoke_function_tool_with_metadata", _invoke, ["function_tool", "context", "arguments"])
+    patch("agents.tool:maybe_invoke_function_tool_failure_error_function", _handling, ["error"])
+    patch("agents.exceptions:ToolTimeoutError.__init__", _timing_out)
     patch(
-        "run_internal.turn_resolution:_resolve_tool_not_found_message",
+        "agents.run_internal.turn_resolution:_resolve_tool_not_found_message",
         _not_found,
         ["tool_call", "tool_name", "call_id"],
     )

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import wrapt
-from agents.tracing.processors import BackendSpanExporter
+from agents.tracing.processors import BackendSpanExporter, BatchTraceProcessor
 
+from ...patching import also_outside, patch
 from ...run import above_lowest
-from ...seam import Handler, current, entered
-from ._patching import find
+from ...seam import Handler, Scope, entered
 
 _lock = threading.Lock()
 _open_spans: dict[str, Handler] = {}
@@ -22,21 +21,25 @@ def _may_upload(handler: Handler) -> bool:
     return not handler.replaying and not above_lowest(handler)
 
 
-def _uploads(processor: Any) -> bool:
+def _uploads(processor: BatchTraceProcessor) -> bool:
     return isinstance(processor._exporter, BackendSpanExporter)
 
 
-def _span_started(original: Any, processor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    if (scope := current()) and _uploads(processor):
+def _span_started(
+    scope: Scope, original: Callable[..., None], processor: BatchTraceProcessor, /, *args: Any, **kwargs: Any
+) -> None:
+    if _uploads(processor):
         _open_spans[(args or [*kwargs.values()])[0].span_id] = scope.handler
     original(*args, **kwargs)
 
 
-def _queueing(original: Any, processor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+@also_outside
+def _queueing(
+    scope: Scope | None, original: Callable[..., None], processor: BatchTraceProcessor, /, *args: Any, **kwargs: Any
+) -> None:
     if not _uploads(processor):
         original(*args, **kwargs)
         return
-    scope = current()
     started_in = _open_spans.pop(getattr((args or [*kwargs.values()])[0], "span_id", ""), None)
     handler = started_in or (scope.handler if scope else None)
     if handler is None or (_may_upload(handler) and not handler.active):
@@ -62,10 +65,5 @@ def _hold(handler: Handler, send: Callable[[], None]) -> None:
 
 
 def install() -> None:
-    for method, wrapper in (
-        ("on_span_start", _span_started),
-        ("on_span_end", _queueing),
-        ("on_trace_start", _queueing),
-    ):
-        find(f"tracing.processors:BatchTraceProcessor.{method}")
-        wrapt.wrap_function_wrapper("agents.tracing.processors", f"BatchTraceProcessor.{method}", wrapper)
+    for method, around in (("on_span_start", _span_started), ("on_span_end", _queueing), ("on_trace_start", _queueing)):
+        patch(f"agents.tracing.processors:BatchTraceProcessor.{method}", around)

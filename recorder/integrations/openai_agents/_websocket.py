@@ -8,9 +8,9 @@ from typing import Any
 from agents.models import openai_responses as sdk
 from openai import NotGiven, Omit
 
+from ...patching import find, patch
 from ...providers import Exchange, Json, answer_for, openai_responses, read_events, write_event
 from ...seam import Scope
-from ._patching import find, patch
 
 _NOT_SENT = ("extra_headers", "extra_query", "extra_body", "timeout")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
@@ -64,5 +64,9 @@ async def _events(scope: Scope, original: Any, model: Any, create_kwargs: Json) 
 
 def install() -> None:
     for name in ("_json_dumps_default", "_construct_response_stream_event_from_payload", "ResponsesWebSocketError"):
-        find(f"models.openai_responses:{name}")
-    patch("models.openai_responses:OpenAIResponsesWSModel._iter_websocket_response_events", _events, ["create_kwargs"])
+        find(f"agents.models.openai_responses:{name}")
+    patch(
+        "agents.models.openai_responses:OpenAIResponsesWSModel._iter_websocket_response_events",
+        _events,
+        ["create_kwargs"],
+    )

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ._install import install
+
 if TYPE_CHECKING:
     from ._backend import OpenSandboxBackend
 

@@ -18,9 +18,10 @@ from opensandbox.models.execd import RunCommandOpts
 from opensandbox.models.filesystem import WriteEntry
 
 from ....schemas import BadInput
+from ...patching import setting
 from ...run import add_artifact, mounts
 from ...seam import Handler, current
-from ..langchain._state import Operation, operation, setting
+from ..sandboxes import Operation, operation
 from ._leases import SHORTEST, now
 
 WORKSPACE, OUTPUTS = "/workspace", "/outputs"

@@ -1,16 +1,14 @@
 """Patches OpenSandbox's SDK, sync and async, at the service classes that all its calls go through."""
 
-import importlib
 import inspect
 from types import ModuleType
 from typing import Any
 
-from ....schemas import BadInput
+from ...patching import Interceptor, Invocation, intercept, require, require_module
 from ...run import above_lowest
-from ..langchain._patching import Invocation, Plan, patch, seam
 from . import _lifecycle, _services
 
-_SANDBOX: dict[str, Plan] = {
+_SANDBOX: dict[str, Interceptor] = {
     "create": _lifecycle.create,
     "create_from_template": _lifecycle.create,
     "connect": _lifecycle.connect,
@@ -20,9 +18,9 @@ _SANDBOX: dict[str, Plan] = {
     "files_with_identity": _services.hand_out,
     "isolation": _services.not_captured,
 }
-# A service's module and class, the plan for its public methods, and the methods that differ. Those with no plan
-# only call another method, or speak to no server.
-_SERVICES: list[tuple[str, str, Plan, dict[str, Plan | None]]] = [
+# A service's module and class, the interceptor for its public methods, and the methods that differ. Those with
+# None only call another method, or speak to no server.
+_SERVICES: list[tuple[str, str, Interceptor, dict[str, Interceptor | None]]] = [
     (
         "sandboxes",
         "Sandboxes",
@@ -53,29 +51,19 @@ _SERVICES: list[tuple[str, str, Plan, dict[str, Plan | None]]] = [
 ]
 
 
-def _module(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError:
-        raise BadInput(
-            f"This version of opensandbox has no {name}, so tracemask cannot record or replay it. "
-            "Upgrade tracemask, or install a version that docs/deepagents.md lists."
-        ) from None
-
-
 async def _metrics_disabled(invocation: Invocation) -> Any:
     return above_lowest(invocation.scope.handler) or await invocation.proceed()
 
 
 def install(module: ModuleType) -> None:
-    patch(_module("opensandbox.internal.lifecycle_metrics"), "_metrics_disabled", _metrics_disabled)
+    intercept(require_module("opensandbox.internal.lifecycle_metrics"), "_metrics_disabled", _metrics_disabled)
     for package, suffix in (("opensandbox", ""), ("opensandbox.sync", "Sync")):
-        sandbox = seam(_module(f"{package}.sandbox"), f"Sandbox{suffix}")
-        for name, plan in _SANDBOX.items():
-            patch(sandbox, name, plan)
+        sandbox = require(require_module(f"{package}.sandbox"), f"Sandbox{suffix}")
+        for name, interceptor in _SANDBOX.items():
+            intercept(sandbox, name, interceptor)
         for file, service, usual, special in _SERVICES:
-            cls = seam(_module(f"{package}.adapters.{file}_adapter"), f"{service}Adapter{suffix}")
+            cls = require(require_module(f"{package}.adapters.{file}_adapter"), f"{service}Adapter{suffix}")
             public = [name for name, found in vars(cls).items() if inspect.isfunction(found) and name[0] != "_"]
             for name in {*public, *special}:
                 if chosen := special.get(name, usual):
-                    patch(cls, name, chosen)
+                    intercept(cls, name, chosen)

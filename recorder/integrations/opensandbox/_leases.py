@@ -6,14 +6,15 @@ Invariants:
 """
 
 import datetime as dt
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
 from ....schemas import tidy_tier
+from ...patching import Invocation, setting
 from ...run import Recorder, expires_at, join_session, refuse
 from ...seam import Handler
-from ..langchain._patching import Invocation
-from ..langchain._state import Operation, operation, setting, state_of
+from ..sandboxes import Operation, operation
 
 TIER_KEY = "tracemask-tier"
 TOO_LONG = "a sandbox would outlive retention"
@@ -49,6 +50,10 @@ class Lease:
         return {"ttl_seconds": left, "expires_at": self.expires}
 
 
+_leases: "weakref.WeakKeyDictionary[Handler, dict[str, Lease]]" = weakref.WeakKeyDictionary()
+"""The sandboxes that each run has used, by id."""
+
+
 def allowed_ttl(handler: Handler, asked: dt.timedelta | None) -> dt.timedelta | None:
     """The time to live for a new sandbox."""
     if (end := expiry(handler)) is None:
@@ -77,7 +82,7 @@ def inherit(handler: Handler, name: str, kind: str = "sandbox", label: str | Non
 async def lease_of(invocation: Invocation, service: Any, sandbox_id: str, *, new: bool = False) -> Lease:
     """On a run's first use of a sandbox, ask the server about it and inherit its labels."""
     handler = invocation.scope.handler
-    leases = state_of(handler).sandboxes
+    leases = _leases.setdefault(handler, {})
     if outer := operation.get():
         outer.labelled = True
     if new or sandbox_id in leases:
@@ -88,8 +93,7 @@ async def lease_of(invocation: Invocation, service: Any, sandbox_id: str, *, new
             info = await invocation.done(service.get_sandbox_info(sandbox_id))
         inherit(handler, sandbox_id, label=(info.metadata or {}).get(TIER_KEY))
         leases[sandbox_id] = Lease(info.created_at, info.expires_at)
-    lease: Lease = leases[sandbox_id]
-    return lease
+    return leases[sandbox_id]
 
 
 def check_lifetime(handler: Handler, lease: Lease) -> None:

@@ -4,11 +4,11 @@ import datetime as dt
 import importlib
 from typing import Any
 
+from ...patching import Invocation, setting
 from ...run import join_session, refuse
 from ...seam import Call
 from ...store import log
-from ..langchain._patching import Invocation
-from ..langchain._state import Operation, operation, setting
+from ..sandboxes import Operation, operation
 from ._leases import TIER_KEY, TOO_LONG, allowed_ttl, expiry, inherit, lease_of, now
 from ._services import tag
 

@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
 from ....schemas import BadInput, Step, returned_failure
+from ...patching import Invocation, setting
 from ...seam import Call
-from ..langchain._patching import Invocation
-from ..langchain._state import Operation, operation, setting
-from ..langchain._transfers import admit_uploads, describe_uploads, keep_download
+from ..sandboxes import Operation, admit_uploads, describe_uploads, keep_download, operation
 from ._leases import check_lifetime, inherit, lease_of
 
 _OWNER = "_tracemask_sandbox"

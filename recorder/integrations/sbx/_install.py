@@ -1,13 +1,13 @@
 """Hooks into sbx-agents where both forms of `Runner.run_sync` meet."""
 
 import inspect
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
 from ....schemas import BadInput
-from ...seam import current
+from ...patching import also_outside, patch_attribute
+from ...seam import Scope, current
 from ._sandbox import GatedSandbox
 
 _PARAMETERS = {"agent", "sandbox", "prompt", "run_config"}
@@ -15,15 +15,18 @@ _PARAMETERS = {"agent", "sandbox", "prompt", "run_config"}
 
 def install(module: ModuleType) -> None:
     runner = getattr(module, "Runner", None)
-    seam = getattr(runner, "_run_sync", None)
-    if seam is not None and inspect.signature(seam).parameters.keys() == _PARAMETERS:
-        wrapt.wrap_function_wrapper(runner, "_run_sync", _run_sync)
-    elif runner is not None:
+    if runner is None:
+        return
+    shared = getattr(runner, "_run_sync", None)
+    if shared is not None and inspect.signature(shared).parameters.keys() == _PARAMETERS:
+        patch_attribute(runner, "_run_sync", _run_sync)
+    else:
         runner.run_sync = _Unsupported(inspect.getattr_static(runner, "run_sync", None))
 
 
-def _run_sync(original: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if current() is None and not isinstance(kwargs.get("sandbox"), GatedSandbox):
+@also_outside
+def _run_sync(scope: Scope | None, original: Callable[..., Any], runner: object, /, *args: Any, **kwargs: Any) -> Any:
+    if scope is None and not isinstance(kwargs.get("sandbox"), GatedSandbox):
         return original(*args, **kwargs)
     from ._runner import run_sync
 
@@ -31,7 +34,7 @@ def _run_sync(original: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[
 
 
 class _Unsupported:
-    """Stands for `run_sync` in a release that lacks the seam, so that nothing runs unrecorded or live in a replay."""
+    """Stands for `run_sync` in a release that we cannot patch, so that nothing runs unrecorded or live in a replay."""
 
     def __init__(self, original: Any) -> None:
         self._original = original

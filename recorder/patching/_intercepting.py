@@ -6,8 +6,9 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ....schemas import BadInput, Step
-from ...seam import Call, Scope, current
+from ...schemas import Step
+from ..seam import Call, Scope, current
+from ._lookup import require
 
 T = TypeVar("T")
 _PATCHED = "__tracemask_patched__"
@@ -25,7 +26,7 @@ class Invocation:
     is_async: bool
 
     async def done(self, started: Any) -> Any:
-        """The result of a method that is async whenever the patched one is."""
+        """Await a call's result if the patched method is async. A sync one has its result already."""
         return await started if self.is_async else started
 
     async def proceed(self) -> Any:
@@ -49,11 +50,12 @@ class Invocation:
         return bound
 
 
-Plan = Callable[[Invocation], Coroutine[Any, Any, Any]]
+Interceptor = Callable[[Invocation], Coroutine[Any, Any, Any]]
 """Replaces a method inside a run. It awaits only its `Invocation`, so for a sync method it needs no event loop."""
 
 
 def without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never really waits."""
     try:
         coroutine.send(None)
     except StopIteration as stop:
@@ -64,24 +66,12 @@ def without_loop(coroutine: Coroutine[Any, Any, T]) -> T:
             raise error.__cause__ from None
         raise
     coroutine.close()
-    raise RuntimeError("a sync method's plan waited for an event loop")
-
-
-def seam(owner: Any, name: str) -> Any:
-    """An attribute that capture depends on, as its owner defines it."""
-    try:
-        return inspect.getattr_static(owner, name)
-    except AttributeError:
-        package = getattr(owner, "__module__", owner.__name__).split(".")[0]
-        raise BadInput(
-            f"This version of {package} has no {owner.__name__}.{name}, so tracemask cannot record or replay it. "
-            "Upgrade tracemask, or install a version that docs/deepagents.md lists."
-        ) from None
+    raise RuntimeError("a sync method's interceptor waited for an event loop")
 
 
 def replace(owner: Any, name: str, wrapping: Callable[[Any], Any]) -> None:
     """Replace a function, a class method or a property's getter, once."""
-    found = seam(owner, name)
+    found = require(owner, name)
     original: Any = found.fget if isinstance(found, property) else getattr(found, "__func__", found)
     if getattr(original, _PATCHED, None) is original:
         return
@@ -92,17 +82,19 @@ def replace(owner: Any, name: str, wrapping: Callable[[Any], Any]) -> None:
     setattr(owner, name, classmethod(wrapper) if isinstance(found, classmethod) else wrapper)
 
 
-def patch(owner: Any, name: str, plan: Plan) -> None:
+def intercept(owner: Any, name: str, interceptor: Interceptor) -> None:
+    """Inside a run, have `interceptor` called in place of a sync or async method."""
+
     def wrapping(original: Any) -> Any:
         def plain(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
             if (scope := current()) is None:
                 return original(instance, *args, **kwargs)
-            return without_loop(plan(Invocation(scope, original, instance, args, kwargs, is_async=False)))
+            return without_loop(interceptor(Invocation(scope, original, instance, args, kwargs, is_async=False)))
 
         async def coroutine(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
             if (scope := current()) is None:
                 return await original(instance, *args, **kwargs)
-            return await plan(Invocation(scope, original, instance, args, kwargs, is_async=True))
+            return await interceptor(Invocation(scope, original, instance, args, kwargs, is_async=True))
 
         return coroutine if inspect.iscoroutinefunction(original) else plain
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...run import add_artifact, gate_upload
 from ...seam import Call, Handler
-from ._state import operation, tool_input
+from ._operations import operation, tool_input
 
 Upload = tuple[str, bytes]
 
