@@ -27,6 +27,77 @@ os.environ.update(
     DO_NOT_TRACK="1",
 )
 
+# The only skips that CI accepts: a test's message, and why it is accepted.
+ALLOWED_SKIPS = {
+    "codex is not installed": "it is a separate program, which .ci/run does not install",
+    "opencode is not installed": "it is a separate program, which .ci/run does not install",
+    "the real traces are not beside the checkout": "they belong to third parties, and are not distributed",
+}
+
+# `pytest -m quick` leaves out these modules. Add one when it takes more than about five seconds.
+SLOW_MODULES = """
+    cli/test_demo.py
+    recorder/api/test_markers.py
+    recorder/importers/test_collect.py
+    recorder/importers/test_instrumentations.py
+    recorder/importers/test_real_files.py
+    recorder/integrations/*/test_replay.py
+    recorder/integrations/langchain/test_calculator.py
+    recorder/integrations/openai_agents/test_versions.py
+    recorder/integrations/sbx/test_*.py
+    recorder/providers/test_clients.py
+    recorder/store/test_cluster.py
+    recorder/store/test_compaction.py
+    recorder/store/test_crashes.py
+    recorder/store/test_damage.py
+    recorder/store/test_processes.py
+    recorder/store/test_retention.py
+    recorder/store/test_s3.py
+    replay/audit/test_audit.py
+    replay/engine/test_*.py
+    replay/export/notes/test_content.py
+    replay/export/notes/test_gate.py
+    replay/export/notes/test_pages.py
+    replay/mocks/test_tau_bench.py
+    replay/search/test_*.py
+    support/test_selection.py
+    viewer/test_alone.py
+    viewer/test_oidc.py
+    viewer/test_team.py
+""".split()  # noqa: SIM905
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the quick set. A folder with only slow modules gives its last test, so that no subsystem is left out."""
+    quick = [item for item in items if not any(map(item.path.match, SLOW_MODULES))]
+    covered = {item.path.parent for item in quick}
+    last_of_folder = {item.path.parent: item for item in items if item.path.parent not in covered}
+    for item in [*quick, *last_of_folder.values()]:
+        item.add_marker("quick")
+
+
+def _judge_skip(report):
+    """With CI=true a skip is a failure, or a missing browser or sandbox would turn its tests off unnoticed."""
+    if os.environ.get("CI", "").lower() == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        path, line, message = report.longrepr
+        if reason := ALLOWED_SKIPS.get(message.removeprefix("Skipped: ")):
+            report.longrepr = (path, line, f"{message} (allowed in CI: {reason})")
+        else:
+            report.outcome = "failed"
+            report.longrepr = f"{message}. With CI=true only the ALLOWED_SKIPS of tests/conftest.py may skip."
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _judge_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _judge_skip((yield))
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):

@@ -21,9 +21,11 @@ OWNER = "Ana Lim <ana.lim@example.com>"
 
 def shared_data(name):
     """A path under the folder of real traces, which is not part of the project."""
-    path = CHECKOUT.parent / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"the real traces are not beside the checkout (../shared/data/{name})")
+    folder = CHECKOUT.parent / "shared" / "data"
+    if not folder.exists():
+        pytest.skip("the real traces are not beside the checkout")
+    path = folder / name
+    assert path.exists(), f"{name} is missing from the folder of real traces"
     return path
 
 

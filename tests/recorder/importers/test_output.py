@@ -118,7 +118,7 @@ def test_the_three_formats_agree(project, run):
 def test_payloads_written_to_a_file_are_an_export(project, run):
     query = "SELECT output FROM payloads"
     project.cli("sql", query, "-o", "leak.parquet", status=3)
-    assert files_holding(MARKER, project.folder / "leak.parquet") == [] and not list(project.folder.glob("leak*"))
+    assert files_holding(MARKER, project.temp) == [] and not list(project.folder.glob("leak*"))
     assert "0 rows" in project.cli("sql", query, "-o", "lower.csv", "--as", "internal").out
     destination(project, "restricted", folder=project.root / "out")
     project.cli("sql", query, "-o", project.root / "out" / "kept.csv")
