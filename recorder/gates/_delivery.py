@@ -8,10 +8,9 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ...schemas import BadInput, Refused
-from ._sources import s3_cause, s3_client, split_s3
+from ..store import S3Client, s3_cause, s3_client, split_s3
 from ._workspace import Workspace
 
 Pieces = Sequence[tuple[str, Iterable[bytes]]]
@@ -126,7 +125,7 @@ def deliver_to_s3(url: str, pieces: Pieces) -> None:
         private.remove()
 
 
-def _put(client: Any, bucket: str, key: str, draft: Path) -> bool:
+def _put(client: S3Client, bucket: str, key: str, draft: Path) -> bool:
     """False if it replaced an earlier export's object, which a failure of this one must not delete."""
     with open(draft, "rb") as body:
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...schemas import BadInput, Mount
+from ..store import s3_cause, s3_client, split_s3
 
 _CHUNK = 1 << 20
 
@@ -23,25 +24,6 @@ class SourceError(Exception):
 def canonical_source(text: str, folder: Path) -> str:
     """One spelling for a source, so that the audit trail can find every mount of it."""
     return text if text.startswith("s3://") else os.path.realpath(folder / os.path.expanduser(text))
-
-
-def s3_client() -> Any:
-    """Credentials, region and endpoint come from the usual AWS settings."""
-    try:
-        import boto3
-    except ImportError:
-        raise BadInput("S3 needs boto3. Install tracemask with its `s3` extra.") from None
-    return boto3.session.Session().client("s3")
-
-
-def split_s3(url: str) -> tuple[str, str]:
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    return bucket, key
-
-
-def s3_cause(error: Exception) -> str:
-    """The error's code. Its message can name the object."""
-    return str((getattr(error, "response", None) or {}).get("Error", {}).get("Code") or type(error).__name__)
 
 
 @dataclass(repr=False)

@@ -1,17 +1,17 @@
 """Seals a sandbox's state with its run, so that a later run can resume from it and inherit its labels.
 
-Resuming is the one place outside the reader where something stored is opened. It has the reader's checks: the tier's
-key, the retention and an audit entry.
+Resuming is the one place outside the reader where something stored is opened. It asks the same rule as the reader,
+writes the same audit entry, and unseals with the same code.
 """
 
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
-from ...schemas import BadInput, Refused
+from ...schemas import BadInput, Refused, barrier_to_reading
 from ..gates import new_file
 from ..seam import Handler
-from ..store import DataKey, Row, Store, audit, audit_entry, file_chunks, new_id, now, read_header, read_segments
+from ..store import Row, Store, audit, audit_entry, file_chunks, new_id, now, unseal_file
 from ._gates import refuse
 from ._recorder import Recorder
 
@@ -63,10 +63,18 @@ def reopen(handler: Handler, token: str) -> Iterator[bytes]:
         raise BadInput("This saved state is not from this store. Set TRACEMASK_STORE to the one that recorded it.")
     run_id, name = token[:32], f"blobs/{token[33:]}"
     run = _earlier_run(store, run_id)
+    barrier = barrier_to_reading(
+        store.tiers,
+        store.keyring.clearance,
+        tier=run["tier"],
+        purged_at=run["purged_at"],
+        expires_at=run["expires_at"],
+        now=now(),
+    )
     reason = None
-    if run["purged_at"] or (run["expires_at"] or 2**63) <= now() or not store.folder.exists(name):
+    if barrier in ("purged", "expired") or not store.folder.exists(name):
         reason = "The saved state has expired or was purged. Start a new session."
-    elif not store.tiers.covers(store.keyring.clearance, run["tier"]):
+    elif barrier:
         reason = f"The saved state is {run['tier']}, and this keyring cannot open it. Use one that is cleared for that."
     about = {"run_id": run_id, "tier": run["tier"], "clearance": store.keyring.clearance, "subject": "saved state"}
     audit(store, "read", decision="refused" if reason else "allowed", **about)
@@ -77,12 +85,11 @@ def reopen(handler: Handler, token: str) -> Iterator[bytes]:
 
 
 def _opened(handler: Recorder, store: Store, name: str) -> Iterator[bytes]:
-    with open(store.folder.path(name), "rb") as file:
-        header = read_header(file, name)
-        secret = store.keyring.unwrap(header["tier"], str(header.get("tier_key")), header["wrapped"], name)
-        # Unlike the skeleton's tier, this one is bound to the key.
-        handler.raise_tier(header["tier"], "saved state")
-        yield from read_segments(file, DataKey(secret, name))
+    # The state may be sealed above the tier in its run's skeleton. It then opens only if the keyring has that tier's
+    # key, and the run rises to that tier before it sees any of it.
+    with unseal_file(store, name, store.tiers.top) as file:
+        handler.raise_tier(file.tier, "saved state")
+        yield from file.chunks
 
 
 def continue_from(handler: Handler, run_id: str) -> None:

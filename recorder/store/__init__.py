@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 from ._audit import append_audit, audit, audit_entry, audit_signature, link_audit, store_heads
-from ._blobs import blob_id, file_chunks, put_blob, read_header, read_segments, write_sealed
+from ._blobs import blob_id, file_chunks, put_blob, unseal_file, unsealed_chunks, write_sealed
 from ._catalog import Catalog, catalog_name, latest_number, read_catalog
 from ._cluster import map_store
 from ._fold import fold_journal
@@ -14,6 +14,7 @@ from ._folder import STORE_FILE, Unreachable, write_file
 from ._journal import Journal, Row, Rows, frame, read_frames
 from ._keyring import POLICY_FILE, Keyring, read_policy, read_private
 from ._prompts import PromptHasher
+from ._s3 import S3Client, s3_cause, s3_client, split_s3
 from ._sealing import DataKey, unpad
 from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
 from ._upkeep import compact_if_due

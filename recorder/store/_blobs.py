@@ -1,10 +1,12 @@
 """Whole files, sealed as a stream: a JSON header line with the wrapped key, then length-prefixed segments."""
 
+import contextlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from ...schemas import Damaged
 from ._sealing import DataKey
@@ -63,8 +65,38 @@ def read_header(file: BinaryIO, name: str) -> dict[str, Any]:
         raise Damaged(f"{name} in the store is damaged. Restore it from a backup.") from None
 
 
-def read_segments(file: BinaryIO, key: DataKey) -> Iterator[bytes]:
+def _read_segments(file: BinaryIO, key: DataKey) -> Iterator[bytes]:
     seq = 0
     while piece := key.open(seq, file.read(min(int.from_bytes(file.read(4)), 2 * SEGMENT))):
         yield piece
         seq += 1
+
+
+class UnsealedFile(NamedTuple):
+    tier: str
+    """The tier that it was sealed to. Unlike a skeleton's tier, this one cannot be altered: it is bound to the key."""
+    chunks: Iterator[bytes]
+
+
+@contextlib.contextmanager
+def unseal_file(store: Store, name: str, highest_tier: str) -> Iterator[UnsealedFile]:
+    """Open a blob or a stored twin. The caller has checked the clearance for `highest_tier`, and audited the read."""
+    if not re.fullmatch(r"(blobs|twins)/[^/]+", name):
+        raise Damaged("A run names a file outside the store. Restore the store from a backup.")
+    try:
+        file = open(store.folder.path(name), "rb")  # noqa: SIM115
+    except FileNotFoundError:
+        raise Damaged(f"{name} is missing from the store. Restore it from a backup.") from None
+    with file:
+        header = read_header(file, name)
+        # The keyring may hold more than the reader: a low run that names a high file must not get it opened.
+        if not store.tiers.covers(highest_tier, header["tier"]):
+            raise Damaged(f"{name} is sealed above the tier that its run gives it. Restore the store from a backup.")
+        secret = store.keyring.unwrap(header["tier"], str(header.get("tier_key")), header["wrapped"], name)
+        yield UnsealedFile(header["tier"], _read_segments(file, DataKey(secret, name)))
+
+
+def unsealed_chunks(store: Store, name: str, highest_tier: str) -> Iterator[bytes]:
+    """The content that `unseal_file` gives."""
+    with unseal_file(store, name, highest_tier) as file:
+        yield from file.chunks

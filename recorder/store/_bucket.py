@@ -12,42 +12,28 @@ import os
 import re
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import platformdirs
 
 from ...schemas import BadInput
 from ._background import Item, Result, side_by_side
 from ._folder import STORE_FILE, Folder, Unreachable, write_file
+from ._s3 import S3Client, s3_error_code, shared_s3_client
 
 _MARKERS = ("sessions", "artifacts", "heads")
 """Folders of small files that a recorder writes beside its journal."""
 _SPOOLED = ("journal", "blobs", *_MARKERS)
 _SCRATCH_SECONDS = 600
 _REQUESTS = 8
-_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_ACCESS_KEY_ID", "AWS_DEFAULT_REGION")
 _PAUSE_SECONDS = 30
-_connecting = threading.Lock()
 _outages: dict[Path, tuple[float, str]] = {}
 
 
-@functools.cache
-def _client(*_: object) -> Any:
-    """One for each process and each setting of the environment."""
-    try:
-        import boto3
-        from botocore.config import Config
-    except ImportError:
-        raise BadInput("An s3:// store needs boto3. Install tracemask with its `s3` extra.") from None
-    retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or 3)}
-    return boto3.session.Session().client("s3", config=Config(connect_timeout=3, read_timeout=15, retries=retries))
-
-
-class _Taken(Exception):
+class _NameTaken(Exception):
     """A conditional write found the name in use."""
 
 
@@ -56,9 +42,9 @@ class Bucket(Folder):
 
     remote = True
 
-    def __init__(self, url: str, *, impatient: bool = False) -> None:
-        """An impatient one is a recorder's. It spools its journals, and after an outage fails at once for a while."""
-        self._impatient = impatient
+    def __init__(self, url: str, *, fail_fast: bool = False) -> None:
+        """`fail_fast` is for a recorder: spool journals locally, and skip S3 for 30 seconds after an outage."""
+        self._fail_fast = fail_fast
         found = re.fullmatch(r"s3://([\w.-]{3,255})(?:/+(.*?))?/*", url, re.IGNORECASE)
         if not found:
             raise BadInput(f"{url!r} names no bucket. Write the store as s3://BUCKET or s3://BUCKET/PREFIX.")
@@ -80,23 +66,21 @@ class Bucket(Folder):
         return side_by_side(function, items, _REQUESTS)
 
     @contextlib.contextmanager
-    def _s3(self, name: str) -> Iterator[Any]:
+    def _s3(self, name: str) -> Iterator[S3Client]:
         """The client, with its errors as those of a file system."""
         until, cause = _outages.get(self.root, (0, ""))
-        if self._impatient and time.monotonic() < until:
+        if self._fail_fast and time.monotonic() < until:
             raise Unreachable(errno.EIO, cause, str(self))
         try:
-            with _connecting:
-                client = _client(os.getpid(), *map(os.environ.get, _SETTINGS))
-            yield client
+            yield shared_s3_client()
         except Exception as error:
             if not (type(error).__module__.startswith(("botocore", "urllib3")) or type(error) is ValueError):
                 raise
-            code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code")
+            code = s3_error_code(error)
             if code in ("NoSuchKey", "404"):
                 raise FileNotFoundError(errno.ENOENT, "No such object", f"{self}/{name}") from None
             if code in ("PreconditionFailed", "ConditionalRequestConflict"):
-                raise _Taken from None
+                raise _NameTaken from None
             cause = f"S3 answered {code}" if code else f"S3 cannot be reached ({type(error).__name__})"
             if not code:
                 _outages[self.root] = (time.monotonic() + _PAUSE_SECONDS, cause)
@@ -109,11 +93,11 @@ class Bucket(Folder):
         with self._s3(name) as s3, contextlib.closing(s3.get_object(**self._at(name), **options)["Body"]) as body:
             yield from body.iter_chunks(1 << 20)
 
-    def _put(self, name: str, file: Any, *, replace: bool = True) -> bool:
+    def _put(self, name: str, file: bytes | IO[bytes], *, replace: bool = True) -> bool:
         try:
             with self._s3(name) as s3:
                 s3.put_object(**self._at(name), Body=file, **({} if replace else {"IfNoneMatch": "*"}))
-        except _Taken:
+        except _NameTaken:
             return False
         return True
 
@@ -173,12 +157,12 @@ class Bucket(Folder):
                 local.unlink(missing_ok=True)
 
     def write(self, name: str, data: bytes | Iterable[bytes], *, replace: bool = True) -> bool:
-        if self._impatient and name.startswith("journal/"):
+        if self._fail_fast and name.startswith("journal/"):
             return self._spool.write(name, data, replace=replace)
         try:
             return self._write(name, data, replace)
         except Unreachable:
-            if not (self._impatient and name.startswith(_MARKERS) and isinstance(data, bytes)):
+            if not (self._fail_fast and name.startswith(_MARKERS) and isinstance(data, bytes)):
                 raise
             return self._spool.write(name, data, replace=replace)
 
@@ -225,8 +209,8 @@ class Bucket(Folder):
 
     def ship(self) -> None:
         """Blobs and keys go before the steps that need them. Sending a journal twice does no harm."""
-        if self._spool.names("journal") and self._impatient:
-            self._patient().ship()
+        if self._spool.names("journal") and self._fail_fast:
+            self._without_fail_fast().ship()
             return
         spool = self._spool
         if not spool.names("journal"):
@@ -246,16 +230,16 @@ class Bucket(Folder):
                     spool.delete(name)
             # A purge takes a blob for unused until its run's journal has arrived. So the blob is kept here while a
             # journal that is older may name it, and is sent again if it is gone by then.
-            waiting = min(map(_begun, (n for n in spool.names("journal") if n.endswith(".log"))), default=2**63)
+            waiting = min(map(_started_at, (n for n in spool.names("journal") if n.endswith(".log"))), default=2**63)
             for name, (_, written) in spool.stamps("blobs").items():
                 if isinstance(written, int) and written // 1000 < waiting:
                     self._send(name)
                     spool.delete(name)
 
-    def _patient(self) -> "Bucket":
-        patient = copy.copy(self)
-        patient._impatient = False
-        return patient
+    def _without_fail_fast(self) -> "Bucket":
+        bucket = copy.copy(self)
+        bucket._fail_fast = False
+        return bucket
 
     def _send(self, name: str) -> None:
         shared = name.startswith("blobs/")
@@ -278,7 +262,7 @@ class Bucket(Folder):
             )
 
 
-def _begun(journal: str) -> int:
+def _started_at(journal: str) -> int:
     return int(journal.removeprefix("journal/").partition("-")[0], 16)
 
 
@@ -316,11 +300,3 @@ class _Ranges(io.RawIOBase):
         buffer[: len(data)] = data
         self._at += len(data)
         return len(data)
-
-
-def _after_fork() -> None:
-    global _connecting
-    _connecting = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_after_fork)

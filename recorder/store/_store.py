@@ -64,7 +64,7 @@ def store_folder(location: Location = None, *, recording: bool = False) -> Folde
     if place.lower().startswith("s3://"):
         from ._bucket import Bucket
 
-        return Bucket(place, impatient=recording)
+        return Bucket(place, fail_fast=recording)
     if re.match(r"[A-Za-z][\w+.-]*://", place):
         raise BadInput(
             f"A store cannot be at a {place.partition(':')[0]}:// address. Give a folder or s3://BUCKET/PREFIX."

@@ -3,13 +3,12 @@
 import functools
 import hashlib
 import hmac
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from ...recorder.gates import file_labels
-from ...recorder.store import DataKey, Row, Store, read_header, read_segments, unpad
+from ...recorder.store import DataKey, Row, Store, unpad, unsealed_chunks
 from ...schemas import Code, Damaged, Failure, File, Recording, Step, Value, expand, unpack, unpack_all
 
 _NEVER = 2**63
@@ -98,7 +97,7 @@ def _fill_file(store: Store, file: File, payload: dict[str, Any], recording: Rec
 def _content(store: Store, name: str, tier: str, sha256: str | None) -> Iterator[bytes]:
     """Any keyring can seal other content under a blob's name, so the seal alone does not show that it is the same."""
     digest = hashlib.sha256()
-    for chunk in open_file(store, name, tier):
+    for chunk in unsealed_chunks(store, name, tier):
         digest.update(chunk)
         yield chunk
     if digest.hexdigest() != sha256:
@@ -119,24 +118,6 @@ def _fill_step(step: Step, payload: dict[str, Any], history: dict[int, Value], r
     if "error" in payload:
         step.error = Failure.restore(payload["error"])
     step.meta |= payload.get("meta", {})
-
-
-def open_file(store: Store, name: str, tier: str) -> Iterator[bytes]:
-    """The content of a blob or a stored twin, which the reader was cleared for as being of this tier."""
-    if not re.fullmatch(r"(blobs|twins)/[^/]+", name):
-        raise Damaged("A run names a file outside the store. Restore the store from a backup.")
-    try:
-        with open(store.folder.path(name), "rb") as file:
-            header = read_header(file, name)
-            # The keyring may hold more than the reader: a low run that names a high file must not get it opened.
-            if not store.tiers.covers(tier, header["tier"]):
-                raise Damaged(
-                    f"{name} is sealed above the tier that its run gives it. Restore the store from a backup."
-                )
-            secret = store.keyring.unwrap(header["tier"], str(header.get("tier_key")), header["wrapped"], name)
-            yield from read_segments(file, DataKey(secret, name))
-    except FileNotFoundError:
-        raise Damaged(f"{name} is missing from the store. Restore it from a backup.") from None
 
 
 def open_detail(store: Store, sealed: bytes, clearance: str | None) -> Value:

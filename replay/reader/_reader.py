@@ -6,12 +6,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ...recorder.store import Location, Row, Snapshot, Store, append_audit, audit, audit_entry, now, open_store, reading
-from ...schemas import Damaged, Recording, Refused, RunSkeleton
+from ...recorder.store import (
+    Location,
+    Row,
+    Snapshot,
+    Store,
+    append_audit,
+    audit,
+    audit_entry,
+    now,
+    open_store,
+    reading,
+    unsealed_chunks,
+)
+from ...schemas import Damaged, Recording, Refused, RunSkeleton, barrier_to_reading
 from . import _listing
 from ._bundle import read_bundle
 from ._listing import Filters
-from ._opening import find_loss, open_detail, open_file, open_run
+from ._opening import find_loss, open_detail, open_run
 from ._twin_files import store_twin, stored_twin
 
 T = TypeVar("T")
@@ -92,7 +104,7 @@ class Reader:
             name, exact = stored_twin(self.store, run, self.clearance)
             if name and (exact or not self.holds_key(run)):
                 self.audit("read", run, subject="twin")
-                twin = read_bundle(io.BytesIO(b"".join(open_file(self.store, name, self.clearance))), name)
+                twin = read_bundle(io.BytesIO(b"".join(unsealed_chunks(self.store, name, self.clearance))), name)
                 twin.run = run
                 return twin
             if self.holds_key(run):
@@ -170,7 +182,7 @@ class Reader:
     def authenticate_file(self, name: str) -> bool:
         """Raises `Damaged` if a blob or twin has been altered. False if the keyring cannot tell."""
         try:
-            for _ in open_file(self.store, name, self.store.tiers.top):
+            for _ in unsealed_chunks(self.store, name, self.store.tiers.top):
                 pass
         except Refused:
             if self.store.keyring.serial is None:
@@ -194,13 +206,21 @@ class Reader:
 
     def withheld(self, run: RunSkeleton) -> str | None:
         """Why the reader gets neither the run nor a twin."""
-        if run.purged_at:
+        barrier = barrier_to_reading(
+            self.store.tiers,
+            self.clearance,
+            tier=run.tier,
+            purged_at=run.purged_at,
+            expires_at=run.expires_at,
+            now=now(),
+        )
+        if barrier == "purged":
             return "This run was purged. Only its skeleton remains."
-        if run.expires_at is not None and run.expires_at <= now():
+        if barrier == "expired":
             return "This run's retention has expired. Only its skeleton can be read."
-        if self.clearance is None:
+        if barrier == "no clearance":
             return "This keyring can record but not read. Ask its issuer for one with a clearance."
-        if not self.is_cleared(run) and self.store.policy.rules(run.tier).lower_readers == "skeleton":
+        if barrier == "clearance too low" and self.store.policy.rules(run.tier).lower_readers == "skeleton":
             return f"The policy gives readers below {run.tier} the skeleton alone. Ask for a {run.tier} clearance."
         return None
 
