@@ -1,0 +1,98 @@
+"""Finds the formats, and asks each in turn whether some bytes or text are its own.
+
+A format is a module of this folder that has `ORDER` and one or both of:
+
+    def read_bytes(data: bytes, reading: Reading) -> Encoded | None
+    def read_text(text: str, reading: Reading) -> Encoded | None
+
+Formats with a lower `ORDER` are asked first. `read_text` is asked about every longer string in a run, so it says no
+quickly, and a module imports its library only once it has said yes.
+"""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from types import ModuleType
+
+from ....schemas import Value, file_type_of
+from ._blanks import blank_file
+from ._tree import Encoded
+
+DEEPEST = 8
+"""Containers inside containers."""
+MOST_BYTES = 1 << 30
+"""Of one file, with all that it unpacks to."""
+
+
+@dataclass
+class _Allowance:
+    left: int = MOST_BYTES
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where some content comes from."""
+
+    name: str | None = field(default=None, repr=False)
+    """Its file's name. None for a value, which must be unmistakable to count as a document."""
+    depth: int = 0
+    _allowance: _Allowance = field(default_factory=_Allowance)
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name or "").suffix.lower()
+
+    @property
+    def room(self) -> int:
+        """How many more bytes may be unpacked. A format that would need more returns `blank`."""
+        return self._allowance.left
+
+    def inside(self, name: str | None) -> "Reading":
+        """For a part of this content, such as a member of an archive."""
+        return Reading(name, self.depth + 1, self._allowance)
+
+    def of_bytes(self, data: bytes) -> Encoded:
+        """Any bytes. Those that no format can read become a blank."""
+        self._allowance.left -= len(data)
+        if self.depth > DEEPEST or self.room < 0:
+            return self.blank(data, f"unpacks to more than {MOST_BYTES >> 20:,} MiB, or {DEEPEST} levels")
+        for module in _formats("read_bytes"):
+            try:
+                found: Encoded | None = module.read_bytes(data, self)
+            except ImportError as error:
+                return self.blank(data, f"needs the package {error.name}, which comes with tracemask[formats]")
+            except Exception:  # Libraries raise all kinds of error for a damaged file, and may quote it.
+                return self.blank(data, "is damaged or encrypted")
+            if found:
+                return found
+        return self.blank(data, "is of a type whose content is not masked")
+
+    def of_text(self, text: str) -> Encoded | None:
+        """None for ordinary text. What is returned writes text."""
+        for module in _formats("read_text") if self.depth <= DEEPEST else ():
+            try:
+                found: Encoded | None = module.read_text(text, self)
+            except Exception:  # It only looked like this format.
+                continue
+            if found:
+                return found
+        return None
+
+    def blank(self, data: bytes, why: str) -> Encoded:
+        return Encoded("blank", None, _constant(blank_file(file_type_of(data[:4096]), len(data))), why)
+
+
+def _constant(data: bytes) -> Callable[[Value], bytes]:
+    return lambda _: data
+
+
+@functools.cache
+def _formats(function: str) -> list[ModuleType]:
+    package = importlib.import_module(__package__)
+    modules = [
+        importlib.import_module(f"{__package__}.{found.name}") for found in pkgutil.iter_modules(package.__path__)
+    ]
+    return sorted((module for module in modules if hasattr(module, function)), key=lambda module: module.ORDER)
