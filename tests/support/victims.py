@@ -14,7 +14,7 @@ import traceback
 from support.stores import echo
 from tracemask.cli import _main
 from tracemask.recorder import record
-from tracemask.recorder.importers.receiver import _serving
+from tracemask.recorder.importers import receiver
 from tracemask.recorder.importers.spans import _intake
 from tracemask.recorder.store import _compaction, _purge, _upkeep  # noqa: F401 (imported once, not in each child)
 
@@ -45,8 +45,8 @@ def act(order, state):
         state[2] = 1
     else:
         if order["role"] == "receiver":
-            serve = _serving.serve
-            _serving.serve = lambda *arguments: (arm(state, order["fatal"]), serve(*arguments))
+            serve = receiver.serve
+            receiver.serve = lambda *arguments: (arm(state, order["fatal"]), serve(*arguments))
         else:
             arm(state, order["fatal"])
         sys.argv[1:] = order["command"]
