@@ -8,25 +8,40 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from ..schemas import Failure, Message, Part, Step, call_part, message
-from .providers import Json, answer_for, api_at
+from .providers import Json, answer_for, api_at, read_chat_message
 
-__all__ = ["ScriptedModel", "calls"]
+__all__ = ["USAGE", "ScriptedModel", "Turn", "calls", "chat_turn"]
 
 Turn = str | int | Part | list[Part | str]
-"""A reply's text or parts, or the HTTP status of an error."""
+"""One reply: a text, a tool call from `calls`, a list of those, or the HTTP status of an error, such as 429."""
 
 USAGE: Json = {"input_tokens": 209, "cached_tokens": 64, "output_tokens": 358, "reasoning_tokens": 166}
+"""The token counts that every scripted reply reports."""
 
 
 def calls(name: str, /, **arguments: Any) -> Part:
-    """A turn that calls a tool."""
+    """A turn in which the model calls the tool `name` with these arguments, such as `calls("add", a=1, b=2)`.
+
+    The arguments must be JSON values. Put several calls in a list to make them in one turn.
+    """
     return call_part(None, name, json.dumps(arguments))
 
 
-class ScriptedModel:
-    """Speaks Chat Completions, Responses and Anthropic Messages, streamed or not.
+def chat_turn(reply: Json) -> Turn:
+    """The turn that repeats an assistant's message from a Chat Completions transcript, tool calls and ids included."""
+    return list(read_chat_message(reply)["parts"])
 
-    `script` is the turns in order, or a function from a request's messages to its turn. Every reply reports `USAGE`.
+
+class ScriptedModel:
+    """A model server on loopback that gives the replies that you script. Use it in a `with` block.
+
+    It speaks Chat Completions, Responses and Anthropic Messages, streamed or not, and takes any key:
+
+        with ScriptedModel([calls("add", a=1, b=2), "It is 3."]) as model:
+            client = openai.OpenAI(base_url=f"{model.url}/v1", api_key="scripted")
+
+    `script` is the turns in order, after which every request gets the status 400. It can also be a function that is
+    given a request's messages and returns the turn. Each message is a dict with a `role` and a list of `parts`.
     """
 
     def __init__(self, script: Iterable[Turn] | Callable[[list[Message]], Turn]) -> None:
@@ -35,19 +50,20 @@ class ScriptedModel:
             script if callable(script) else lambda _: next(turns or iter(()), 400)
         )
         self.requests: list[Json] = []
+        """The JSON body of each request so far."""
         self._lock = threading.Lock()
         model = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                api = api_at(self.path.split("?")[0], body)
+                path = self.path.split("?")[0]
+                api = api_at(path, body)
                 if api is None:
                     self.send_error(404)
                     return
-                answer = answer_for(
-                    model._step(body, api.read_request(body)["messages"]), api, bool(body.get("stream"))
-                )
+                step = model._step(body, api.read_request(body)["messages"])
+                answer = answer_for(step, api, api.asks_for_stream(path, body))
                 self.send_response(answer.status)
                 for name, value in (answer.headers | {"content-length": str(len(answer.body))}).items():
                     self.send_header(name, value)

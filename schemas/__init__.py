@@ -2,7 +2,8 @@
 
 # mypy: implicit-reexport
 from ._access import LOOPBACK_NAMES, is_loopback, site_origin
-from ._documents import LARGEST_DOCUMENT, Document, Place, Unreadable, decode, parse
+from ._compression import BadCompression, Compression, UnpacksTooLarge, decompress
+from ._documents import LARGEST_DOCUMENT, Document, Unreadable, decode, parse
 from ._encodings import TextEncoding, encoding_of, unicode_encoding_of
 from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check_format, problems
 from ._file_types import FileType, file_type_of
@@ -49,6 +50,7 @@ from ._steps import (
     skeleton_token,
 )
 from ._tiers import Tiers, tidy_tier
+from ._toml_lines import Place
 from ._values import (
     Instance,
     Opaque,

@@ -1,22 +1,18 @@
 """Reads manifests and policies as people save them, and knows the line of each field."""
 
+import functools
 import json
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ._encodings import unicode_encoding_of
+from ._toml_lines import Place, toml_lines
 
 LARGEST_DOCUMENT = 16 << 20
-Place = tuple[str | int, ...]
-
-_TOML_TOKEN = re.compile(
-    r"""(?P<header>^[ \t]*\[\[?[ \t]*[\w"'][\w"'. -]*\]\]?[ \t]*(?=\#|$))
-    | (?P<key>(?<![\w-])[\w-]+|"[\w -]+"|'[\w -]+')[ \t]*=
-    | \"\"\"(?:\\.|[^\\])*?\"\"\" | '''.*?''' | "(?:\\.|[^"\\\n])*" | '[^'\n]*' | \#[^\n]* | [][{}]""",
-    re.VERBOSE | re.MULTILINE | re.DOTALL,
-)
+LineFinder = Callable[[], dict[Place, int]]
 
 
 class Unreadable(ValueError):
@@ -26,7 +22,12 @@ class Unreadable(ValueError):
 @dataclass
 class Document:
     data: dict[str, Any] = field(repr=False)
-    lines: dict[Place, int]
+    find_lines: LineFinder = field(default=dict, repr=False)
+    """Called only when a line is asked for, as that takes longer than reading the data."""
+
+    @functools.cached_property
+    def lines(self) -> dict[Place, int]:
+        return self.find_lines()
 
     def line(self, place: Place) -> int | None:
         """The line of a field, or of the nearest thing that holds it."""
@@ -57,14 +58,14 @@ def parse(raw: bytes, suffix: str) -> Document:
         raise Unreadable("it is empty")
     kind = {".toml": "TOML", ".yaml": "YAML", ".yml": "YAML", ".json": "JSON"}.get(suffix.lower()) or _kind_of(text)
     try:
-        data, lines = {"TOML": _toml, "YAML": _yaml, "JSON": _json}[kind](text)
+        data, find_lines = {"TOML": _toml, "YAML": _yaml, "JSON": _json}[kind](text)
     except RecursionError:
         raise Unreadable("it is nested too deeply") from None
     except ValueError as error:
         raise Unreadable(f"it is not valid {kind}: {error}") from None
     if not isinstance(data, dict):
         raise Unreadable("its top level must be a table of named fields")
-    return Document(data, lines)
+    return Document(data, find_lines)
 
 
 def _kind_of(text: str) -> str:
@@ -73,36 +74,11 @@ def _kind_of(text: str) -> str:
     return "YAML" if re.search(r"(?m)^(tier|mounts|version) *:", text) else "TOML"
 
 
-def _toml(text: str) -> tuple[Any, dict[Place, int]]:
-    data = tomllib.loads(text)
-    lines: dict[Place, int] = {}
-    counts: dict[Place, int] = {}
-    table: Place = ()
-    key: Place = ()
-    inside: list[tuple[str, Place]] = []
-    line, counted = 1, 0
-
-    def next_item(array: Place) -> Place:
-        counts[array] = counts.get(array, -1) + 1
-        return (*array, counts[array])
-
-    for token in _TOML_TOKEN.finditer(text):
-        line, counted = line + text.count("\n", counted, token.start()), token.start()
-        if token["header"] and not inside:
-            table = tuple(part.strip(" \t\"'") for part in token[0].strip(" \t[]").split("."))
-            key = table = next_item(table) if "[[" in token[0] else table
-        elif token["key"]:
-            key = (*(inside[-1][1] if inside else table), token["key"].strip("\"'"))
-        elif token[0] in ("[", "{"):
-            key = next_item(inside[-1][1]) if inside and inside[-1][0] == "[" else key
-            inside.append((token[0], key))
-        elif token[0] in ("]", "}"):
-            del inside[-1:]
-        lines.setdefault(key, line)
-    return data, lines
+def _toml(text: str) -> tuple[Any, LineFinder]:
+    return tomllib.loads(text), lambda: toml_lines(text)
 
 
-def _json(text: str) -> tuple[Any, dict[Place, int]]:
+def _json(text: str) -> tuple[Any, LineFinder]:
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
@@ -113,12 +89,13 @@ def _json(text: str) -> tuple[Any, dict[Place, int]]:
 
     data = json.loads(text, object_pairs_hook=once_each)
     try:
+        # JSON is also YAML, whose parser gives line numbers.
         return data, _yaml(text.replace("\t", " "))[1]
     except ValueError:
-        return data, {}
+        return data, dict
 
 
-def _yaml(text: str) -> tuple[Any, dict[Place, int]]:
+def _yaml(text: str) -> tuple[Any, LineFinder]:
     """Every scalar stays text, so that a revision of digits or an owner named `No` keeps its spelling."""
     import yaml
 
@@ -158,4 +135,4 @@ def _yaml(text: str) -> tuple[Any, dict[Place, int]]:
         raise ValueError(f"{error.problem}{where}") from None
     except yaml.YAMLError:
         raise ValueError("it holds a control character") from None
-    return {} if root is None else build(root, ()), lines
+    return {} if root is None else build(root, ()), lambda: lines

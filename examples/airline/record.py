@@ -8,8 +8,7 @@ from pathlib import Path
 import desk
 from agent import support
 
-from tracemask.recorder.providers._openai_chat import read_message
-from tracemask.recorder.testing import ScriptedModel
+from tracemask.recorder.testing import ScriptedModel, chat_turn
 
 MOUNT = """
 [[mounts]]
@@ -23,7 +22,7 @@ owner = "Ana Lim <ana.lim@example.com>"
 
 def next_turn(messages):
     turn = desk.next_message("assistant")
-    return read_message(turn)["parts"] if turn else "Goodbye."
+    return chat_turn(turn) if turn else "Goodbye."
 
 
 def has_failure(run):

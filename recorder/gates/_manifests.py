@@ -121,7 +121,7 @@ def review_manifest(given: Manifest | Path, policy: Policy, content: bytes | Non
     """`content` stands in for the source of a lone mount that is already in memory."""
     if isinstance(given, Manifest):
         check_format("The manifest", given.version, MANIFEST_FORMAT)
-        review, document = Review(None, Path.cwd()), Document(given.model_dump(), {})
+        review, document = Review(None, Path.cwd()), Document(given.model_dump())
     else:
         review, document = Review(given, given.absolute().parent), read_manifest(given)
     _Reviewer(review, document, policy, content).run()

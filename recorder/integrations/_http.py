@@ -31,7 +31,8 @@ class _Attempt:
         if api is None and not request.headers.get("user-agent", "").split("/")[0].endswith(("OpenAI", "Anthropic")):
             return None
         exchange = Exchange(scope, api, request.url.path, dict(request.headers.items()), body)
-        return cls(httpx, request, exchange, api, part_of(body, "stream") is True)
+        stream = api.asks_for_stream(request.url.path, body or {}) if api else part_of(body, "stream") is True
+        return cls(httpx, request, exchange, api, stream)
 
     def answered(self, step: Step) -> Any:
         raised = step.error is not None and step.error.module is not None

@@ -14,9 +14,10 @@ from ...schemas import (
     skeleton_token,
     text_part,
 )
+from ._api import Api, MessageForm, Transcripts
 from ._wire import Json, Reply, arguments_text, content_parts, counts, items, parsed, part_of, request_input
 
-NAME, PROVIDER = "messages", "anthropic"
+_OWN_BLOCKS = ("tool_use", "tool_result", "thinking")
 _REASONS = {"end_turn": "stop", "tool_use": "tool_call", "max_tokens": "length", "refusal": "content_filter"}
 _DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
@@ -144,3 +145,41 @@ def write_events(step: Step) -> list[Any]:
         end = {"stop_reason": body["stop_reason"], "stop_sequence": None}
         events += [{"type": "message_delta", "delta": end, "usage": body["usage"]}, {"type": "message_stop"}]
     return events
+
+
+def _is_endpoint(path: str, body: Json) -> bool:
+    # Clouds that host these models have paths of their own, and name the version in the body.
+    return "messages" in body and "max_tokens" in body and (path.endswith("/messages") or "anthropic_version" in body)
+
+
+def _is_reply(raw: Json) -> bool:
+    return raw.get("type") == "message" and raw.get("role") == "assistant" and isinstance(raw.get("usage"), dict)
+
+
+def _has_own_block(raw: Json) -> bool:
+    return any(block.get("type") in _OWN_BLOCKS for block in items(raw.get("content")))
+
+
+def _read_imported(raw: Json, role: str) -> Message:
+    found = read_message(raw)
+    return found if found["role"] == "tool" else message(role, *found["parts"])
+
+
+API = Api(
+    name="messages",
+    provider="anthropic",
+    rank=3,
+    is_endpoint=_is_endpoint,
+    read_request=read_request,
+    read_reply=read_reply,
+    write_reply=write_reply,
+    gather=gather,
+    write_events=write_events,
+    last_event=rb'"message_stop"',
+    transcripts=Transcripts(
+        origin="anthropic-messages",
+        is_reply=_is_reply,
+        messages=MessageForm(matches=_has_own_block, read=_read_imported),
+        own_fields=("system",),
+    ),
+)

@@ -13,9 +13,9 @@ from ...schemas import (
     skeleton_token,
     text_part,
 )
+from ._api import Api, Transcripts
 from ._wire import Json, Reply, arguments_text, content_parts, counts, items, part_of, request_input
 
-NAME, PROVIDER = "chat", "openai"
 _REASONS = {"tool_calls": "tool_call", "function_call": "tool_call"}
 
 
@@ -137,3 +137,25 @@ def write_events(step: Step) -> list[Any]:
     if "usage" in body:
         events.append(head | {"choices": [], "usage": body["usage"]})
     return events if step.partial else [*events, "[DONE]"]
+
+
+def _is_reply(raw: Json) -> bool:
+    match raw:
+        case {"choices": [{"message": dict()}, *_]}:
+            return True
+    return False
+
+
+API = Api(
+    name="chat",
+    provider="openai",
+    rank=2,
+    is_endpoint=lambda path, body: path.endswith("/chat/completions"),
+    read_request=read_request,
+    read_reply=read_reply,
+    write_reply=write_reply,
+    gather=gather,
+    write_events=write_events,
+    last_event=rb"data: ?\[DONE\]",
+    transcripts=Transcripts(origin="openai-chat", is_reply=_is_reply),
+)

@@ -15,9 +15,10 @@ from ...schemas import (
     skeleton_token,
     text_part,
 )
+from ._api import Api, MessageForm, Transcripts
 from ._wire import Json, Reply, arguments_text, content_parts, counts, items, part_of, request_input
 
-NAME, PROVIDER = "responses", "openai"
+_ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -177,3 +178,31 @@ def write_events(step: Step) -> list[Any]:
     if not step.partial:
         events.append({"type": f"response.{body['status']}", "response": body})
     return [{**event, "sequence_number": number} for number, event in enumerate(events)]
+
+
+def _is_item(raw: Json) -> bool:
+    kind = raw.get("type")
+    is_hosted_tool = "role" not in raw and isinstance(kind, str) and kind.endswith(("_call", "_call_output"))
+    return kind in _ITEMS or is_hosted_tool
+
+
+API = Api(
+    name="responses",
+    provider="openai",
+    rank=1,
+    is_endpoint=lambda path, body: path.endswith("/responses") and ("model" in body or "input" in body),
+    read_request=read_request,
+    read_reply=read_reply,
+    write_reply=write_reply,
+    gather=gather,
+    write_events=write_events,
+    last_event=rb'"response\.(?:completed|incomplete|failed)"',
+    transcripts=Transcripts(
+        origin="openai-responses",
+        is_reply=lambda raw: raw.get("object") == "response" and isinstance(raw.get("output"), list),
+        messages=MessageForm(
+            matches=lambda raw: "role" not in raw and _is_item(raw), read=lambda raw, role: read_items([raw])[0]
+        ),
+        is_item=_is_item,
+    ),
+)

@@ -1,12 +1,11 @@
-"""What the three model APIs have in common. Each translates its requests and replies to and from the step model."""
+"""Helpers that the providers' modules share, for reading and writing JSON bodies."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
-from ...schemas import Part, Step, jsonable, other_part, skeleton_count, text_part
+from ...schemas import Part, jsonable, other_part, skeleton_count, text_part
 
 Json = dict[str, Any]
 # Frameworks make up a new cache key for each run, and it does not change the reply.
@@ -22,29 +21,13 @@ class Reply:
     """An error that came inside a 200 reply."""
 
 
-class Api(Protocol):
-    NAME: str
-    PROVIDER: str
-
-    def read_request(self, body: Json) -> Json:
-        """A model step's input."""
-
-    def read_reply(self, body: Json) -> Reply: ...
-
-    def gather(self, events: list[Any]) -> tuple[Json, bool]:
-        """The reply that a stream's events add up to, and whether the stream reached its end."""
-
-    def write_reply(self, step: Step) -> Json: ...
-
-    def write_events(self, step: Step) -> list[Any]: ...
-
-
 def items(value: Any) -> list[Json]:
     """The objects in what should be a list of objects."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def part_of(value: Any, *path: str) -> Any:
+    """What is under these keys, one inside the other, or None."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -100,20 +83,3 @@ def parsed(text: Any) -> Any:
         return json.loads(text)
     except (TypeError, ValueError, RecursionError):
         return text
-
-
-def read_events(data: bytes) -> list[Any]:
-    """The data of each whole server-sent event."""
-    blocks = re.split(r"\r\n\r\n|\n\n|\r\r", data.decode("utf-8", "replace"))
-    events = []
-    for number, block in enumerate(blocks, 1):
-        lines = [line[5:].removeprefix(" ") for line in re.split(r"\r\n|\n|\r", block) if line.startswith("data:")]
-        event = parsed("\n".join(lines))
-        if lines and (number < len(blocks) or isinstance(event, dict) or event == "[DONE]"):
-            events.append(event)
-    return events
-
-
-def write_event(event: Any) -> bytes:
-    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()

@@ -2,20 +2,28 @@
 
 import re
 import threading
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import zstandard
-
-from ...schemas import UNKNOWN_TOOL, BadInput, Step, parts_of, skeleton_token
-from ..providers import Api, Exchange, Reply, api_at, parsed, read_events
+from ...schemas import (
+    UNKNOWN_TOOL,
+    BadCompression,
+    BadInput,
+    Compression,
+    Step,
+    UnpacksTooLarge,
+    decompress,
+    parts_of,
+    skeleton_token,
+)
+from ..providers import Api, Exchange, Reply, api_at, is_stream, parsed
 from ..seam import Scope
 from ..store import now
 
 LARGEST_BODY = 128 * 2**20
-_LAST_EVENT = re.compile(rb'"(?:response\.(?:completed|incomplete|failed)|message_stop)"|data: ?\[DONE\]')
+# "deflate" reads a gzip header too, and clients mix the two names up.
+_COMPRESSIONS: dict[str, Compression] = {"gzip": "deflate", "x-gzip": "deflate", "deflate": "deflate", "zstd": "zstd"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
@@ -36,7 +44,7 @@ class ModelRequest:
 
 def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | None) -> ModelRequest | None:
     """None for a POST that calls no model. Those are not recorded, as one could be a sign-in."""
-    text = decoded(raw, headers.get("content-encoding"))
+    text = _decompressed(raw, headers.get("content-encoding"))
     # An agent that prints its environment puts its own key in the next prompt.
     for name in _KEY_HEADERS:
         if len(key := headers.get(name, "").rpartition(" ")[2]) >= 16:
@@ -53,20 +61,21 @@ def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | No
         raise BadInput("The request does not have the form of its API, so it was not sent. Correct it.") from None
 
 
-def decoded(data: bytes, encoding: str | None) -> bytes:
+def _decompressed(data: bytes, encoding: str | None) -> bytes:
+    """A body without its Content-Encoding. Of one that is cut off, as much as came."""
     encoding = (encoding or "identity").strip().lower()
+    if encoding != "identity" and encoding not in _COMPRESSIONS:
+        raise BadInput("The body's Content-Encoding cannot be recorded. Use gzip, zstd or none.")
     try:
-        if encoding in ("gzip", "x-gzip", "deflate"):
-            data = zlib.decompressobj(wbits=47).decompress(data, LARGEST_BODY + 1)
-        elif encoding == "zstd":
-            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(LARGEST_BODY + 1)
-        elif encoding != "identity":
-            raise BadInput("The body's Content-Encoding cannot be recorded. Use gzip, zstd or none.")
-    except (zlib.error, zstandard.ZstdError):
+        if encoding != "identity":
+            return decompress(data, _COMPRESSIONS[encoding], LARGEST_BODY)[0]
+        if len(data) <= LARGEST_BODY:
+            return data
+    except BadCompression:
         raise BadInput("The body is not in the Content-Encoding that it names. Correct that header.") from None
-    if len(data) > LARGEST_BODY:
-        raise TooLarge(f"The body is larger than {LARGEST_BODY >> 20} MiB. Send less in one call.")
-    return data
+    except UnpacksTooLarge:
+        pass
+    raise TooLarge(f"The body is larger than {LARGEST_BODY >> 20} MiB. Send less in one call.")
 
 
 class ProxiedCall:
@@ -83,7 +92,7 @@ class ProxiedCall:
         self._on_end = on_end
         self._headers: dict[str, str] = {}
         self._body = bytearray()
-        self._last_event = False
+        self._saw_last_event = False
         self._ending = threading.Lock()
 
     def tool_steps(self) -> list[Step]:
@@ -105,10 +114,15 @@ class ProxiedCall:
         """Keep a piece of the reply. True if it was the last, so that the step can end before the client goes on."""
         if len(self._body) <= LARGEST_BODY:
             self._body += piece
-        if not self._streams():
+        api = self.request.api
+        if not is_stream(api, self._headers):
             return str(len(self._body)) == self._headers.get("content-length")
-        self._last_event = self._last_event or bool(_LAST_EVENT.search(self._body[-len(piece) - 32 :]))
-        return self._last_event and self._body.endswith((b"\n\n", b"\r\n\r\n")) and self._read(bytes(self._body))[1]
+        if api is None:
+            return False
+        self._saw_last_event = self._saw_last_event or bool(re.search(api.last_event, self._body[-len(piece) - 32 :]))
+        if not (self._saw_last_event and self._body.endswith(api.stream_format.event_endings)):
+            return False
+        return api.read_body(bytes(self._body), stream=True)[1]
 
     def end(self, interrupted: BaseException | None = None) -> None:
         with self._ending:
@@ -122,26 +136,14 @@ class ProxiedCall:
                 self._exchange.call.fail(interrupted or ConnectionAbortedError("the client left before the reply"))
             else:
                 try:
-                    body = decoded(bytes(self._body), self._headers.get("content-encoding"))
+                    body = _decompressed(bytes(self._body), self._headers.get("content-encoding"))
                 except BadInput:
                     body = bytes(self._body)
-                self.reply = self._read(body)[0]
+                if api := self.request.api:
+                    self.reply = api.read_body(body, is_stream(api, self._headers))[0]
                 self._exchange.finish(self.status, self._headers, body, interrupted)
             self.failed = self.status is None or self.status >= 400 or bool(interrupted or self.reply.error)
         finally:
             self._body.clear()
             if self._on_end:
                 self._on_end(self)
-
-    def _streams(self) -> bool:
-        return "text/event-stream" in self._headers.get("content-type", "")
-
-    def _read(self, body: bytes) -> tuple[Reply, bool]:
-        api = self.request.api
-        if api is None:
-            return Reply(None), False
-        try:
-            data, whole = api.gather(read_events(body)) if self._streams() else (parsed(body), True)
-            return api.read_reply(data), whole
-        except (AttributeError, KeyError, TypeError):
-            return Reply(None), False

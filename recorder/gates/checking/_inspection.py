@@ -66,14 +66,14 @@ def inspect_file(path: Path) -> Inspection:
         file.seek(0)
         try:
             if file_type == "zip":
-                _zip(file, result)
+                _inspect_zip(file, result)
             elif file_type == "gz":
                 with gzip.open(file) as inner:
-                    _stream(_limited(inner, result), result, "it holds")
+                    _inspect_text(_limited(inner, result), result, "it holds")
             elif file_type == "parquet":
-                _parquet(path, result)
+                _inspect_parquet(path, result)
             else:
-                result.first_line = _stream(iter(lambda: file.read(_CHUNK), b""), result, "it is")
+                result.first_line = _inspect_text(iter(lambda: file.read(_CHUNK), b""), result, "it is")
         except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
             result.skipped.add("it is damaged or encrypted")
     return result
@@ -91,23 +91,25 @@ def _has_room(result: Inspection) -> bool:
     return result.unpacked < MOST_UNPACKED
 
 
-def _zip(file: IO[bytes], result: Inspection) -> None:
+def _inspect_zip(file: IO[bytes], result: Inspection) -> None:
     """This covers every part of a workbook or document, hidden sheets and comments among them."""
     with zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
             with archive.open(member) as inner:
                 chunks = _limited(inner, result)
-                _stream(map(_join_runs, chunks) if member.filename.endswith(".xml") else chunks, result, "it holds")
+                _inspect_text(
+                    map(_join_runs, chunks) if member.filename.endswith(".xml") else chunks, result, "it holds"
+                )
 
 
 def _join_runs(xml: bytes) -> bytes:
-    """Office splits a value wherever its formatting changes."""
+    """Office splits text into runs wherever its formatting changes. This joins them, so that a value is found whole."""
     return re.sub(
         rb"</(?:w:)?t></(?:w:)?r><(?:w:)?r\b(?:[^<]|<(?!/?(?:w:)?[tp][ >])){0,600}<(?:w:)?t\b[^>]*>", b"", xml
     )
 
 
-def _parquet(path: Path, result: Inspection) -> None:
+def _inspect_parquet(path: Path, result: Inspection) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -121,7 +123,7 @@ def _parquet(path: Path, result: Inspection) -> None:
         result.skipped.add("it is damaged or encrypted")
 
 
-def _stream(chunks: Iterator[bytes], result: Inspection, it_is: str) -> dict[str, int]:
+def _inspect_text(chunks: Iterator[bytes], result: Inspection, reason_start: str) -> dict[str, int]:
     first = next(chunks, b"")
     # Every sign is ASCII, so a code page need not be told from UTF-8.
     encoding = unicode_encoding_of(first).name
@@ -129,7 +131,7 @@ def _stream(chunks: Iterator[bytes], result: Inspection, it_is: str) -> dict[str
     sample = first[:8192].decode(encoding, "replace")
     opaque = _UNREADABLE_TYPES.get(file_type_of(first))
     if opaque or len(re.findall("[\x00-\x08\x0e-\x1a]", sample)) > len(sample) // 100:
-        result.skipped.add(f"{it_is} {opaque or 'binary data'}")
+        result.skipped.add(f"{reason_start} {opaque or 'binary data'}")
         return {}
 
     def texts() -> Iterator[str]:

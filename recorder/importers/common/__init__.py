@@ -3,7 +3,6 @@
 # mypy: implicit-reexport
 from ._any_messages import (
     has_message,
-    is_anthropic,
     is_item,
     read_message,
     read_messages,
@@ -12,7 +11,7 @@ from ._any_messages import (
     system_messages,
 )
 from ._costs import add_cost
-from ._decoding import LARGEST_FILE, TooLarge, decode_text, gunzip, json_values, structured, too_deep
+from ._decoding import LARGEST_FILE, TooLarge, decode_text, json_values, structured, too_deep, unpacked
 from ._fields import Attributes, is_credential, mapping, moment, text, whole_number, without_credentials
 from ._target import Batch, Stored, Target, TargetLabels, content_id, stored_runs
 from ._tool_calls import ToolNames, answer, declared_names, latest_exchanges, matching, tool_step

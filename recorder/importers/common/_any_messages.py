@@ -3,7 +3,7 @@
 from typing import Any
 
 from ....schemas import Message, Part, call_part, message, other_part, response_part, text_part
-from ...providers import Json, anthropic, content_parts, items, openai_chat, openai_responses
+from ...providers import Json, content_parts, items, read_chat_message, transcript_forms
 from ._decoding import structured
 from ._fields import mapping, text
 
@@ -17,8 +17,6 @@ _ROLES = {
     "function": "tool",
 }
 _BODY = frozenset(["content", "parts", "tool_calls", "function_call"])
-_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
-RESPONSES_ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
 
 
 def role_of(name: Any, default: str = "user") -> str:
@@ -26,30 +24,22 @@ def role_of(name: Any, default: str = "user") -> str:
 
 
 def is_item(raw: Any) -> bool:
-    """A message, or one of the Responses API's items that have no role."""
+    """A message, or a part of a conversation that has no role, such as a tool call in the Responses API."""
     return isinstance(raw, dict) and (
-        isinstance(raw.get("role"), str) or raw.get("type") in RESPONSES_ITEMS or _is_hosted_call(raw)
+        isinstance(raw.get("role"), str) or any(form.is_item(raw) for form in transcript_forms())
     )
 
 
 def has_message(entries: list[Any]) -> bool:
-    """A table of people can have a `role` column too."""
+    """Whether any entry is really a message. A `role` is not enough, as a table of people can have one too."""
     return any(
         "role" not in raw or (text(raw["role"]).lower() in (*_ROLES, "user", "human") and not _BODY.isdisjoint(raw))
         for raw in entries
     )
 
 
-def _is_hosted_call(raw: Json) -> bool:
-    return "role" not in raw and text(raw.get("type")).endswith(("_call", "_call_output"))
-
-
-def is_anthropic(raw: Json) -> bool:
-    return any(block.get("type") in _ANTHROPIC_BLOCKS for block in items(raw.get("content")))
-
-
 def read_messages(raw: Any, default_role: str = "user") -> list[Message]:
-    """GenAI, Gemini, OpenAI chat, Responses and Anthropic messages, in any mix."""
+    """Messages in the GenAI conventions' form, Gemini's or any provider's, in any mix."""
     if isinstance(raw, str):
         return [message(default_role, raw)]
     messages: list[Message] = []
@@ -72,13 +62,12 @@ def read_message(raw: Any, default_role: str = "user") -> Message:
     role = role_of(raw.get("role"), default_role)
     if isinstance(raw.get("parts"), list):
         return with_parts(role, [read_part(part) for part in raw["parts"]])
-    if "role" not in raw and is_item(raw):
-        return openai_responses.read_items([raw])[0]
-    if is_anthropic(raw):
-        return with_parts(role, anthropic.read_message(raw)["parts"])
+    for form in transcript_forms():
+        if form.messages and form.messages.matches(raw):
+            return form.messages.read(raw, role)
     if "role" not in raw and _BODY.isdisjoint(raw):
         return message(role, other_part(raw))
-    return openai_chat.read_message({"tool_call_id": raw.get("id"), **raw, "role": role})
+    return read_chat_message({"tool_call_id": raw.get("id"), **raw, "role": role})
 
 
 def with_parts(role: str, parts: list[Part]) -> Message:

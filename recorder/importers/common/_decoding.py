@@ -1,15 +1,12 @@
 """From a file's bytes to JSON values, for files as people save them."""
 
 import codecs
-import gzip
-import io
 import json
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from ....schemas import BadInput, unicode_encoding_of
+from ....schemas import BadCompression, BadInput, Compression, UnpacksTooLarge, decompress, unicode_encoding_of
 
 LARGEST_FILE = 512 << 20
 DEEPEST = 100
@@ -28,29 +25,19 @@ class TooLarge(BadInput):
     """Past a limit on size."""
 
 
-def gunzip(data: bytes, limit: int, cut_off: Warn | None = None) -> bytes:
-    """Without `cut_off`, a stream that ends early is an error."""
-
-    def pieces() -> Iterator[bytes]:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while piece := file.read1(1 << 20):
-                yield piece
-
-    size = 0
+def unpacked(data: bytes, compression: Compression, limit: int, warn: Warn | None = None) -> bytes:
+    """Data that is cut off is an error, unless there is a `warn` to report it to."""
     try:
-        # Measured before it is kept, so that a small file cannot fill the memory.
-        for piece in pieces():
-            size += len(piece)
-            if size > limit:
-                raise TooLarge(f"it unpacks to more than {limit >> 20} MB. Split it into smaller pieces.")
-    except EOFError:
-        if cut_off is None:
-            raise BadInput("its gzip data is cut off. Send it again.") from None
-        cut_off("its gzip data is cut off, so only the start was read.")
-    except (OSError, zlib.error):
-        raise BadInput("its gzip data is damaged. Use a good copy.") from None
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        return file.read(size)
+        content, cut_off = decompress(data, compression, limit)
+    except UnpacksTooLarge:
+        raise TooLarge(f"it unpacks to more than {limit >> 20} MB. Split it into smaller pieces.") from None
+    except BadCompression:
+        raise BadInput(f"its {compression} data is damaged. Use a good copy.") from None
+    if cut_off:
+        if warn is None:
+            raise BadInput(f"its {compression} data is cut off. Send it again.")
+        warn(f"its {compression} data is cut off, so only the start was read.")
+    return content
 
 
 def decode_text(data: bytes) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....schemas import BadInput, file_type_of, pack
-from ..common import LARGEST_FILE, decode_text, gunzip, json_values
+from ..common import LARGEST_FILE, decode_text, json_values, unpacked
 from ..spans import (
     Arrival,
     Span,
@@ -48,7 +48,7 @@ def read_contents(data: bytes) -> Contents:
     """An error's message goes after the file's name and a colon."""
     contents = Contents()
     if file_type_of(data) == "gz":
-        data = gunzip(data, LARGEST_FILE, contents.warnings.append)
+        data = unpacked(data, "gzip", LARGEST_FILE, contents.warnings.append)
     if traces := _protobuf(data, contents):
         contents.origin, contents.found = "otlp", list(traces)
         return contents
@@ -62,7 +62,7 @@ def read_contents(data: bytes) -> Contents:
         raise
     if not text.strip().strip("\ufeff").strip():
         raise NoRuns("it is empty. Check that the export finished.")
-    # Its requests and replies would pass for JSON among other lines, and be torn into separate runs.
+    # A cassette is YAML with JSON bodies inside. Read as JSON among other lines, each body would become its own run.
     if _CASSETTE.search(text, 0, 1024):
         raise NoRuns(f"it is a cassette of HTTP exchanges, which tracemask does not read. Give {_KNOWN}.")
     _read_values(json_values(text, contents.warnings.append), contents)

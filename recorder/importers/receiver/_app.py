@@ -5,7 +5,6 @@ import contextlib
 import hmac
 import itertools
 import json
-import zlib
 from collections.abc import AsyncIterator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ....schemas import BadInput, cause_of
 from ...store import log
-from ..common import Attributes, TargetLabels, TooLarge, gunzip, too_deep
+from ..common import Attributes, TargetLabels, TooLarge, too_deep, unpacked
 from ..spans import Intake, Outcome, Span, is_console_span, is_jaeger, json_spans, protobuf_spans
 
 LARGEST_BODY = 64 << 20
@@ -158,7 +157,7 @@ def _spans(pieces: list[bytes], form: str, encoding: str) -> Iterable[Span]:
     body = b"".join(pieces)
     pieces.clear()
     if encoding in ("gzip", "deflate"):
-        body = gunzip(body, LARGEST_BODY) if encoding == "gzip" else _inflate(body)
+        body = unpacked(body, "gzip" if encoding == "gzip" else "deflate", LARGEST_BODY)
     found = protobuf_spans(body) if form == _PROTOBUF else json_spans(_envelope(body))
     spans = list(itertools.islice(found, MOST_SPANS + 1))
     if len(spans) > MOST_SPANS:
@@ -179,17 +178,6 @@ def _envelope(body: bytes) -> Attributes:
         # As unknown fields are ignored, these would be acknowledged and not stored.
         raise BadInput("its spans are not in OTLP's form. Use `tracemask import` for this format.")
     return envelope
-
-
-def _inflate(body: bytes) -> bytes:
-    stream = zlib.decompressobj()
-    with contextlib.suppress(zlib.error):
-        data = stream.decompress(body, LARGEST_BODY + 1)
-        if len(data) > LARGEST_BODY:
-            raise TooLarge(f"it unpacks to more than {LARGEST_BODY >> 20} MB. Send smaller batches.")
-        if stream.eof:
-            return data
-    raise BadInput("its deflate data is damaged. Send it again.")
 
 
 def _accepted(outcome: Outcome, form: str) -> Response:

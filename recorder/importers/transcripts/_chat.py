@@ -1,16 +1,15 @@
-"""Transcripts: OpenAI and Anthropic message lists, and the objects that their APIs take and return."""
+"""Transcripts: lists of messages, and the objects that the model APIs take and return."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from ....schemas import Failure, Message, Part, Step, message, messages_of, pack, skeleton_token
-from ...providers import Api, Json, anthropic, items, openai_chat, openai_responses
+from ...providers import Api, Json, api_of_reply, apis, items, openai_chat, openai_responses
 from ..common import (
     ToolNames,
     answer,
     declared_names,
     has_message,
-    is_anthropic,
     is_item,
     mapping,
     matching,
@@ -37,20 +36,8 @@ class Transcript:
     """What stood beside the list."""
 
 
-def _api(raw: Any) -> Api | None:
-    """The API that this is a whole reply of."""
-    match raw:
-        case {"object": "response", "output": list()}:
-            return openai_responses
-        case {"choices": [{"message": dict()}, *_]}:
-            return openai_chat
-        case {"type": "message", "role": "assistant", "usage": dict()}:
-            return anthropic
-    return None
-
-
 def _is_entry(raw: Any) -> bool:
-    return is_item(raw) or _api(raw) is not None
+    return is_item(raw) or api_of_reply(raw) is not None
 
 
 def _is_list(value: Any) -> bool:
@@ -65,7 +52,7 @@ def _transcript(value: Any) -> Transcript | None:
     # A logged exchange, or a line of a batch's input or output.
     request = next((value[key] for key in _REQUESTS if isinstance(value.get(key), dict)), None)
     outcome = mapping(value.get("response") or value.get("result"))
-    reply = next((r for r in (outcome, outcome.get("body"), outcome.get("message")) if _api(r)), None)
+    reply = next((r for r in (outcome, outcome.get("body"), outcome.get("message")) if api_of_reply(r)), None)
     fields = {k: v for k, v in (value | (request or {})).items() if v is not request and v is not outcome}
     fields |= {"response": outcome} if outcome and not reply else {}
     keys = [*(key for key in _LISTS if key in fields), *fields]
@@ -106,7 +93,7 @@ def _wrapped_list(value: Json) -> list[Any] | None:
 
 def _conversations(transcript: Transcript) -> list[Transcript]:
     """Replies with no prompts between them are runs of their own, unless each names the one before it."""
-    if len(transcript.listed) < 2 or not all(map(_api, transcript.listed)):
+    if len(transcript.listed) < 2 or not all(map(api_of_reply, transcript.listed)):
         return [transcript]
     found: list[Transcript] = []
     by_id: dict[str, Transcript] = {}
@@ -135,7 +122,7 @@ def read_transcripts(found: list[Transcript]) -> list[ImportedRun]:
 class _Run:
     def __init__(self, transcript: Transcript) -> None:
         listed, fields = transcript.listed, dict(transcript.fields)
-        first: Json = next((raw for raw in listed if _api(raw) is openai_responses), {})
+        first: Json = next((raw for raw in listed if api_of_reply(raw) is openai_responses), {})
         system = fields.pop("system", None) or fields.pop("instructions", None) or first.get("instructions")
         self._tools = read_tools(structured(fields.pop("tools", None)) or fields.pop("functions", None))
         self._model = skeleton_token(fields.get("model"))
@@ -149,7 +136,7 @@ class _Run:
         plain: list[Any] = []
         ended: list[Any] = [*listed, None]
         for raw in ended:
-            if (api := _api(raw)) or raw is None:
+            if (api := api_of_reply(raw)) or raw is None:
                 for item in read_messages(plain):
                     self._add(item, Step(step_id="", kind="model", name="", status="ok"))
                 plain = []
@@ -170,7 +157,7 @@ class _Run:
     def _add_reply(self, api: Api, raw: Json) -> None:
         choices = [choice for choice in items(raw.get("choices")) if isinstance(choice.get("message"), dict)]
         reply = api.read_reply(raw | {"choices": choices, "usage": _whole_counts(raw.get("usage"))})
-        step = Step(step_id="", kind="model", name="", status="ok", provider=api.PROVIDER, **reply.skeleton)
+        step = Step(step_id="", kind="model", name="", status="ok", provider=api.provider, **reply.skeleton)
         created = whole_number(raw.get("created_at") or raw.get("created")) or 0
         # The APIs give seconds. Some gateways log milliseconds.
         step.started_at = moment(created * 10**6) or moment(created * 1000)
@@ -216,9 +203,13 @@ def _whole_counts(usage: Any) -> Any:
 
 
 def _origin(transcript: Transcript) -> str:
-    listed = transcript.listed
-    if any(_api(raw) is openai_responses or ("role" not in raw and not _api(raw)) for raw in listed):
-        return "openai-responses"
-    if "system" in transcript.fields or any(is_anthropic(raw) or _api(raw) is anthropic for raw in listed):
-        return "anthropic-messages"
-    return "openai-chat"
+    """Other APIs borrow the form of Chat Completions, so that is the origin only if no other API left a sign."""
+    for api in apis():
+        if api is openai_chat or (form := api.transcripts) is None:
+            continue
+        if any(name in transcript.fields for name in form.own_fields) or any(
+            api_of_reply(raw) is api or (form.messages and form.messages.matches(raw)) for raw in transcript.listed
+        ):
+            return form.origin
+    assert openai_chat.transcripts
+    return openai_chat.transcripts.origin
