@@ -1,4 +1,4 @@
-"""What runs on every click: who is this, which page do they want, and what if it fails."""
+"""Runs on every click: identifies the person, shows the page that they asked for, and handles its errors."""
 
 import base64
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from ._compare_page import compare_page
 from ._dom import Child, asset, h, show
 from ._failures_page import failures_page
 from ._logs import log_failure
-from ._parts import empty, icon, notice, tabs, tier_pill, worded
+from ._parts import empty, icon, notice, tabs, tier_pill, with_code_spans
 from ._run_page import run_page
 from ._runs_page import runs_page
 from ._signin import NoAccess, Person, Site
@@ -37,7 +37,7 @@ def show_page(site: Site) -> None:
         store = site.current()
         person = _person(site, store)
     except Exception as error:
-        # Nobody is known yet, so not even the cause is shown.
+        # The person is not identified yet, so the cause goes only to the log.
         log_failure(error)
         st.session_state.clear()
         show("problem", empty("error", "The viewer cannot sign anyone in at the moment", "Its log says why."))
@@ -50,12 +50,15 @@ def show_page(site: Site) -> None:
         page = page if page in _PAGES else ""
         _sidebar(visit, page)
         opened = not page and visit.params.get("run")
-        # A key for each page, so that nothing of the last one lingers while the next one loads.
+        # Each page has its own key, or Streamlit would keep showing the last page while the next one loads.
         with st.container(key=f"page-{'run' if opened else page}"):
             (run_page if opened else _PAGES[page][2])(visit)
     except TracemaskError as error:
         title = "Refused." if isinstance(error, Refused) else "That cannot be shown."
-        show("problem", notice("bad", "error", title, worded(str(error)), " ", h("a", "Back to the runs", href="/?")))
+        show(
+            "problem",
+            notice("bad", "error", title, with_code_spans(str(error)), " ", h("a", "Back to the runs", href="/?")),
+        )
     except Exception as error:
         show("problem", notice("bad", "error", None, log_failure(error)))
 

@@ -23,7 +23,7 @@ def compare_page(visit: Visit) -> None:
         return
     left, right = visit.recording(first, "run"), visit.recording(second, "other run")
     key = [(state_of(recording.run), id(recording)) for recording in (left, right)]
-    # With the recordings, so that their ids cannot be reused.
+    # The key holds the recordings' id(). They are cached too, so that Python cannot reuse those ids.
     pairs = visit.remember("pairs", tuple(key), lambda: (align(left, right), left, right))[0]
     summaries = h("div.sides-by-side.compared", (_summary(visit, recording) for recording in (left, right)))
     show("compare-body", summaries, _steps(visit, pairs, left.masked or right.masked))
@@ -60,7 +60,7 @@ def _summary(visit: Visit, recording: Recording) -> Node:
     return h("div.card", h("header", link, run_status(run)), body)
 
 
-def _either(pair: Pair) -> Step:
+def _left_or_right(pair: Pair) -> Step:
     step = pair.left or pair.right
     assert step is not None
     return step
@@ -80,7 +80,7 @@ def _steps(visit: Visit, pairs: list[Pair], masked: bool) -> Child:
         pair = pairs[number]
         mark = "differs" if pair.left and pair.right else "first only" if pair.left else "second only"
         return step_row(
-            _either(pair), pair.depth, href(number), number == current, pair.difference and pill(mark, "warn")
+            _left_or_right(pair), pair.depth, href(number), number == current, pair.difference and pill(mark, "warn")
         )
 
     sides = [
@@ -92,6 +92,6 @@ def _steps(visit: Visit, pairs: list[Pair], masked: bool) -> Child:
         side_by_side(sides[0], sides[1], chosen.difference),
         limit if masked else changed_lines(chosen.left, chosen.right),
     ]
-    head = h("header", step_title(_either(chosen)), stepper(len(pairs), current, href))
+    head = h("header", step_title(_left_or_right(chosen)), stepper(len(pairs), current, href))
     listing = step_list(f"{len(differing):,} of {counted(len(pairs), 'step')} differ", len(pairs), current, row, href)
     return h("div.split.slim", listing, h("div.card.detail", head, h("div.body", body)))

@@ -21,7 +21,7 @@ _UNSEEN = re.compile("([\x00-\x08\x0b-\x1f\x7f-\xa0\xad\u200b\u202a-\u202e\u2060
 
 
 class Node:
-    """An element. It is not a list, so no value from a run can pass for one."""
+    """An HTML element. It has its own class, so that a list from a run's data is never rendered as an element."""
 
     __slots__ = ("parts",)
 
@@ -52,7 +52,7 @@ def _flat(children: Iterable[Child]) -> list[Any]:
 
 
 def _visible(text: str) -> list[Any]:
-    """Invisible characters are often the bug, and some can reorder the text around them."""
+    """Escapes invisible characters: they are often the bug, and some can reorder the text around them."""
     return [
         ["span", {"class": "unseen"}, piece.encode("unicode_escape").decode()] if index % 2 else piece
         for index, piece in enumerate(_UNSEEN.split(text))

@@ -90,7 +90,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
             return _listen(host, 0)
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise BadInput(f"The viewer cannot listen on {host} ({cause}). Choose another --port or --host.") from None
-    # Connections inherit this. Without it each click waits for the browser's delayed acknowledgement.
+    # Accepted connections inherit TCP_NODELAY. Without it, each click waits for a delayed TCP acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -128,7 +128,7 @@ def _server(site: Site, host: str, port: int) -> Any:
     strip_exceptions_from_logs()
     load_config_options(streamlit_options(site.url, host, port))
     app = st.App(functools.partial(show_page, site), routes=routes(site), secrets=auth)
-    # An access log would hold the links' tokens.
+    # The access log is off, because sign-in links have a token in their URL.
     config = uvicorn.Config(Guard(app, site.url), log_level="error", access_log=False, timeout_graceful_shutdown=2)
     return uvicorn.Server(config)
 

@@ -8,7 +8,7 @@ from ..recorder.store import log, new_id
 from ..schemas import TracemaskError
 
 
-def _described(error: BaseException) -> str:
+def _class_and_place(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-8:]
     return type(error).__name__ + "".join(f"\n  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames)
 
@@ -19,7 +19,7 @@ def log_failure(error: BaseException) -> str:
         log.warning("tracemask: %s", ascii(str(error))[1:-1])
         return str(error)
     reference = new_id(8)
-    log.error("tracemask: internal error %s: %s", reference, _described(error))
+    log.error("tracemask: internal error %s: %s", reference, _class_and_place(error))
     return (
         f"Internal error ({type(error).__name__}). The viewer's log has its place under {reference}; please report it."
     )
@@ -36,7 +36,7 @@ def strip_exceptions_from_logs() -> None:
         if isinstance(made.msg, BaseException):
             made.msg = type(made.msg).__name__
         if made.exc_info and made.exc_info[1]:
-            made.exc_text, made.exc_info = _described(made.exc_info[1]), None
+            made.exc_text, made.exc_info = _class_and_place(made.exc_info[1]), None
         return made
 
     logging.setLogRecordFactory(record)

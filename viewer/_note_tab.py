@@ -6,7 +6,7 @@ from ..recorder.store import POLICY_FILE
 from ..replay.export.notes import Draft, Published, publish_note
 from ..schemas import BadInput, Recording, Refused
 from ._dom import Child, h, send_file, show
-from ._parts import command, empty, facts, mono, notice, section, worded
+from ._parts import command, empty, facts, mono, notice, section, with_code_spans
 from ._visit import Visit
 
 _DOWNLOAD = ""
@@ -23,7 +23,7 @@ _LIMITS = (
 def note_tab(visit: Visit, recording: Recording) -> None:
     run, store = recording.run, visit.store
     if recording.view == "skeleton":
-        show("run-body", empty("lock", "Nothing to publish", worded(recording.notice)))
+        show("run-body", empty("lock", "Nothing to publish", with_code_spans(recording.notice)))
         return
     places = {_DOWNLOAD: f"Download ({store.tiers.lowest})"}
     places |= {name: f"{name} ({place.tier})" for name, place in store.policy.destinations.items() if not place.otlp}
@@ -52,12 +52,12 @@ def note_tab(visit: Visit, recording: Recording) -> None:
         try:
             draft = Draft(title=title, text=text, limitations=limitations, author=name)
             runs = [run.run_id, *more.replace(",", " ").split()]
-            # Only a name from the policy: other text would be taken for a path on the server.
+            # `to` must be a destination's name from the policy. Other text would be used as a path on the server.
             published = publish_note(visit.reader, runs, to or None, draft, masked=masked)
         except (BadInput, Refused) as refusal:
             reason = str(refusal).replace("with --masked", "by ticking “Mask the values”")
             reason = reason.replace(str(store.keyring.folder / POLICY_FILE), "the policy")
-            outcome = notice("bad", "block", "Not published.", worded(reason))
+            outcome = notice("bad", "block", "Not published.", with_code_spans(reason))
         else:
             outcome = _receipt(published)
             if to == _DOWNLOAD:

@@ -70,7 +70,7 @@ def notice(tone: str, symbol: str, title: Child, *text: Child) -> Node:
 
 
 def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
-    """Says whether the values are real."""
+    """The banner that says whether the values are real or mocks."""
     who = "Previewing as" if visit.previewing else "Your clearance"
     sides = h("span.sides", "Run ", tier_pill(visit, recording.run.tier), f" {who} ", tier_pill(visit, visit.clearance))
     if recording.view == "real":
@@ -80,7 +80,7 @@ def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
         text = "Same steps, made-up values: the run's twin."
     else:
         tone, symbol, title, text = "plain", "lock", "Skeleton only.", recording.notice or ""
-    words = h("div", h("strong", title), " ", None if brief else worded(text))
+    words = h("div", h("strong", title), " ", None if brief else with_code_spans(text))
     return h(f"div.notice.banner.{tone}", icon(symbol), words, sides, role="status")
 
 
@@ -118,7 +118,7 @@ def mono(text: str | None) -> Child:
     return text and h("code", text)
 
 
-def worded(text: str | None) -> Child:
+def with_code_spans(text: str | None) -> Child:
     """A message that was written for a terminal, with its `commands` set as code."""
     pieces = re.split("`([^`]+)`", text or "")
     return [mono(piece) if number % 2 else piece for number, piece in enumerate(pieces)]

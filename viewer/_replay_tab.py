@@ -10,7 +10,7 @@ from ..replay.reader import write_bundle
 from ..schemas import BadInput, Recording
 from ._dom import Child, Node, h, send_file, show
 from ._jobs import ReplayJob
-from ._parts import command, empty, facts, icon, notice, pill, section, worded
+from ._parts import command, empty, facts, icon, notice, pill, section, with_code_spans
 from ._sides import changed_lines, side, side_by_side
 from ._steps import step_title
 from ._timeline import step_list, step_row, stepper
@@ -47,18 +47,18 @@ def replay_button(visit: Visit, recording: Recording) -> None:
 def replay_tab(visit: Visit, recording: Recording) -> None:
     job: ReplayJob | None = visit.recall(f"replay {recording.run.run_id}", state_of(recording.run))
     if job is None or recording.view == "skeleton":
-        show("run-body", _invitation(visit, recording))
+        show("run-body", _before_replay(visit, recording))
     elif not job.done.is_set():
-        doing = [h("h2", job.doing), h("p", worded(_what_happens(visit, recording)))]
+        doing = [h("h2", job.doing), h("p", with_code_spans(_what_happens(visit, recording)))]
         show("run-body", h("div.empty", h("span.spinner"), doing))
         job.done.wait(1)
-        # A whole rerun, so that the sign-in is checked again before the result is shown.
+        # Rerun the whole page, so that the sign-in is checked again before the result is shown.
         st.rerun()
     elif job.result is None:
-        show("run-body", notice("bad", "error", "The replay could not run.", worded(job.problem)))
+        show("run-body", notice("bad", "error", "The replay could not run.", with_code_spans(job.problem)))
     else:
         if not job.seen and recording.masked:
-            # The search may have stored a better twin than the first draw that the other tabs hold.
+            # The replay may have stored a better twin, so drop the cached one that the other tabs show.
             visit.forget("run")
         job.seen = True
         show("run-body", _verdict(visit, job.result), _steps(visit, job.result))
@@ -80,10 +80,10 @@ def _what_happens(visit: Visit, recording: Recording) -> str:
     )
 
 
-def _invitation(visit: Visit, recording: Recording) -> Node:
+def _before_replay(visit: Visit, recording: Recording) -> Node:
     if recording.view == "skeleton":
-        return empty("lock", "Nothing to replay", worded(recording.notice))
-    return empty("play_circle", "Press Replay, at the top right", worded(_what_happens(visit, recording)))
+        return empty("lock", "Nothing to replay", with_code_spans(recording.notice))
+    return empty("play_circle", "Press Replay, at the top right", with_code_spans(_what_happens(visit, recording)))
 
 
 def _verdict(visit: Visit, replay: Replay) -> Node:
@@ -165,13 +165,13 @@ def _footer(visit: Visit, replay: Replay) -> None:
         wanted = st.button("Download the bundle", icon=":material/download:", key="bundle")
         show("bundle-command", command(f"tracemask replay {name} --pdb"))
     if wanted:
-        bundle = _Capped(f"tracemask twin {run.run_id[:8]} --as {visit.clearance} -o {name}")
+        bundle = _SizeLimitedBuffer(f"tracemask twin {run.run_id[:8]} --as {visit.clearance} -o {name}")
         write_bundle(replay.recording, bundle)
         visit.reader.audit("bundle", run, subject=replay.recording.view)
         send_file(name, bundle.getvalue())
 
 
-class _Capped(io.BytesIO):
+class _SizeLimitedBuffer(io.BytesIO):
     def __init__(self, remedy: str) -> None:
         super().__init__()
         self.remedy = remedy

@@ -56,7 +56,7 @@ def runs_page(visit: Visit) -> None:
         show("runs-body", _first_run(visit))
         return
     with toolbar:
-        # Kept out of the address, and so out of the browser's history: what is looked for may be a secret.
+        # The search text may be a secret, so it is kept out of the URL and the browser's history.
         text = st.text_input(
             "Search",
             key="search",
@@ -85,7 +85,7 @@ def runs_page(visit: Visit) -> None:
 def _filters(visit: Visit) -> Filters:
     shown = choice(visit, "Show", "show", {"all": "All", "failed": "Failed"})
     days = period(visit)
-    # Only when it is open, because listing the names reads the whole store.
+    # The filters are built only while the popover is open, because listing the names reads the whole store.
     more = st.popover("Filters", icon=":material/filter_list:", key="filters", on_change="rerun")
     if more.open:
         with more:

@@ -1,4 +1,4 @@
-"""Decides who is looking. A sign-in says which credential was shown; what that grants is looked up on each click."""
+"""Identifies the person. A sign-in stores only their credential; their clearance is looked up on each click."""
 
 import dataclasses
 import secrets
@@ -26,7 +26,7 @@ class Person:
 
 
 class NoAccess(Refused):
-    """Why a sign-in no longer, or never, gave access."""
+    """A sign-in gives no access. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Site:
         return token
 
     def single_use(self, token: str) -> str:
-        """A stand-in for a browser's command line, which other users of the machine can read."""
+        """A token that works once. It goes on the browser's command line, which other local users can read."""
         once = new_token()
         self._once[digest(once)] = digest(token)
         return once
@@ -82,9 +82,9 @@ class Site:
         """The value of the browser's cookie, or None for a token that grants nothing."""
         store, credential = self.current(), self._once.pop(digest(token), digest(token))
         try:
-            person = self._holder(store, credential)
+            person = self._person_with_token(store, credential)
         except NoAccess:
-            # Anyone can fail to sign in, and must not be able to fill the disk that way.
+            # Failed sign-ins are audited at a limited rate, or anyone could fill the disk with them.
             if time.monotonic() >= self._quiet_until:
                 self._quiet_until = time.monotonic() + _QUIET_SECONDS
                 audit(store, "sign in", decision="refused", who="(unknown)", subject="token")
@@ -115,25 +115,25 @@ class Site:
             try:
                 if found.until <= time.time():
                     raise NoAccess("Your sign-in has expired. Sign in again.")
-                return self._holder(store, found.credential)
+                return self._person_with_token(store, found.credential)
             except NoAccess:
                 if not claims:
                     raise
-        return self._claimant(store, claims) if claims else None
+        return self._person_from_oidc(store, claims) if claims else None
 
-    def _holder(self, store: Store, credential: str) -> Person:
+    def _person_with_token(self, store: Store, credential: str) -> Person:
         if link := self._links.get(credential):
-            # Whoever started the viewer can run `tracemask audit` with the same keyring.
+            # Whoever started the viewer may see the audit trail, since they can run `tracemask audit`.
             return self._person(store, *link, "link", link[1] == self.ceiling)
         user = next((user for user in read_users(store) if user.token_sha256 == credential), None)
         if user is None or user.expired:
             raise NoAccess("Your token has expired or was withdrawn. Ask whoever runs this viewer for a new one.")
         return self._person(store, user.name, user.clearance, "token", store.policy.viewer.may_audit(user.name))
 
-    def _claimant(self, store: Store, claims: Mapping[str, object]) -> Person:
+    def _person_from_oidc(self, store: Store, claims: Mapping[str, object]) -> Person:
         access, expiry = store.policy.viewer, claims.get("exp")
         oidc = access.oidc
-        # Streamlit's cookie outlives the ID token by weeks.
+        # Check the ID token's expiry here, because Streamlit's cookie lasts weeks longer.
         current = isinstance(expiry, int | float) and expiry > time.time()
         if oidc is None or not current or str(claims.get("iss")).rstrip("/") != oidc.issuer:
             raise NoAccess("Your sign-in has expired. Sign in again.")

@@ -1,4 +1,4 @@
-"""All that someone without access sees. It says nothing of the store."""
+"""The only page for someone without access. It reveals nothing about the store."""
 
 import streamlit as st
 

@@ -18,7 +18,7 @@ _OURS = ("wire", "protocol", "lane", "prompt_sha256")
 
 
 def conversation_in(value: Value) -> list[Message]:
-    """The messages, if the value has the form of a model's input or output. A tool's can look nearly like it."""
+    """The messages in a model's input or output. The form is checked, as a tool's value can look similar."""
     found = messages_of(value)
     formed = all(
         isinstance(item, dict)

@@ -41,7 +41,7 @@ def stepper(total: int, current: int, href: Callable[[int], str]) -> Node:
     )
 
 
-def _gist(step: Step) -> str:
+def _short_summary(step: Step) -> str:
     """A few words that tell this step from others of its name."""
     if step.kind != "model":
         given = list(step.input.values()) if isinstance(step.input, dict) else [step.input]
@@ -62,13 +62,13 @@ def timeline(
     times = [time for step in recording.steps for time in (step.started_at, step.ended_at) if time]
     first, span = min(times, default=0), max(1, max(times, default=0) - min(times, default=0))
 
-    # Imported messages have an order but no times, and bars would make some up.
+    # Imported messages have an order but no times, so duration bars would be misleading.
     timed = recording.run.origin == "recorded" or any(duration(s.started_at, s.ended_at) for s in recording.steps)
 
     def row(number: int) -> Node:
         depth, step = tree[number]
         if not timed:
-            return step_row(step, depth, href(number), number == current, h("span.gist", _gist(step)))
+            return step_row(step, depth, href(number), number == current, h("span.gist", _short_summary(step)))
         left = 100 * max(0, step.started_at - first) / span
         took_share = 100 * max(0, (step.ended_at or 0) - step.started_at) / span
         width = 100 - left if step.status == "unfinished" else took_share

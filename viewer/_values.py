@@ -88,7 +88,7 @@ def value_view(visit: Visit, slot: str, value: Value, style: str = "code") -> No
 def _opened(visit: Visit, value: Value) -> tuple[list[Piece], Child]:
     part, place = visit.number("part"), f"The first {PART:,} characters"
     if part or isinstance(value, str):
-        # Writing out a large structure takes seconds, so it is done once. The value is kept so that its id is its own.
+        # Formatting a large value takes seconds, so it is cached. Keeping the value stops its id() from being reused.
         whole = visit.remember("value", id(value), lambda: (as_text(value), value))[0]
         part = min(part, max(0, len(whole) - 1) // PART)
         end = min(len(whole), (part + 1) * PART)

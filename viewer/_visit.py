@@ -1,4 +1,4 @@
-"""One click by one person: what they asked for, and the reader that answers for them."""
+"""The context of one page load: the person, the URL's parameters, and a reader with that person's clearance."""
 
 import contextlib
 import datetime as dt
@@ -23,7 +23,7 @@ _KEPT_SECONDS = 300
 
 
 class Visit:
-    """The address holds all that says where the reader is, so every view can be shared and the back button works."""
+    """All navigation state is in the URL, so every view can be shared and the back button works."""
 
     def __init__(self, site: Site, store: Store, person: Person) -> None:
         self.site, self.store, self.person = site, store, person
@@ -34,7 +34,8 @@ class Visit:
         self.zone = _zone()
         self.offset = int((dt.datetime.now(self.zone).utcoffset() or dt.timedelta()).total_seconds()) * 1_000_000
         self.today = (now() + self.offset) // DAY
-        # Streamlit's caches are shared by everyone. This belongs to one tab, and goes when its terms change.
+        # Streamlit's caches are shared by all users, so each browser tab has its own cache here.
+        # It is emptied when the person, their clearance or the policy changes.
         terms = (person.name, self.clearance, store.keyring.clearance, store.policy)
         if st.session_state.get("_terms") != terms:
             st.session_state["_terms"], st.session_state["_memory"] = terms, {}
@@ -52,7 +53,7 @@ class Visit:
         return int(text) if text.isdecimal() and len(text) < 10 else 0
 
     def link(self, **params: object) -> str:
-        """The address of another view. A preview carries over."""
+        """The address of another view. A preview at a lower clearance stays on."""
         params = {"as": self.clearance if self.previewing else None} | params
         return "/?" + urlencode({name: value for name, value in params.items() if value not in (None, "", 0)})
 
@@ -67,7 +68,7 @@ class Visit:
         return {"key": key, "on_change": _write_param, "args": (name, key, default)}
 
     def remember(self, slot: str, key: Hashable, make: Callable[[], T], seconds: float = _KEPT_SECONDS) -> T:
-        """What `make` gave the last time, if it was for the same `key`."""
+        """The value cached in `slot` if its `key` is the same; otherwise calls `make` and caches the result."""
         kept: T | None = self.recall(slot, key)
         if kept is None:
             kept = make()
@@ -111,7 +112,7 @@ class Visit:
 
 
 def state_of(run: RunSkeleton) -> Hashable:
-    """Changes when the run grows, rises in tier, expires or is purged."""
+    """A cache key that changes when the run grows, rises in tier, expires or is purged."""
     return astuple(run), run.expires_at is not None and run.expires_at <= now()
 
 

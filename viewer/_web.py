@@ -14,7 +14,7 @@ from ._logs import log_failure
 from ._signin import Site
 
 _HEADERS = {
-    # The backstop: whatever reaches a page, the browser talks to nobody else. Components are loaded as blobs.
+    # A second defence: even injected markup cannot contact another site. Our components need `blob:`.
     "content-security-policy": "default-src 'self'; script-src 'self' blob: 'wasm-unsafe-eval'; "
     "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; font-src 'self' data:; object-src 'none'; "
     "base-uri 'self'; form-action 'self'; frame-ancestors 'none'",
@@ -22,7 +22,14 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
 }
 # Streamlit answers these without sign-in, and the viewer uses none of them.
-_UNUSED = ("/media/", "/app/static/", "/component/", "/_stcore/upload_file", "/_stcore/metrics", "/_stcore/agent")
+_BLOCKED_ROUTES = (
+    "/media/",
+    "/app/static/",
+    "/component/",
+    "/_stcore/upload_file",
+    "/_stcore/metrics",
+    "/_stcore/agent",
+)
 _LARGEST_FORM = 4096
 
 
@@ -95,4 +102,4 @@ class Guard:
         own = f"http://{host}" if name in LOOPBACK_NAMES else None
         if origin not in (None, self.url, own):
             return PlainTextResponse("This viewer takes requests from its own pages only.", 403)
-        return PlainTextResponse("Not found.", 404) if scope["path"].startswith(_UNUSED) else None
+        return PlainTextResponse("Not found.", 404) if scope["path"].startswith(_BLOCKED_ROUTES) else None

@@ -24,7 +24,7 @@ app = typer.Typer(
 
 
 def command(panel: str, name: str | None = None, **settings: Any) -> Callable[[F], F]:
-    """Register a command under a heading of the help. Its summary there is in `_help`."""
+    """Register a command under a heading of the help. The first sentence of its docstring is its summary there."""
     return app.command(name, rich_help_panel=panel, **settings)
 
 

@@ -1,4 +1,4 @@
-"""The option of the commands that can spread their work."""
+"""The `--cluster` option, for commands that can run on Dask."""
 
 from typing import Annotated
 

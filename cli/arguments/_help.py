@@ -8,34 +8,15 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
-_OVERVIEW = {
-    "demo": "See a failure replayed on real data and on mocks",
-    "init": "Make a store and its keyring",
-    "record": "Record a Python script, with no change to it",
-    "import": "Read traces and transcripts into the store",
-    "collect": "Receive OpenTelemetry traces, or record as a proxy",
-    "check": "Find the problems in a manifest",
-    "expand": "Write manifest entries for a folder's files",
-    "runs": "List runs, newest first",
-    "show": "Show a run's steps as a tree",
-    "diff": "Say where two runs differ",
-    "sql": "Query the store with SQL",
-    "artifacts": "List the files that a run made",
-    "view": "Browse, search and replay runs in a browser",
-    "replay": "Execute a run's code again, to debug it or prove a fix",
-    "twin": "Find mocks that keep a failure, for readers who are not cleared",
-    "regress": "Turn a failed run into a pytest test",
-    "note": "Publish a signed lab note",
-    "export": "Send a run's files through the export gate",
-    "send": "Send runs to another tracing back end",
-    "audit": "Show who did what with which data",
-    "verify": "Check that the store or a lab note has not been altered",
-    "purge": "Erase the data of expired or chosen runs",
-    "compact": "Fold journals into Parquet",
-    "keys": "Show, issue, back up and rotate keys",
-    "users": "Say who may sign in to the viewer",
-}
-"""The top-level commands in the order of use, each in a line that fits 80 columns."""
+_ORDER = (
+    "demo", "init",
+    "record", "import", "collect", "check", "expand",
+    "runs", "show", "diff", "sql", "artifacts", "view",
+    "replay", "twin", "regress",
+    "note", "export", "send",
+    "audit", "verify", "purge", "compact", "keys", "users",
+)  # fmt: skip
+"""The order of the commands in the help. Any other comes last under its heading."""
 
 
 def _panel(item: Any, default: str) -> str:
@@ -70,9 +51,9 @@ def _page(command: Any, context: Any) -> str:
     width = max(50, min(shutil.get_terminal_size().columns, 110) - 1)
     sections: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
     children = getattr(command, "commands", {})
-    summaries = {} if context.parent else _OVERVIEW
-    for name in summaries | children:
-        summary = summaries.get(name) or " ".join((children[name].help or "").split()).split(". ")[0].rstrip(".")
+    for name in dict.fromkeys([*(() if context.parent else _ORDER), *children]):
+        # A command's summary is the first sentence of its docstring.
+        summary = " ".join((children[name].help or "").split()).split(". ")[0].rstrip(".")
         sections[_panel(children[name], "Commands")][name, summary] = None
     for parameter in sorted(command.get_params(context), key=lambda p: p.param_type_name != "argument"):
         if not parameter.hidden:

@@ -34,7 +34,7 @@ BUDGET, TIMEOUT, MEMORY = 400, 120.0, 4096
 
 @contextlib.contextmanager
 def searching(code: Path, rerun: list[str] | None, *, shown: bool = True, **settings: Any) -> Iterator["Options"]:
-    """Options whose search shows its progress for as long as the block lasts."""
+    """Yields the engine's options, and shows the twin search's progress until the block ends."""
     from ...replay.engine import Options
 
     settings |= {"code": (code,), "rerun": tuple(rerun or ())}

@@ -99,6 +99,6 @@ def _line(row: dict[str, Any]) -> list[Any]:
     reads = row["action"] in ("read", "twin", "replay", "query", "note") and row["clearance"]
     notes: list[Any] = [row["owner"], row["retention"], reads and f"as {row['clearance']}"]
     what = [row["subject"], any(notes) and f"({', '.join(filter(None, notes))})", row["detail"]]
-    # On one line, so that a name cannot pass for an entry of its own.
+    # Line ends are removed, so that a crafted name cannot look like a separate audit entry.
     text = " ".join(brief(part, 400) for part in what if part)
     return [local_time(row["time"]), brief(row["who"] or "", 80), action, (row["run_id"] or "")[:8], row["tier"], text]

@@ -11,7 +11,7 @@ from ..terminal import count, print_json, say
 def check(
     manifest: Annotated[Path, typer.Argument(metavar="MANIFEST", help="A TOML, YAML or JSON file.")], json: Json = False
 ) -> None:
-    """List all that the mount gate would refuse in a manifest, and the mounts that look labelled too low.
+    """Find the problems in a manifest. It lists all that the mount gate would refuse, and labels that look too low.
 
     Exit status: 3 if a mount is refused, 2 if one cannot be used, 1 if one looks labelled too low.
     """
@@ -49,7 +49,7 @@ def expand(
     retention: Annotated[str, typer.Option(help="Give every file this retention.", show_default=False)] = "",
     owner: Annotated[str, typer.Option(help="Give every file this owner.", show_default=False)] = "",
 ) -> None:
-    """Print a manifest entry for each file in a folder, to be labelled: `tracemask expand data >> manifest.toml`.
+    """Print manifest entries for a folder's files. Label them after `tracemask expand data >> manifest.toml`.
 
     Hidden files and links are left out, and named. Run it from the manifest's folder.
     """

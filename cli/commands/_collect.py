@@ -26,7 +26,7 @@ def collect(
         ),
     ] = None,
 ) -> None:
-    """Receive OpenTelemetry traces over OTLP/HTTP, and record model calls as a proxy.
+    """Receive OpenTelemetry traces, or record as a proxy. Traces come over OTLP/HTTP; the proxy is for model calls.
 
     A single token can be given in TRACEMASK_TOKEN.
     """

@@ -14,7 +14,7 @@ def demo(
         bool | None, typer.Option("--view/--no-view", help="Open the viewer afterwards. By default a terminal asks.")
     ] = None,
 ) -> None:
-    """Record sample runs, and replay a failure twice: cleared, and on mocks. It needs no API key or network."""
+    """See a failure replayed on real data and on mocks. It records sample runs, and needs no API key or network."""
     from ...recorder.store import compact, open_store
     from ...replay.reader import Filters, Reader
     from ...replay.runner import replay_run

@@ -11,7 +11,7 @@ _Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique p
 
 @command("Read")
 def diff(first: _Run, second: _Run, as_: As = None, json: Json = False) -> None:
-    """Line up two runs' steps and say where they differ. The exit status is 0 either way."""
+    """Say where two runs differ. Their steps are lined up, and the exit status is 0 either way."""
     from ...replay.display import align, banner, run_json, step_json
     from ...replay.reader import Reader
     from ...schemas import Step

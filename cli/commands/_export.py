@@ -8,7 +8,7 @@ from ..terminal import count, local_time, print_json, print_table, say
 
 @command("Read")
 def artifacts(run: RunArgument, as_: As = None, json: Json = False) -> None:
-    """Print a run's output manifest: each file that it made, with its hash, tier and retention."""
+    """List the files that a run made. This output manifest has each one's hash, tier and retention."""
     from ...replay.display import iso
     from ...replay.export import output_manifest
     from ...replay.reader import Reader
@@ -44,7 +44,7 @@ def export(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Send artifacts through the export gate, all or none, each with its label.
+    """Send a run's files through the export gate. All go or none, each with its label.
 
     They go to DESTINATION/RUN/NAME. A folder that the policy does not name accepts only the lowest tier.
     """

@@ -33,7 +33,7 @@ def note(
     as_: As = None,
     json: Json = False,
 ) -> None:
-    """Publish a signed lab note, as HTML, Markdown and JSON, that a stranger can check.
+    """Publish a signed lab note. It comes as HTML, Markdown and JSON, and a stranger can check it.
 
     It is an export: a folder that the policy does not name accepts only the lowest tier.
     """

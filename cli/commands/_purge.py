@@ -24,12 +24,15 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="At a terminal, do not ask first.")] = False,
     json: Json = False,
 ) -> None:
-    """Destroy the keys, twins and files of expired runs, or of chosen ones. Skeletons and the audit trail stay."""
+    """Erase the data of expired or chosen runs.
+
+    Their keys, twins and files are destroyed. Skeletons and the audit trail stay.
+    """
     from ...recorder.gates import sweep
     from ...recorder.store import Remains, check_may_purge, finish_purge, mark_purged, open_store, reading, remains
 
     store = open_store()
-    chosen, reasons, left = reading(store, lambda snapshot: _choose(snapshot, runs or [], mount or [], derived))
+    chosen, reasons, left = reading(store, lambda snapshot: _runs_to_purge(snapshot, runs or [], mount or [], derived))
     ids = [run["run_id"] for run in chosen]
     check_may_purge(store, chosen, audited=not dry_run)
     if chosen and not json:
@@ -66,7 +69,7 @@ def purge(
         raise typer.Exit(1)
 
 
-def _choose(
+def _runs_to_purge(
     snapshot: "Snapshot", references: list[str], mounts: list[str], derived: bool
 ) -> tuple[list[dict[str, Any]], dict[str, str], list[str]]:
     """The runs to purge, why, and the runs that come from them and would stay."""

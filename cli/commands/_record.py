@@ -18,7 +18,7 @@ def record(
         str | None, typer.Option(metavar="TIER", help="The run's least tier. With no label at all, the top one.")
     ] = None,
 ) -> None:
-    """Run a Python script and record it as one run. The exit status is the script's.
+    """Record a Python script, with no change to it. It becomes one run, and the exit status is the script's.
 
     Put these options before SCRIPT: all that follows it is the script's.
 

@@ -20,14 +20,14 @@ def regress(
     timeout: Timeout = TIMEOUT,
     memory: Memory = MEMORY,
 ) -> None:
-    """Turn a failed run into a pytest test and its bundle. The test fails until the bug is fixed."""
+    """Turn a failed run into a pytest test. The test comes with a bundle, and fails until the bug is fixed."""
     from ...recorder.store import open_store
     from ...replay.export import write_regression_test
     from ...replay.reader import Reader
     from ..terminal import twin_lines
 
     store = open_store()
-    # A holder of a lower keyring can only use the twin that was made for them.
+    # Default to the lowest tier only with the run's key. Without it, only the reader's own stored twin can be used.
     holder = Reader(store)
     reader = Reader(store, as_ or (store.tiers.lowest if holder.holds_key(holder.find(run)) else None))
     with searching(code, rerun, budget=budget, timeout=timeout, memory=memory) as options:

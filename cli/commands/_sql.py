@@ -24,7 +24,7 @@ def sql(
         ),
     ] = None,
 ) -> None:
-    """Query the views runs, steps, mounts, artifacts, audit and payloads with DuckDB's SQL.
+    """Query the store with DuckDB's SQL. The views are runs, steps, mounts, artifacts, audit and payloads.
 
     Example: `tracemask sql "SELECT model, sum(total_tokens) FROM steps GROUP BY model"`
     """

@@ -29,7 +29,7 @@ def twin(
     memory: Memory = MEMORY,
     json: Json = False,
 ) -> None:
-    """Make a run's twin: mocks that keep its failure, for readers who are not cleared.
+    """Find mocks that keep a failure, for readers who are not cleared. The run with these mocks is its twin.
 
     It searches by executing the recorded code, and stores the twin where those readers can replay it.
 

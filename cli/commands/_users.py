@@ -34,7 +34,7 @@ def _report(user: "User", token: str | None, json: bool) -> None:
 
 
 @users.callback(invoke_without_command=True)
-def _bare(context: typer.Context, json: Json = False) -> None:
+def _without_subcommand(context: typer.Context, json: Json = False) -> None:
     if context.invoked_subcommand is None:
         list_(json)
 

@@ -24,7 +24,11 @@ def verify(
     cluster: Cluster = None,
     json: Json = False,
 ) -> None:
-    """Check the audit trail, skeletons and seals, and print a digest to keep elsewhere. Exit status 1 if any fails."""
+    """Check that the store or a lab note has not been altered.
+
+    For a store, it checks the audit trail, skeletons and seals, and prints a digest to keep elsewhere. The exit status
+    is 1 if any check fails.
+    """
     if path is not None and (digest is not None or cluster is not None):
         raise BadInput("--digest and --cluster are for a store. Leave them out to check a note.")
     if path is not None:

@@ -48,7 +48,7 @@ def _turn(messages: list[Message]) -> Turn:
 
 
 def record_runs(folder: Path, store: Store) -> int:
-    """Returns how many. The last one fails."""
+    """Records the demo's runs and returns their number. The last run fails."""
     with ScriptedModel(_turn) as model:
         variables = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
         variables |= {

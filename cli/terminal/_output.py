@@ -27,7 +27,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def safe(text: str) -> str:
-    """Control and invisible characters as escapes. Line ends and tabs stay."""
+    """The text with control and invisible characters escaped. Line ends and tabs stay."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

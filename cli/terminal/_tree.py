@@ -79,7 +79,7 @@ def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int
 
     for label, value in (("in", step.input), ("out", step.output)):
         if messages := messages_of(value) if _is_conversation(value) else None:
-            for role, text in _said(_new(messages) if label == "in" else messages):
+            for role, text in _roles_and_texts(_since_last_reply(messages) if label == "in" else messages):
                 yield line(role, text)
         elif value not in (None, {}, {"messages": []}) and not (step.error and value == step.error.message):
             yield line(label, value)
@@ -95,13 +95,13 @@ def _is_conversation(value: object) -> bool:
     return all(isinstance(item, dict) and isinstance(item.get("parts"), list) for item in messages_of(value))
 
 
-def _new(messages: list[Message]) -> list[Message]:
-    """What was added since the model last spoke. Tool results show as their own steps."""
+def _since_last_reply(messages: list[Message]) -> list[Message]:
+    """The messages after the model's last reply, without tool results, which are shown as their own steps."""
     start = max((index + 1 for index, item in enumerate(messages) if item["role"] == "assistant"), default=0)
     return [item for item in messages[start:] if item["role"] != "tool"]
 
 
-def _said(messages: list[Message]) -> Iterator[tuple[str, object]]:
+def _roles_and_texts(messages: list[Message]) -> Iterator[tuple[str, object]]:
     for item in messages:
         for part in item["parts"]:
             if part["type"] == "tool_call":

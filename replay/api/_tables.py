@@ -1,4 +1,4 @@
-"""Runs as Arrow tables, for notebooks. The imports wait for a call, as replay's child and pytest load this too."""
+"""Runs as Arrow tables, for notebooks. Imports are deferred, since replay's child and pytest load this too."""
 
 import json
 import os

@@ -21,7 +21,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Digest:
-    """The entries that no other follows. Each id covers all before it, so together they pin the whole trail."""
+    """The ids of the trail's last entries. Each id hashes all before it, so a change to any entry shows."""
 
     entries: int
     ends: tuple[str, ...]
@@ -46,7 +46,7 @@ def _described(row: Row) -> str:
 
 
 class Chain:
-    """Takes the entries file by file, and keeps only their links."""
+    """Checks the entries one file at a time. Only the links between them are kept in memory."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -57,7 +57,7 @@ class Chain:
         self._found: list[Finding] = []
 
     def add(self, rows: Sequence[Row], *, sorted_by_time: bool) -> None:
-        """One file's entries, in its order. A journal's are as they were written, and a part's are sorted."""
+        """Add one file's entries. A journal has them in the order of writing, and a Parquet part has them sorted."""
         position = {row["entry_id"]: at for at, row in enumerate(rows)}
         latest = None
         for at, row in enumerate(rows):

@@ -10,7 +10,7 @@ from ...recorder.store import Snapshot, Store
 
 
 def content_hashes(store: Store, path: Path) -> list[str]:
-    """What a local file's content is called in each tier's skeletons. Nothing for a missing or empty file."""
+    """A local file's keyed hash for each tier, as skeletons store it. Nothing for a missing or empty file."""
     try:
         if not path.is_file() or not path.stat().st_size:
             return []
@@ -22,7 +22,7 @@ def content_hashes(store: Store, path: Path) -> list[str]:
 
 
 def runs_that_mounted(snapshot: Snapshot, what: str) -> set[str]:
-    """By a mount's name, its source's path or URL, or the content that the path has now."""
+    """The runs with a mount that matches by name, by source path or URL, or by the file's current content."""
     store, location = snapshot.store, canonical_source(what, Path.cwd())
     hashes = [keyed for tier in store.tiers.names if (keyed := source_hash(store, tier, location))]
     hashes += content_hashes(store, Path(location))

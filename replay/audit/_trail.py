@@ -15,7 +15,7 @@ _MAKING = ["record", "import", "mount", "derive", "continue", "join", "rise", "a
 
 @dataclass(frozen=True, kw_only=True)
 class TrailFilters:
-    """All that are given must hold. Times are microseconds."""
+    """An entry must match every filter that is set. Times are in microseconds."""
 
     who: str | None = None
     action: str | None = None
@@ -31,7 +31,7 @@ class TrailFilters:
 
 
 def _is_person(asked: str, person: str) -> bool:
-    """By the whole text, the address, its local part, or whole words of the name."""
+    """Matches the whole text, the e-mail address, its part before the @, or whole words of the name."""
     asked, (name, address) = " ".join(asked.split()).casefold(), name_and_address(person)
     return (
         asked in (person.casefold(), address or None, address.partition("@")[0] or None) or f" {asked} " in f" {name} "
@@ -57,7 +57,7 @@ def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[Any]]:
         conditions.append((f"run_id IN (SELECT run_id FROM stored_files WHERE {among('owner')})", [owners]))
     if filters.source is not None:
         runs = Lineage(snapshot).with_derived(runs_that_mounted(snapshot, filters.source))
-        # A refused mount has only its name.
+        # A refused mount was never stored, so it can be matched only by its name.
         refused = "decision = 'refused' AND action IN ('mount', 'check') AND split_part(subject, ': ', 1) IN (?, ?)"
         conditions.append(
             (f"({among('run_id')} OR {refused})", [sorted(runs), filters.source, Path(filters.source).name])

@@ -28,7 +28,7 @@ from ..reader import Reader
 from ._chain import Chain, Digest, Finding
 
 _BATCH = 200
-_LOOSE_ENDS = 4
+_MOST_DIGEST_ENDS = 4
 """With more than this many, one entry is added that follows them all, to keep the digest short."""
 
 
@@ -47,46 +47,46 @@ class Report:
 
 
 def verify(store: Store, earlier: Digest | None = None, *, cluster: str | None = None) -> Report:
-    report = _structure(store, earlier)
+    report = _check_structure(store, earlier)
     if report.findings:
         # A writer that is at work can look like damage for a moment. Real damage is still there the second time.
-        first, report = set(report.findings), _structure(store, earlier)
+        first, report = set(report.findings), _check_structure(store, earlier)
         report.findings = [finding for finding in report.findings if finding in first]
-    work = [_Work(runs=report.runs[at : at + _BATCH]) for at in range(0, len(report.runs), _BATCH)]
-    work += [_Work(files=report.files[at : at + _BATCH]) for at in range(0, len(report.files), _BATCH)]
-    for runs, files, findings in map_store(_authenticate, store, work, cluster=cluster):
+    work = [_Batch(runs=report.runs[at : at + _BATCH]) for at in range(0, len(report.runs), _BATCH)]
+    work += [_Batch(files=report.files[at : at + _BATCH]) for at in range(0, len(report.files), _BATCH)]
+    for runs, files, findings in map_store(_check_seals, store, work, cluster=cluster):
         report.opened_runs += runs
         report.opened_files += files
         report.findings += findings
-    if not report.findings and len(report.digest.ends) > _LOOSE_ENDS:
-        with contextlib.suppress(Refused):  # A read-only copy gets the long digest.
+    if not report.findings and len(report.digest.ends) > _MOST_DIGEST_ENDS:
+        with contextlib.suppress(Refused):  # A read-only store cannot be added to, so its digest stays long.
             append_audit(
                 store, [audit_entry(store, "verify", subject="joins loose ends") | {"previous": report.digest.ends}]
             )
-            again = _structure(store, report.digest)
+            again = _check_structure(store, report.digest)
             report.digest = report.digest if again.findings else again.digest
     return report
 
 
-def _structure(store: Store, earlier: Digest | None) -> Report:
-    # Before the snapshot, so that every head's entry has been written by then.
+def _check_structure(store: Store, earlier: Digest | None) -> Report:
+    # Read the heads before the snapshot, so that the snapshot has the entry that each head names.
     heads = store_heads(store)
 
     def check(snapshot: Snapshot) -> Report:
         broken = [part for part in snapshot.catalog.parts if not is_whole(store.folder, part)]
-        chain = _chain(snapshot)
+        chain = _check_chain(snapshot)
         if not snapshot.is_current():
             raise FileNotFoundError("a compaction has replaced the files")
         files = [*store.folder.names("blobs"), *store.folder.names("twins")]
-        findings = [*chain.findings(heads, earlier), *_tiers(snapshot), *_missing(snapshot, set(files))]
+        findings = [*chain.findings(heads, earlier), *_lowered_tiers(snapshot), *_missing_files(snapshot, set(files))]
         runs = snapshot.rows("SELECT run_id, expires_at FROM runs WHERE purged_at IS NULL ORDER BY run_id")
         keys = snapshot.rows("SELECT tier_key, count(*) AS n FROM stored_keys GROUP BY ALL")
         replaced = {pair["id"] for tier in store.keyring.keys.values() for pair in tier.pairs[:-1]}
-        damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged, *_bad_copy(snapshot)])
+        damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged, *_check_catalog_copy(snapshot)])
         store.folder.reported.update(damaged)
         return Report(
             chain.digest,
-            [*(_damaged(store, name) for name in damaged), *findings],
+            [*(_describe_damage(store, name) for name in damaged), *findings],
             [run["run_id"] for run in runs],
             files,
             expired=sum((run["expires_at"] or 2**63) <= now() for run in runs),
@@ -96,8 +96,8 @@ def _structure(store: Store, earlier: Digest | None) -> Report:
     return reading(store, check)
 
 
-def _bad_copy(snapshot: Snapshot) -> list[str]:
-    """Readers look at the catalog's copy only when they need it, which is too late to learn that it is damaged."""
+def _check_catalog_copy(snapshot: Snapshot) -> list[str]:
+    """Checks the catalog's spare copy now. Readers open it only once the catalog is damaged, which is too late."""
     first, copy = (catalog_name(snapshot.catalog.number, suffix) for suffix in ("json", "copy"))
     folder = snapshot.store.folder
     with contextlib.suppress(FileNotFoundError):
@@ -106,18 +106,18 @@ def _bad_copy(snapshot: Snapshot) -> list[str]:
     return []
 
 
-def _unchecked(store: Store, name: str, columns: list[str]) -> pa.Table:
-    """A part as it is now, to say what in it has changed. Empty if it is past reading."""
+def _read_without_checksum(store: Store, name: str, columns: list[str]) -> pa.Table:
+    """Reads a damaged part anyway, to report what changed in it. Empty if it cannot be parsed."""
     try:
         return pq.ParquetFile(pa.BufferReader(store.folder.read(name))).read(columns)
     except (OSError, ValueError, pa.ArrowException):
         return pa.table({})
 
 
-def _chain(snapshot: Snapshot) -> Chain:
+def _check_chain(snapshot: Snapshot) -> Chain:
     chain, columns = Chain(snapshot.store), TABLES["audit"].names
     for part in snapshot.catalog.of("audit"):
-        table = _unchecked(snapshot.store, part["file"], columns)
+        table = _read_without_checksum(snapshot.store, part["file"], columns)
         with contextlib.suppress(ValueError, KeyError, pa.ArrowException):
             chain.add(plain_rows(table.select(columns).cast(TABLES["audit"])), sorted_by_time=True)
     # Journals overlap in time, so only the order within one of them means anything.
@@ -133,20 +133,20 @@ def _chain(snapshot: Snapshot) -> Chain:
     return chain
 
 
-def _damaged(store: Store, name: str) -> Finding:
+def _describe_damage(store: Store, name: str) -> Finding:
     runs: set[object] = set()
     with contextlib.suppress(OSError, KeyError, ValueError):
         if name.startswith("journal/"):
             runs = {row.get("run_id") for rows in fold_journal(store.folder.read(name))[0].values() for row in rows}
         else:
-            runs = set(_unchecked(store, name, ["run_id"])["run_id"].to_pylist())
+            runs = set(_read_without_checksum(store, name, ["run_id"])["run_id"].to_pylist())
     ids = sorted(str(run_id)[:8] for run_id in runs if run_id)
     holds = f" It holds rows of run {', '.join(ids[:5])}{f' and {len(ids) - 5:,} more' * (len(ids) > 5)}." * bool(ids)
     return Finding("damaged file", name, f"{name} is missing or does not match its checksum.{holds}")
 
 
-def _tiers(snapshot: Snapshot) -> Iterator[Finding]:
-    """A run's keys are bound to their tier, and its audit entries are signed. Its skeleton must be no lower."""
+def _lowered_tiers(snapshot: Snapshot) -> Iterator[Finding]:
+    """Finds skeletons with a lower tier than the run's sealed keys or signed audit entries have."""
     rows = snapshot.rows(
         """WITH witnesses AS (
             SELECT run_id, tier, 'its key' AS witness FROM stored_keys
@@ -171,7 +171,7 @@ def _tiers(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding("lowered tier", row["file_id"], message + f"and the audit trail says {row['audited']}.")
 
 
-def _missing(snapshot: Snapshot, files: set[str]) -> Iterator[Finding]:
+def _missing_files(snapshot: Snapshot, files: set[str]) -> Iterator[Finding]:
     for row in snapshot.rows(
         """SELECT DISTINCT run_id FROM stored_audit ANTI JOIN runs USING (run_id)
         WHERE run_id IS NOT NULL AND decision = 'allowed' AND action IN ('read', 'purge', 'rise', 'record')"""
@@ -192,12 +192,12 @@ def _missing(snapshot: Snapshot, files: set[str]) -> Iterator[Finding]:
 
 
 @dataclass
-class _Work:
+class _Batch:
     runs: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
 
-def _authenticate(store: Store, work: _Work) -> tuple[int, int, list[Finding]]:
+def _check_seals(store: Store, work: _Batch) -> tuple[int, int, list[Finding]]:
     """How many runs and files could be checked, and what was wrong with them."""
     reader, files = Reader(store), 0
     runs = reader.authenticate(work.runs) if work.runs else {}
@@ -206,7 +206,7 @@ def _authenticate(store: Store, work: _Work) -> tuple[int, int, list[Finding]]:
         try:
             files += reader.authenticate_file(name)
         except Damaged as error:
-            if store.folder.exists(name):  # Else it was purged meanwhile.
+            if store.folder.exists(name):  # If not, it was purged during the check.
                 files += 1
                 findings.append(Finding("altered payload", name, str(error)))
     return len(runs), files, findings

@@ -35,7 +35,7 @@ def _period(text: str, now: dt.datetime) -> tuple[dt.datetime, dt.datetime]:
     numbers = re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d", text)
     if numbers and int(numbers[1]) != int(numbers[2]) and max(map(int, numbers.groups())) <= 12:
         raise BadInput(f"{text!r} could have the day or the month first. Write it like 2026-03-04.")
-    # Given the year first, the library would also try the day before the month.
+    # A date that starts with the year is year-month-day. The library would also try year-day-month.
     if re.match(r"\d{4}-\d\d?-\d", text) or (text.isdecimal() and len(text) != 4):
         raise ValueError
 
@@ -63,7 +63,7 @@ def _whole(unit: str, moment: dt.datetime) -> tuple[dt.datetime, dt.datetime]:
 
 
 def iso(microseconds: int | None) -> str | None:
-    """In UTC."""
+    """A time as ISO 8601 text, in UTC."""
     if microseconds is None:
         return None
     moment = dt.datetime.fromtimestamp(0, dt.UTC) + dt.timedelta(microseconds=microseconds)

@@ -19,7 +19,7 @@ def _with_times(fields: dict[str, Any]) -> dict[str, Any]:
 
 def run_json(run: RunSkeleton) -> dict[str, Any]:
     fields = asdict(run)
-    # `steps` is the list of them in `show`.
+    # Renamed, because `show` uses the key `steps` for the list of steps.
     fields["step_count"] = fields.pop("steps")
     return _with_times(fields)
 
@@ -58,7 +58,7 @@ def recording_json(recording: Recording) -> dict[str, Any]:
 
 
 def banner(recording: Recording) -> str:
-    """Says whether the values are real."""
+    """The words that tell a reader whether the values are real or mocks."""
     tier = recording.run.tier
     if recording.view == "real":
         return f"Real values. This run is {tier}."
@@ -78,7 +78,7 @@ def duration(start: int | None, end: int | None) -> str:
 
 
 def tokens(run: RunSkeleton) -> str:
-    """A plus marks a lower bound."""
+    """A token count as text. It ends in `+` if the count is only a lower bound."""
     return "" if run.total_tokens is None else f"{run.total_tokens:,}{'+' * run.usage_partial}"
 
 

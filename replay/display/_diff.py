@@ -74,8 +74,8 @@ def step_difference(left: Step, right: Step, *, values: bool = True) -> str | No
     )
 
 
-def _anywhere(step: Step, root: str | None) -> Step:
-    """Without the run's random folder, which differs between any two runs."""
+def _without_run_folder(step: Step, root: str | None) -> Step:
+    """The step without the path of the run's temporary folder, which differs between any two runs."""
     if root is None:
         return step
     input, output = replace_text([step.input, step.output], {root: ROOT_ALIAS})
@@ -85,7 +85,7 @@ def _anywhere(step: Step, root: str | None) -> Step:
 
 def align(left: Recording, right: Recording) -> list[Pair]:
     """Values are compared only if both runs are real: two twins' mocks differ whatever the data was."""
-    sides = [[(depth, _anywhere(step, run.root)) for depth, step in run.tree()] for run in (left, right)]
+    sides = [[(depth, _without_run_folder(step, run.root)) for depth, step in run.tree()] for run in (left, right)]
     keys = [[(depth, s.kind, s.name if s.kind == "tool" else "") for depth, s in side] for side in sides]
     values = not left.masked and not right.masked
     pairs = []

@@ -34,9 +34,9 @@ class Found:
 
 
 def search(reader: Reader, text: str, filters: Filters | None = None, depth: int = DEPTH) -> Found:
-    """Ids and hashes are looked up in every run. Else the newest `depth` cleared runs are read for the text."""
+    """Looks for an id or hash in every run, or else for the text in the newest `depth` runs that may be read."""
     text, filters = text.strip(), filters or Filters()
-    # Without the text: it is often a value from a run, and the audit trail outlives a purge.
+    # The search text is not audited: it is often a run's value, and would stay in the trail after a purge.
     reader.audit("search")
     found, unread, more = reader.query(lambda snapshot: _in_skeletons(reader, snapshot, text, filters, depth))
     read = 0

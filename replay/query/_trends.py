@@ -76,7 +76,7 @@ def usage(
 ) -> dict[tuple[int, str], Usage]:
     """By day and by model or agent."""
     label = "coalesce(s.model, s.name)" if by == "model" else "coalesce(runs.name, 'run')"
-    # A refused request has no usage to miss.
+    # A request that the provider rejected used no tokens, so it does not count as missing usage.
     billed = "(s.status != 'error' OR coalesce(s.partial, false))"
     sql = f"""
         SELECT (coalesce(epoch_us(s.started_at), 0) + ?) // {DAY} AS day, {label} AS label, count(*) AS calls,

@@ -12,8 +12,8 @@ _INVISIBLE = re.compile(
 )
 
 
-class Literally(str):
-    """An id, hash or name, shown in fixed width with nothing read into it."""
+class Monospace(str):
+    """An id, hash or name. It is shown in fixed width, and backticks in it are not markup."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,8 +67,8 @@ def visible(text: str) -> str:
 
 
 def spans(text: str) -> list[tuple[str, bool]]:
-    """Its pieces, each with whether it is code."""
-    if isinstance(text, Literally):
+    """Splits text into pieces, each with a flag that says whether it is code."""
+    if isinstance(text, Monospace):
         return [(visible(text).replace("\n", "\\n"), True)] if text else []
     pieces = re.split(r"(?<!`)`([^`\n]+)`(?!`)", visible(text))
     return [(piece, bool(at % 2)) for at, piece in enumerate(pieces) if piece]

@@ -50,7 +50,7 @@ class NoteCheck:
 
 def check_note(path: Path, publisher: str | None = None) -> NoteCheck:
     """`path` is a note's folder or one of its three forms. `publisher` is the fingerprint that must have signed it."""
-    pin = None if publisher is None else _pin(publisher)
+    pin = None if publisher is None else _parse_fingerprint(publisher)
     check = NoteCheck(pinned=pin is not None)
     if path.is_dir():
         _folder(path, check)
@@ -61,7 +61,7 @@ def check_note(path: Path, publisher: str | None = None) -> NoteCheck:
     return check
 
 
-def _pin(text: str) -> str:
+def _parse_fingerprint(text: str) -> str:
     digits = re.sub(r"^sha256|[\s:]", "", text.strip().lower())
     if not re.fullmatch(r"[0-9a-f]{64}", digits):
         raise BadInput("A publisher's fingerprint is 64 hexadecimal digits. Ask the publisher for the whole of it.")
@@ -112,14 +112,14 @@ def _changed(name: str, data: bytes) -> str:
     return f"{name} has been changed since it was signed.{hint}"
 
 
-class _Repeated(Exception):
+class _DuplicateKey(Exception):
     pass
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    # A reader could see the first of two values, where the signature was checked on the last.
+def _refuse_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # With a repeated key, a person could read the first value while the signature was checked on the last.
     if len(found := dict(pairs)) < len(pairs):
-        raise _Repeated
+        raise _DuplicateKey
     return found
 
 
@@ -133,9 +133,9 @@ def _document(path: Path, check: NoteCheck) -> None:
         f"{path} is not a tracemask note, or is cut off. Give a note's folder, or a whole copy of one of its forms."
     )
     try:
-        document = json.loads(_read(path), object_pairs_hook=_unique)
+        document = json.loads(_read(path), object_pairs_hook=_refuse_duplicate_keys)
         version, signed = document[FORMAT_KEY], signed_document(document)
-    except _Repeated:
+    except _DuplicateKey:
         check.findings.append(f"{path.name} gives a field twice, which no published note does.")
         return
     except (ValueError, KeyError, TypeError, RecursionError):

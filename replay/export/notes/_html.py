@@ -57,7 +57,7 @@ def _block(block: Block) -> str:
             body = "".join(f"<tr>{_each('td', row)}</tr>" for row in rows)
             return f"<table><thead><tr>{_each('th', columns)}</tr></thead><tbody>{body}</tbody></table>"
         case Verbatim(label, text, tone):
-            # A parser drops the first line end in a <pre>, so the text's own comes second.
+            # Browsers drop a line end right after <pre>, so one is added to keep any that the text starts with.
             content = f"<pre>\n{escape(visible(text), quote=False)}</pre>"
             short = " short" * (text.count("\n") + len(text) // 90 < 14)
             return f'<figure class="{tone}{short}">{_each("figcaption", [label])}{content}</figure>'

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from ...display import cost
-from ._blocks import Block, Bullets, Callout, Facts, Heading, Literally, Paragraph, Table, Verbatim, visible
+from ._blocks import Block, Bullets, Callout, Facts, Heading, Monospace, Paragraph, Table, Verbatim, visible
 from ._format import HTML_FILE, JSON_FILE, ModelCall, Note, NotedFile, NotedRun, Usage, positions
 from ._statement import count
 from ._values import message_blocks, outcome, value_blocks
@@ -46,8 +46,8 @@ def _facts(*rows: tuple[str, str]) -> Facts:
     return Facts([(name, value) for name, value in rows if value])
 
 
-def _names(names: Iterable[str | None]) -> Literally:
-    return Literally(", ".join(dict.fromkeys(filter(None, names))))
+def _names(names: Iterable[str | None]) -> Monospace:
+    return Monospace(", ".join(dict.fromkeys(filter(None, names))))
 
 
 def _model(call: ModelCall) -> str:
@@ -73,7 +73,7 @@ def _overview(runs: list[NotedRun]) -> Table:
     rows = [
         [
             f"{number}{' (masked)' * run.masked}",
-            Literally(run.name or ""),
+            Monospace(run.name or ""),
             _names(map(_model, run.model_calls)),
             outcome(run),
             count(len(run.executed), "call") if run.executed else "none recorded",
@@ -87,16 +87,16 @@ def _overview(runs: list[NotedRun]) -> Table:
 def _run(run: NotedRun) -> Iterator[Block]:
     calls = run.model_calls
     yield _facts(
-        ("Name", Literally(run.name or "")),
-        ("Run id", Literally(run.run_id)),
+        ("Name", Monospace(run.name or "")),
+        ("Run id", Monospace(run.run_id)),
         ("Started", _time(run.started_at)),
         ("Outcome", outcome(run)),
         ("Values", f"mocks for {run.masked_for} readers; the run is {run.tier}" if run.masked else "real"),
-        ("Source", Literally(run.origin or "unknown") if run.origin != "recorded" else ""),
+        ("Source", Monospace(run.origin or "unknown") if run.origin != "recorded" else ""),
         ("Model", _names(map(_model, calls))),
         ("Tokens", _tokens(run.usage, run.usage_partial) if calls[1:] else ""),
         ("Cost", _cost(run.usage, run.cost_partial) if calls[1:] else ""),
-        ("Commit", Literally(run.commit or "")),
+        ("Commit", Monospace(run.commit or "")),
     )
     mock = " (mock)" * run.masked
     if run.input not in (None, {}):
@@ -134,16 +134,16 @@ def _model_call(run: NotedRun, call: ModelCall, before: ModelCall | None, shown:
     tools = call.tools if isinstance(call.tools, list) else []
     offered = [str(tool.get("name")) for tool in tools if isinstance(tool, dict)]
     yield _facts(
-        ("API", Literally(call.provider or "")),
-        ("Request id", Literally(call.request_id or "") or "not reported"),
-        ("Response id", Literally(call.response_id or "")),
+        ("API", Monospace(call.provider or "")),
+        ("Request id", Monospace(call.request_id or "") or "not reported"),
+        ("Response id", Monospace(call.response_id or "")),
         ("Tokens", _tokens(call.usage)),
         ("Cost", _cost(call.usage)),
-        ("Finish reason", Literally(call.finish_reason or "")),
+        ("Finish reason", Monospace(call.finish_reason or "")),
         ("Tools offered", _names(offered) or "none" * bool(call.prompt)),
         ("Parameters", "as before" * same if call.parameters else "none given" * bool(call.prompt)),
         ("Prompt", _numbers(call) if run.model_calls[1:] else ""),
-        ("SHA-256 of mock" if mock else "Prompt SHA-256", Literally(call.prompt_sha256 or "")),
+        ("SHA-256 of mock" if mock else "Prompt SHA-256", Monospace(call.prompt_sha256 or "")),
     )
     if call.parameters and not same:
         yield from value_blocks(f"Parameters{mock}", call.parameters, compact=True)
@@ -171,8 +171,8 @@ def _numbers(call: ModelCall) -> str:
 
 def _files(run: NotedRun) -> Iterator[Block]:
     def row(role: str, file: NotedFile) -> list[str]:
-        digest = Literally(file.sha256) if file.sha256 else "withheld" if run.masked else "not recorded"
-        return [role, Literally(file.name or ""), "" if file.size is None else f"{file.size:,}", digest]
+        digest = Monospace(file.sha256) if file.sha256 else "withheld" if run.masked else "not recorded"
+        return [role, Monospace(file.name or ""), "" if file.size is None else f"{file.size:,}", digest]
 
     groups = (("input", run.inputs), ("artifact", run.artifacts), ("code", run.code))
     rows = [row(role, file) for role, files in groups for file in files]
@@ -187,7 +187,7 @@ def _checking(note: Note) -> Iterator[Block]:
             continue
         which = f"{'mock ' * run.masked}prompt" + f" of run {number}" * bool(note.runs[1:])
         lines = [f"sha256sum {run.prompt_file}"]
-        # Only text that a page shows and a terminal takes unchanged can be pasted.
+        # Offer a command to paste only if the prompt survives being copied from the page into a terminal.
         if len(run.prompt) <= _LONGEST_COMMAND and run.prompt.isprintable() and visible(run.prompt) == run.prompt:
             lines.append(f"printf '%s' {shlex.quote(run.prompt)} | sha256sum")
         first = "first " * bool(run.model_calls[1:])
@@ -198,7 +198,7 @@ def _checking(note: Note) -> Iterator[Block]:
         f"hash and checks the signature on all the files. Given only `{HTML_FILE}`, it checks that page's signature."
     )
     yield Verbatim("In the note's folder", "tracemask verify . --publisher FINGERPRINT")
-    yield _facts(("Signed by", Literally(note.publisher.fingerprint)))
+    yield _facts(("Signed by", Monospace(note.publisher.fingerprint)))
     yield Paragraph(
         "Get the fingerprint from the publisher, not from this page: whoever alters a note can sign it with "
         "another key. A signature shows who published a note. It does not show that the record is true, or that no "

@@ -4,7 +4,7 @@ import re
 
 from ._blocks import Block, Bullets, Callout, Facts, Heading, Paragraph, Table, Verbatim, spans, visible
 
-# Some dialects have no backslash escape for the signs of HTML, and all know entities.
+# Entities work in every Markdown dialect, while backslash escapes for these characters do not.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&#124;", "~": "&#126;", "$": "&#36;", "=": "&#61;"}
 _MARKUP = re.compile(r"[&<>|~$\\`*\[\]#{]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=[0-9])[.)](?=\s|$)", re.MULTILINE)
 
@@ -18,7 +18,7 @@ def _ticks(text: str, least: int) -> str:
 
 
 def _piece(text: str, code: bool, in_table: bool) -> str:
-    # A table is cut at its bars before code is looked for.
+    # Markdown splits a table row at `|` even inside code, so such text is escaped instead.
     if code and not (in_table and "|" in text):
         ticks, pad = _ticks(text, 1), " " * ("`" in text)
         return f"{ticks}{pad}{text}{pad}{ticks}"

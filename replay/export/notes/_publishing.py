@@ -20,8 +20,8 @@ from ._format import FORMAT_KEY, HTML_FILE, JSON_FILE, MARKDOWN_FILE, NOTE_FORMA
 from ._html import to_html
 from ._layout import lay_out
 from ._markdown import to_markdown
-from ._signing import publisher_key, publisher_of, sealed, signed_document
-from ._withholding import withholder
+from ._signing import publisher_key, publisher_of, signed_document, with_signature
+from ._withholding import identity_remover
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -75,7 +75,7 @@ def publish_note(
         raise BadInput(f"There is nothing to mask: every run here is {store.tiers.lowest}. Publish without masking.")
     subject = f"{'masked' if masked else 'real'}, to {target.name or 'an unnamed place'}"
     try:
-        # Every run is decided before any is opened.
+        # Check the permission for every run before opening any.
         clearances = [_decide(reader, run, target, masked) for run in runs]
         opened = [_open(reader, run, tier) for run, tier in zip(runs, clearances, strict=True)]
         labels = [_label(found.run, tier) for (found, _), tier in zip(opened, clearances, strict=True)]
@@ -107,7 +107,7 @@ def _decide(reader: Reader, run: RunSkeleton, target: Target, masked: bool) -> s
         )
     clearance = None
     if not cleared:
-        # To release a twin to people below oneself is for those who may see the run.
+        # Only a reader who is cleared for the run may publish its twin for a lower tier than their own.
         clearance = reader.clearance
     elif masked and run.tier != tiers.lowest:
         clearance = tiers.lowest if tiers.covers(target.tier, run.tier) else target.tier
@@ -131,7 +131,7 @@ def _open(
         # such as a prompt written in it, and some facts of the data.
         original = Reader(reader.store, twin_clearance, who=reader.who).original(run.run_id)
         twin = Draw(original.recording, original.seed, twin_clearance, reader.store.policy).twin()
-        return twin, withholder(original.recording)
+        return twin, identity_remover(original.recording)
     recording = next(reader.cleared([run], "note"), None)
     if recording is None:
         raise Refused(f"Run {run.run_id[:8]} has just expired, been purged or risen in tier. See `tracemask show`.")
@@ -153,12 +153,15 @@ def _compose(reader: Reader, runs: list[NotedRun], draft: Draft, tier: str) -> t
         publisher=publisher_of(key),
     )
     blocks = lay_out(note)
-    files = {HTML_FILE: sealed(to_html(note, blocks), key), MARKDOWN_FILE: sealed(to_markdown(blocks), key)}
+    files = {
+        HTML_FILE: with_signature(to_html(note, blocks), key),
+        MARKDOWN_FILE: with_signature(to_markdown(blocks), key),
+    }
     files |= {run.prompt_file: str(run.prompt).encode(errors="surrogatepass") for run in runs if run.prompt_file}
     note.files = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     document = {FORMAT_KEY: NOTE_FORMAT} | asdict(note)
     document["signature"] = key.sign(signed_document(document)).hex()
-    # A lone surrogate has no UTF-8, and its Python escape is also JSON's.
+    # UTF-8 cannot encode a lone surrogate. Python's backslash escape for one is also valid JSON.
     files[JSON_FILE] = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
     return note, files
 
@@ -184,7 +187,7 @@ def _send(reader: Reader, to: To | None, target: Target, files: dict[str, bytes]
 
 
 def _earlier_note(folder: Path, files: dict[str, bytes]) -> list[Path]:
-    """A note replaces an earlier one, and nothing else. Returns that one's files which this one lacks."""
+    """Only an earlier note may be overwritten. Returns its files that the new note does not have."""
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
     exported = {name for name in names if name + LABEL_SUFFIX in names}
     if foreign := sorted(files.keys() & names - exported):

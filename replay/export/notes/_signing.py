@@ -58,7 +58,7 @@ def signed_page(body: bytes, version: int) -> bytes:
     return b"tracemask note page %d\n%b" % (version, body)
 
 
-def sealed(page: str, key: Ed25519PrivateKey) -> bytes:
+def with_signature(page: str, key: Ed25519PrivateKey) -> bytes:
     body = page.encode()
     signature = key.sign(signed_page(body, NOTE_FORMAT)).hex()
     public = publisher_of(key).public_key

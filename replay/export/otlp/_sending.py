@@ -35,7 +35,7 @@ def send_runs(reader: Reader, runs: list[RunSkeleton], to: str, *, values: bool)
     store, views = reader.store, Counter[str]()
     target = find_target(store, to)
     url = target.otlp and _endpoint(target.otlp)
-    # What a reader gets is at most of their clearance, even if the run rises meanwhile.
+    # Label by the reader's clearance: nothing that they read is higher, even if a run's tier rises meanwhile.
     tier = (reader.clearance if values else None) or store.tiers.lowest
     labels = [
         Label(run.run_id, tier, run.expires_at, what=f"{tier} view")
@@ -56,7 +56,7 @@ def send_runs(reader: Reader, runs: list[RunSkeleton], to: str, *, values: bool)
         pass_gate(store, target, labels, who=reader.who)
         _post(url, _requests(recordings(runs)))
     else:
-        # Requests that are joined end to end are one request.
+        # Concatenated protobuf requests parse as one request.
         files = [
             Outgoing(f"{run.run_id}.otlp.pb", functools.partial(_requests, recordings([run])), label)
             for run, label in zip(runs, labels, strict=True)

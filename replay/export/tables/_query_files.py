@@ -45,7 +45,7 @@ def _values(column: pa.Array) -> Any:
 
 
 def _numbers(value: Any) -> Any:
-    """DuckDB sums integers as decimals."""
+    """Converts decimals to plain numbers, because DuckDB returns a sum of integers as a decimal."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, dict):
@@ -85,8 +85,8 @@ def _content(table: pa.Table, form: str) -> bytes:
     return bytes(sink.getvalue())
 
 
-class _Watched(Reader):
-    """Notes whose payloads a query could see."""
+class _TrackingReader(Reader):
+    """A reader that lists the runs whose payloads it opened, so that the result can inherit their label."""
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader.store, reader.clearance, who=reader.who)
@@ -103,15 +103,15 @@ def save_query(reader: Reader, query: str, path: Path, form: str | None) -> tupl
     form = form or path.suffix.lower().removeprefix(".")
     if form not in FORMATS or path.is_dir():
         raise BadInput(f"{path} does not name a file of a known format. End its name with .csv, .json or .parquet.")
-    watched = _Watched(reader)
-    table = run_sql(watched, query)
+    tracking = _TrackingReader(reader)
+    table = run_sql(tracking, query)
     content = _content(table, form)
-    if not watched.opened:
+    if not tracking.opened:
         write_file(path, content)
         return len(table), None
     # Any cell can have been computed from any payload, whichever rows the query picked.
-    tier = reader.store.tiers.highest(run.tier for run in watched.opened)
-    expiry = min((run.expires_at for run in watched.opened if run.expires_at), default=None)
+    tier = reader.store.tiers.highest(run.tier for run in tracking.opened)
+    expiry = min((run.expires_at for run in tracking.opened if run.expires_at), default=None)
     file = Outgoing(path.name, content, Label(None, tier, expiry, what="query result"))
     export_files(reader.store, path.absolute().parent, [file], who=reader.who)
     return len(table), tier

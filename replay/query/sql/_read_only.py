@@ -1,4 +1,4 @@
-"""Lends DuckDB some files to read. Allowed a real path, it could also overwrite it."""
+"""A read-only filesystem for DuckDB, whose own `allowed_paths` setting also permits writes."""
 
 import datetime as dt
 import io
@@ -9,7 +9,7 @@ from typing import Any
 from fsspec import AbstractFileSystem
 
 REFUSAL = "tracemask lends these files only to be read"
-"""DuckDB passes on the text of an error, and not its class."""
+"""DuckDB keeps an error's text but not its class, so a refusal is recognised by this text."""
 _HELD_OPEN = 32
 
 
@@ -22,8 +22,8 @@ class ReadOnlyFiles(AbstractFileSystem):  # type: ignore[misc]
         self._paths: dict[str, str] = {}
         self._held: dict[str, io.FileIO] = {}
 
-    def lend(self, paths: Sequence[str]) -> list[str]:
-        """Their names for DuckDB. The first few are opened now, so that they can be deleted during a long query."""
+    def add_files(self, paths: Sequence[str]) -> list[str]:
+        """Returns their URLs for DuckDB. The first few are held open, in case they are deleted during the query."""
         names = []
         for at, path in enumerate(paths):
             name = f"{len(self._paths)}.parquet"
@@ -52,7 +52,7 @@ class ReadOnlyFiles(AbstractFileSystem):  # type: ignore[misc]
 
 
 class _Cursor(io.RawIOBase):
-    """A position of its own in a file that other threads read too."""
+    """A file object with its own position, so that several threads can read one open file."""
 
     def __init__(self, file: io.FileIO, *, own: bool) -> None:
         self._file, self._own, self._at = file, own, 0

@@ -50,9 +50,9 @@ def _execute(snapshot: Snapshot, query: str, payloads: pa.Table) -> pa.Table:
         connection.register_filesystem(files)
         lent = []
         for table in ("runs", "steps", "files", "audit"):
-            # A table that the query cannot mean is neither fetched nor opened.
+            # A table that the query does not refer to is neither downloaded nor opened.
             named = re.search(_NAMED_BY.get(table, table) + "|query|sql", query, re.IGNORECASE)
-            paths = files.lend(snapshot.paths(table) if named else [])
+            paths = files.add_files(snapshot.paths(table) if named else [])
             snapshot.add_view(connection, table, paths)
             lent += paths
         connection.execute(f"SET allowed_paths = [{', '.join(map(literal, lent))}]")

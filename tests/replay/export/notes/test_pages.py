@@ -9,7 +9,7 @@ from support.notes import client_of, pages, publish
 from support.viewer import Tab, chromium
 from tracemask.recorder import outputs, record, tool
 from tracemask.recorder.testing import ScriptedModel
-from tracemask.replay.export.notes._blocks import Bullets, Facts, Heading, Literally, Paragraph, Table, Verbatim
+from tracemask.replay.export.notes._blocks import Bullets, Facts, Heading, Monospace, Paragraph, Table, Verbatim
 from tracemask.replay.export.notes._markdown import to_markdown
 
 # Relative addresses, so that a page which did fetch one would only look in its own folder.
@@ -81,7 +81,7 @@ PLAIN = {"text", "code_inline", "hardbreak", "softbreak"}
 def test_no_text_changes_the_structure_of_the_markdown(text):
     def structure(text):
         paragraph = "\n".join(line for line in text.strip().split("\n") if line.strip()) or "x"
-        line, name = " ".join(paragraph.split()), Literally(text)
+        line, name = " ".join(paragraph.split()), Monospace(text)
         blocks = [Heading(1, line), Paragraph(paragraph), Bullets([line]), Verbatim("x", text), Facts([("x", name)])]
         tokens = MARKDOWN.parse(to_markdown([*blocks, Table(["x", "y"], [[name, "end"]])]))
         assert [token.content for token in tokens if token.type == "fence"] == [text + "\n"]
