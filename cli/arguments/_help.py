@@ -33,7 +33,8 @@ def _in_usage(argument: Any) -> str:
     return name if argument.nargs == 1 else f"{name}..."
 
 
-def _row(parameter: Any) -> tuple[str, str]:
+def describe_parameter(parameter: Any) -> tuple[str, str]:
+    """How an argument or option is written, and its help with any default."""
     text, default = parameter.help or "", parameter.default
     if parameter.param_type_name == "argument":
         return _value_name(parameter), text
@@ -47,18 +48,22 @@ def _row(parameter: Any) -> tuple[str, str]:
     return f"{names} {_value_name(parameter)}", text.strip()
 
 
+def subcommands(command: Any) -> dict[str, str]:
+    """Each subcommand's summary, which is the first sentence of its docstring, in the order of the help."""
+    children = getattr(command, "commands", {})
+    names = [*(_ORDER if command.name == "tracemask" else ()), *children]
+    return {name: " ".join((children[name].help or "").split()).split(". ")[0].rstrip(".") for name in names}
+
+
 def _page(command: Any, context: Any) -> str:
     width = max(50, min(shutil.get_terminal_size().columns, 110) - 1)
     sections: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
-    children = getattr(command, "commands", {})
-    for name in dict.fromkeys([*(() if context.parent else _ORDER), *children]):
-        # A command's summary is the first sentence of its docstring.
-        summary = " ".join((children[name].help or "").split()).split(". ")[0].rstrip(".")
-        sections[_panel(children[name], "Commands")][name, summary] = None
+    for name, summary in subcommands(command).items():
+        sections[_panel(command.commands[name], "Commands")][name, summary] = None
     for parameter in sorted(command.get_params(context), key=lambda p: p.param_type_name != "argument"):
         if not parameter.hidden:
             kind = "Arguments" if parameter.param_type_name == "argument" else "Options"
-            sections[_panel(parameter, kind)][_row(parameter)] = None
+            sections[_panel(parameter, kind)][describe_parameter(parameter)] = None
     indent = 4 + max(len(name) for rows in sections.values() for name, _ in rows)
 
     def prose(text: str | None) -> list[str]:
