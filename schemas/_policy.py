@@ -1,6 +1,7 @@
 """The rules that a keyring carries."""
 
 import re
+import string
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -57,6 +58,48 @@ class Destination(Section):
         return self
 
 
+class ApprovedWording(Section):
+    """Text that the owner has read and found to be the program's own, so that a twin may show it."""
+
+    errors: tuple[str, ...] = Field(default=(), description="Templates, with {} for each gap and {{ or }} for a brace.")
+    fields: tuple[str, ...] = Field(default=(), description="Field names.")
+    values: tuple[str, ...] = Field(default=(), description="Enum members.")
+    prompts: tuple[str, ...] = Field(default=(), description="The SHA-256 of each system prompt's text.")
+
+    @field_validator("errors")
+    @classmethod
+    def _templates(cls, templates: tuple[str, ...]) -> tuple[str, ...]:
+        for number, template in enumerate(templates, 1):
+            try:
+                _fixed_pieces(template)
+            except ValueError:
+                raise ValueError(f"in template {number}, write a gap as {{}} and a brace as {{{{ or }}}}") from None
+        return templates
+
+    @field_validator("prompts")
+    @classmethod
+    def _digests(cls, digests: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"[0-9a-fA-F]{64}", digest) for digest in digests):
+            raise ValueError("write each prompt as its SHA-256, the 64 hex digits that `tracemask review` gives")
+        return tuple(digest.lower() for digest in digests)
+
+    @property
+    def error_templates(self) -> list[tuple[str, ...]]:
+        """The fixed pieces of each template. There is a gap between each two."""
+        return [_fixed_pieces(template) for template in self.errors]
+
+
+def _fixed_pieces(template: str) -> tuple[str, ...]:
+    pieces = [""]
+    for fixed, name, layout, conversion in string.Formatter().parse(template):
+        if name or layout or conversion:
+            raise ValueError("a gap must be empty")
+        pieces[-1] += fixed
+        if name is not None:
+            pieces.append("")
+    return tuple(pieces)
+
+
 class Policy(Section):
     """The content of a keyring's policy.toml."""
 
@@ -67,6 +110,7 @@ class Policy(Section):
     destinations: dict[str, Destination] = Field(default_factory=dict)
     sandbox_minimum_minutes: float = Field(default=5, ge=0, description="The least time that a sandbox is billed for.")
     viewer: Access = Field(default_factory=Access)
+    wording: ApprovedWording = Field(default_factory=ApprovedWording)
 
     @field_validator("tiers")
     @classmethod
