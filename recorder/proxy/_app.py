@@ -156,7 +156,7 @@ async def _end(call: ProxiedCall | None, interrupted: BaseException | None = Non
 
 
 def _without_details(error: httpx2.HTTPError) -> BaseException:
-    """The message of a protocol error can quote a header, and so a key."""
+    """The same error without its message, which can quote a header that holds a key."""
     return type(error)("the connection to the upstream failed")
 
 

@@ -62,7 +62,7 @@ def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | No
 
 
 def _decompressed(data: bytes, encoding: str | None) -> bytes:
-    """A body without its Content-Encoding. Of one that is cut off, as much as came."""
+    """Undo a body's Content-Encoding. If the body is cut off, return the part that came."""
     encoding = (encoding or "identity").strip().lower()
     if encoding != "identity" and encoding not in _COMPRESSIONS:
         raise BadInput("The body's Content-Encoding cannot be recorded. Use gzip, zstd or none.")

@@ -47,7 +47,7 @@ class _Run:
         self.used_at = time.monotonic()
 
     def is_continued_by(self, request: ModelRequest, opening: str) -> bool:
-        """Without a session header: by a retry, or by the result of one of its tool calls."""
+        """Whether a request with no session header is a retry, or carries the result of one of this run's tools."""
         if self.session or self.last is None:
             return False
         if self.last.failed:

@@ -10,42 +10,42 @@ from ...providers import cost_usd
 
 _PERIOD = 1800 * 10**6
 """Prices change on the hour or half hour."""
-_ASKED_FIRST = 6
+_LOOKUPS_BEFORE_REUSE = 6
 
 
-class _Band:
-    """One model, for half an hour, for prompts between two powers of two. Most prices are flat across that."""
+class _Rates:
+    """One model's rates in one half hour, for prompt sizes between two powers of two, where most are constant."""
 
     def __init__(self, model: str, provider: str | None, period: int, bits: int) -> None:
         self._fields, self._at = {"model": model, "provider": provider}, period * _PERIOD or 1
         self._least, self._most = max(1, 1 << bits >> 1), max(2, (1 << bits) - 1)
-        self._asked = 0
+        self._uses = 0
 
     def cost(self, counts: Sequence[int]) -> float | None:
         """For the counts of uncached input, cached input, cache writes and output."""
-        self._asked += 1
-        if self._asked <= _ASKED_FIRST or min(counts) < 0 or self._rates is None:
-            return self._ask(*counts)
-        return round(sum(map(operator.mul, self._rates, counts)), 14) if self._rates else None
+        self._uses += 1
+        if self._uses <= _LOOKUPS_BEFORE_REUSE or min(counts) < 0 or self._per_token is None:
+            return self._look_up(*counts)
+        return round(sum(map(operator.mul, self._per_token, counts)), 14) if self._per_token else None
 
-    def _ask(self, fresh: int, cached: int, written: int, output: int) -> float | None:
+    def _look_up(self, fresh: int, cached: int, written: int, output: int) -> float | None:
         counts = {"input_tokens": fresh + cached + written, "output_tokens": output}
         counts |= {"cached_tokens": cached, "cache_write_tokens": written}
         return cost_usd(self._fields | counts, self._at)
 
     @functools.cached_property
-    def _rates(self) -> list[float] | None:
-        """Empty for a model with no price. None where the price is not flat."""
+    def _per_token(self) -> list[float] | None:
+        """The price of a token of each kind. Empty if the model has no price, and None if the rates vary."""
         most, least = self._most, self._least
         probes = [(most, 0, 0, 0), (0, most, 0, 0), (0, 0, most, 0), (most, 0, 0, most), (least, 0, 0, 10**7)]
-        costs = [cost for probe in probes if (cost := self._ask(*probe)) is not None]
+        costs = [cost for probe in probes if (cost := self._look_up(*probe)) is not None]
         if len(costs) < len(probes):
             return None if costs else []
         rates = [cost / most for cost in (*costs[:3], costs[3] - costs[0])]
         return rates if math.isclose(costs[4], rates[0] * least + rates[3] * 10**7, rel_tol=1e-12) else None
 
 
-_band = functools.lru_cache(maxsize=1024)(_Band)
+_rates_for = functools.lru_cache(maxsize=1024)(_Rates)
 
 
 def add_cost(step: Step) -> None:
@@ -53,5 +53,5 @@ def add_cost(step: Step) -> None:
         return
     if step.input_tokens is not None and step.output_tokens is not None:
         cached, written = step.cached_tokens or 0, step.cache_write_tokens or 0
-        band = _band(step.model, step.provider, step.started_at // _PERIOD, step.input_tokens.bit_length())
-        step.cost_usd = band.cost((step.input_tokens - cached - written, cached, written, step.output_tokens))
+        rates = _rates_for(step.model, step.provider, step.started_at // _PERIOD, step.input_tokens.bit_length())
+        step.cost_usd = rates.cost((step.input_tokens - cached - written, cached, written, step.output_tokens))

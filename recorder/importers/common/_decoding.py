@@ -44,7 +44,7 @@ def decode_text(data: bytes) -> str:
     encoding = unicode_encoding_of(data)
     data = data.removeprefix(encoding.mark)
     try:
-        # Not final, as a cut can fall inside a character.
+        # An incremental decoder drops a last character that was cut in half, where `decode` would fail.
         return codecs.getincrementaldecoder(encoding.name)("surrogatepass").decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1

@@ -17,7 +17,7 @@ class TargetLabels:
     retention: int | None = None
     """In seconds, from the mounts. Without it the policy's applies."""
     given: bool = True
-    """False where the tier is the top one only for want of a label."""
+    """False if no label was given, and the top tier is only the default."""
 
     @classmethod
     def of(cls, store: Store, tier: str | None) -> "TargetLabels":
@@ -63,6 +63,8 @@ def content_id(store: Store, content: bytes) -> str:
 
 
 class Target:
+    """The run that imported steps are added to, whether it is new or already stored."""
+
     def __init__(self, store: Store, run_id: str, stored: Stored | None, origin: str) -> None:
         self.store, self.run_id, self._origin = store, run_id, origin
         run = stored.run if stored else {}
@@ -73,7 +75,7 @@ class Target:
         self._writer: RunWriter | None = None
         self._marked: object = None
         self.fields: Row = {}
-        """Of the run's row. Each write repeats them, as it may be the first in its journal."""
+        """The fields of the run's row. Each write repeats them, as it may be the first in its journal."""
 
     def is_below(self, tier: str) -> bool:
         return self.tier is None or not self.store.tiers.covers(self.tier, tier)

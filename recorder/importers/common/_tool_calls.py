@@ -26,7 +26,7 @@ _MOST_NAMES = 10_000
 
 
 def tool_step(call: Part, result: Part | None) -> Step:
-    """Its name is the model's, and is not yet fit for the skeleton."""
+    """A step for a tool call. The model chose its name, so pass it through `ToolNames` before it is stored."""
     step = Step(step_id="", kind="tool", name=text(call["name"]), input=structured(call["arguments"]))
     step.meta = {"call_id": call["id"]} if call["id"] else {}
     if result is not None:
@@ -36,13 +36,13 @@ def tool_step(call: Part, result: Part | None) -> Step:
 
 def answer(step: Step, result: Part) -> None:
     step.output = result["response"]
-    step.error, step.exit_code = returned_failure(_said(step.output))
+    step.error, step.exit_code = returned_failure(_result_text(step.output))
     if result.get("is_error") and not step.error:
-        step.error = Failure(type=RETURNED_ERROR, message=as_text(_said(step.output) or ""))
+        step.error = Failure(type=RETURNED_ERROR, message=as_text(_result_text(step.output) or ""))
     step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
 
 
-def _said(response: Any) -> Any:
+def _result_text(response: Any) -> Any:
     """A result that is a list of text blocks, as one text."""
     if isinstance(response, list) and response and all(isinstance(mapping(b).get("text"), str) for b in response):
         return "\n".join(block["text"] for block in response)
@@ -72,7 +72,7 @@ def latest_exchanges(messages: list[Message]) -> list[tuple[int, Part, Part]]:
     found = []
     for result in results:
         if (at := matching(calls, result)) is None:
-            # OpenLLMetry gives a Responses call its item's id, and the result the call's. Only their order is left.
+            # OpenLLMetry gives a Responses call and its result different ids, so they are matched by order.
             at = next((at for at, call in enumerate(calls) if text(call["id"]).startswith("fc_")), None)
         if at is not None:
             found.append((numbers.pop(at), calls.pop(at), result))
@@ -101,7 +101,7 @@ class ToolNames:
             self.learn([step.name])
 
     def settle(self, step: Step, *, must_be_declared: bool) -> None:
-        """Make the step's name fit for the skeleton. Call it once every step at hand has been observed."""
+        """Hide the step's name unless it is a real tool's. Call it after `observe` has seen all the steps."""
         name = step.name
         if not name:
             span_name = step.meta.get("span_name")
@@ -112,13 +112,13 @@ class ToolNames:
             if refused or must_be_declared or step.status != "error" or not _PLAIN_NAME.fullmatch(name):
                 step.name, step.meta["name"] = UNKNOWN_TOOL, name
             if refused and not step.error:
-                step.error = Failure(type=RETURNED_ERROR, message=as_text(_said(step.output)))
+                step.error = Failure(type=RETURNED_ERROR, message=as_text(_result_text(step.output)))
                 step.status, step.error_type = "error", RETURNED_ERROR
 
 
 def _is_refusal(step: Step) -> bool:
     """Whether the result says that there is no such tool."""
-    result = _said(step.output)
+    result = _result_text(step.output)
     texts = [f"{step.error.type}: {step.error.message}"[:400]] if step.error else []
     if result is not None and (step.error or len(as_text(result)) <= 400):
         texts.append(as_text(result)[:400])

@@ -45,7 +45,7 @@ class Contents:
 
 
 def read_contents(data: bytes) -> Contents:
-    """An error's message goes after the file's name and a colon."""
+    """The runs and traces in a file. Error messages are worded to follow the file's name and a colon."""
     contents = Contents()
     if file_type_of(data) == "gz":
         data = unpacked(data, "gzip", LARGEST_FILE, contents.warnings.append)

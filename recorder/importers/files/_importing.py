@@ -15,13 +15,13 @@ from ._formats import Contents, NoRuns, read_contents
 from ._storing import Summary, ingest
 
 _TOO_LARGE = f"it is larger than {LARGEST_FILE >> 20} MB. Split it into smaller files."
-# The messages in code and documents are examples, but would pass for JSON among other lines.
+# Code and documents often quote example messages, which must not be imported as runs.
 _NOT_RECORDS = (".py", ".js", ".ts", ".go", ".java", ".sh", ".ipynb", ".md", ".rst", ".html", ".yaml", ".yml", ".toml")
 
 
 @dataclass(frozen=True)
 class Job:
-    """Paths are absolute. It holds no payload."""
+    """One file to import. Its paths are absolute, and it holds no payload."""
 
     path: Path
     shown: str
@@ -33,7 +33,7 @@ class Job:
 
 @dataclass
 class Imported:
-    """It holds no payload."""
+    """The result of importing one file. It holds no payload."""
 
     summary: Summary = field(default_factory=Summary)
     origin: str | None = None

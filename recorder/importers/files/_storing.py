@@ -17,7 +17,7 @@ _ROWS_IN_FRAME = 4096
 
 @dataclass
 class Summary:
-    """It holds no payload."""
+    """What an import stored, as ids and counts. It holds no payload, so it is safe to show."""
 
     runs: list[str] = field(default_factory=list)
     """The ids of the runs that were made or added to."""
@@ -41,7 +41,7 @@ def ingest(
 ) -> Summary:
     """`origin` names the format of the traces among `found`. Unless `labelled`, no stored run is raised."""
     run_ids = _run_ids(store, found)
-    # Two imports of one run would each find it missing. Recorders never take this lock.
+    # Without the lock, two imports of one run would both store it. Recorders never wait for this lock.
     with store.folder.lock("import", wait=True):
         work = _Import(store, run_ids, given, labelled)
         for item in found:
@@ -175,6 +175,6 @@ class _Import:
         commit_keys(self.store, self.batch.keys)
         commit(self.store, (rows[at : at + _ROWS_IN_FRAME] for at in range(0, len(rows), _ROWS_IN_FRAME)))
         for fetched in self.given.mounts:
-            # A purge in between would have taken it for unused.
+            # Stored again, since a purge before the rows were written would have removed it as unused.
             file = fetched.file(self.store)
             put_blob(self.store, str(file.blob), file.tier, file_chunks(fetched.copy))

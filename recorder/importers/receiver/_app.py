@@ -66,7 +66,7 @@ class Receiver:
 
     def _admit(self, request: Request, *, bearer: bool) -> TargetLabels:
         if not self._tokens:
-            # A web page can reach loopback through a name of its own, and always says where it is from.
+            # Guards against web pages, which can reach loopback through their own host name and always send Origin.
             if "origin" in request.headers:
                 raise _Rejected(403, "A web page needs a token. Start `tracemask collect` with one.")
             return self._labels
@@ -200,7 +200,7 @@ def _status(rejection: _Rejected, form: str) -> Response:
     """A google.rpc.Status, in the encoding of the request."""
     if form != _PROTOBUF:
         return Response(json.dumps({"message": rejection.message}), rejection.status, rejection.headers, _JSON)
-    # Its `message` is field 2, as `error_message` is here, which spares a dependency for one field.
+    # Status.message and `error_message` are both field 2, so this gives the same bytes without a dependency.
     status = ExportTraceServiceResponse().partial_success
     status.error_message = rejection.message
     return Response(status.SerializeToString(), rejection.status, rejection.headers, _PROTOBUF)

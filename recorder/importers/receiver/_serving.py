@@ -115,7 +115,7 @@ def serve(receiver: Receiver, listener: socket.socket, proxy: Proxy | None, read
 def _warm_up() -> None:
     # Arrow's own allocator keeps what a compaction has freed.
     pa.set_memory_pool(pa.system_memory_pool())
-    # Load the price list now, and stop the cycle collector from walking it, or every batch, again and again.
+    # Load the price list now, and tune the garbage collector so that it does not keep scanning it and each batch.
     cost_usd({"model": "gpt-4o", "input_tokens": 1, "output_tokens": 1})
     gc.freeze()
     gc.set_threshold(200_000)

@@ -66,7 +66,7 @@ USAGE_FIELDS = (*_COUNTS, "cost_usd")
 
 
 def span_step(span: Span, conversation: Conversation) -> Step:
-    """The step keeps the span's ids. A tool step's name is not yet fit for the skeleton: see `ToolNames`."""
+    """The step keeps the span's ids. Pass a tool step through `ToolNames` before it is stored."""
     kind = _kind(span.attributes)
     step = Step(step_id=span.span_id, parent_id=span.parent_id or None, kind=kind, name=kind)
     step.started_at, step.ended_at = span.started_at, span.ended_at or None

@@ -26,7 +26,7 @@ from ._known_runs import KnownRuns
 from ._span import Span
 from ._trace_runs import Arrival, TraceRun, arrivals, trace_run_id
 
-# Readers go through an open journal whole, and compaction cannot take it.
+# Journals are closed early, because every reader reads all of an open one and it cannot be compacted.
 JOURNAL_BYTES = 4 << 20
 JOURNAL_SECONDS = 30.0
 _KEY_FILES = 128
@@ -42,7 +42,7 @@ class Outcome:
 
 
 class Intake:
-    """Thread-safe. It needs no key to read with: what it must know of earlier spans is in their skeletons."""
+    """Adds spans to their runs. Thread-safe. It reads only skeletons, so it needs no private key."""
 
     def __init__(self, store: Store, origin: str) -> None:
         self.store, self._origin = store, origin
@@ -52,9 +52,9 @@ class Intake:
         self._names = ToolNames()
         self._runs: OrderedDict[str, TraceRun] = OrderedDict()
         """Recent runs, whose writers know which messages they have stored."""
-        self._weights: dict[str, int] = {}
+        self._memory_by_run: dict[str, int] = {}
         self._seen_at: dict[str, float] = {}
-        self._weight = 0
+        self._memory = 0
         self._journal: Journal | None = None
         self._opened_at, self._written, self._key_files = 0.0, 0, 0
 
@@ -72,7 +72,7 @@ class Intake:
             try:
                 self._add(by_run, labels, outcome)
             except BaseException:
-                # They now know of rows that were never stored.
+                # These runs now remember rows that were never stored, so they must be read again.
                 for run_id in by_run:
                     self._forget(run_id)
                 raise
@@ -84,11 +84,11 @@ class Intake:
         try:
             stored = stored_runs(self.store, sorted(self._known.among(unknown) if unknown else ()))
         except Unreachable:
-            # The spool outlasts a bucket's outage. A span stored twice is better than one lost.
+            # The bucket is down, but the local spool still works. A span stored twice is better than one lost.
             stored = {}
         for run_id in unknown:
             self._runs[run_id] = TraceRun(self.store, run_id, stored.get(run_id), self._origin)
-            self._weights[run_id] = 0
+            self._memory_by_run[run_id] = 0
         batch = Batch()
         for run_id, arrival in by_run.items():
             run, start = self._runs[run_id], len(batch.rows)
@@ -99,10 +99,10 @@ class Intake:
             else:
                 outcome.stored += len(run.add(batch, arrival, labels, self._names))
             # A guess at the memory that the run holds: its messages unpacked, and its place in the tree.
-            weight = sum(8 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
-            weight += 0 if self._weights[run_id] else 6000 + 600 * len(run.trace)
-            self._weights[run_id] += weight
-            self._weight += weight
+            memory = sum(8 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
+            memory += 0 if self._memory_by_run[run_id] else 6000 + 600 * len(run.trace)
+            self._memory_by_run[run_id] += memory
+            self._memory += memory
         entries = [self._entry(run_id=run_id, tier=tier, subject=origin) for run_id, tier, origin in batch.opened]
         if entries or batch.rises:
             link_audit(self.store, entries + batch.rises, lambda audit: self._write(batch, audit), recording=True)
@@ -123,15 +123,15 @@ class Intake:
     def _forget(self, run_id: str) -> None:
         self._runs.pop(run_id, None)
         self._seen_at.pop(run_id, None)
-        self._weight -= self._weights.pop(run_id, 0)
+        self._memory -= self._memory_by_run.pop(run_id, 0)
 
     def tend(self) -> None:
         """Let go of old runs, and close a journal that is large or old."""
         with self._lock:
-            # A remembered run holds its key, and would not notice a purge.
+            # A run in memory keeps its key and would not notice a purge, so none is kept for long.
             stale = time.monotonic() - _REMEMBERED_SECONDS
             while (oldest := next(iter(self._runs), None)) and (
-                self._seen_at[oldest] < stale or (self._weight > _REMEMBERED_BYTES and len(self._runs) > 1)
+                self._seen_at[oldest] < stale or (self._memory > _REMEMBERED_BYTES and len(self._runs) > 1)
             ):
                 self._forget(oldest)
         if self._key_files >= _KEY_FILES:
@@ -147,7 +147,7 @@ class Intake:
             if journal is None:
                 return
             for run in self._runs.values():
-                run.trace.fix()
+                run.trace.mark_final()
             with contextlib.suppress(OSError):
                 journal.close()
         compact_if_due(self.store)

@@ -6,7 +6,7 @@ from ...store import Catalog, DamagedPart, Store, Wanted, find_rows, latest_numb
 
 
 class KnownRuns:
-    """Every writer stores its key before its steps, in a file that never changes. So no open journal need be read."""
+    """Looks in key files, not in open journals: a run's key is stored before its steps and never changes."""
 
     def __init__(self, store: Store) -> None:
         self._folder = store.folder
@@ -14,16 +14,16 @@ class KnownRuns:
         self._key_files: dict[str, set[str]] = {}
 
     def among(self, run_ids: Collection[str]) -> set[str]:
-        """Those that the store may have."""
+        """Those of these runs that the store may have. When in doubt, all of them."""
         folder, wanted = self._folder, set(run_ids)
         try:
             names = [name for name in folder.names("journal") if name.endswith(".keys")]
             self._key_files = {name: self._key_files.get(name) or self._runs_in(name) for name in names}
             found = {run_id for held in self._key_files.values() for run_id in wanted & held}
-            # After the journals, so that one that was folded meanwhile is found here.
+            # The catalog is read second, so that a run is still found if its journal was compacted meanwhile.
             if latest_number(folder) != self._catalog.number:
                 self._catalog = read_catalog(folder)
-            # A purged run has no keys, and an open journal's run has no row yet.
+            # Both tables are needed: a purged run has no keys, and a run in an open journal has no row yet.
             for table in ("runs", "keys") if self._catalog.parts else ():
                 query = Wanted(table, ["run_id"], wanted)
                 for part in self._catalog.of(table):

@@ -20,7 +20,7 @@ from ._span import Span, binary_id
 
 
 def _request_class() -> Any:
-    """TracesData, which has the same bytes as an export request, with that one field changed."""
+    """A class that parses an export request as TracesData, but leaves each span's attributes as bytes."""
     pool = descriptor_pool.DescriptorPool()
     for module in (common_pb2, resource_pb2, trace_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)

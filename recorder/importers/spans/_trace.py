@@ -9,31 +9,31 @@ from ..common import ToolNames, declared_names, latest_exchanges, tool_step
 from ._dialects import USAGE_FIELDS
 
 _DEEPEST = 64
-_WRAPPER: Row = {"kind": "span", **dict.fromkeys(USAGE_FIELDS)}
+_AS_PLAIN_SPAN: Row = {"kind": "span", **dict.fromkeys(USAGE_FIELDS)}
 
 
 @dataclass(slots=True, eq=False)
-class _Call:
+class _ModelSpan:
     """A model span. Instrumentations wrap one another, so several of them can describe one call."""
 
     step_id: str
     usage: Row
     counts: bool = True
-    fixed: bool = False
-    """Its journal is closed, so its row cannot change."""
-    prompted: bool = False
+    final: bool = False
+    """Whether its row is in a closed journal, and so can no longer change."""
+    has_prompt: bool = False
     scope: str | None = None
-    """Its instrumentation. That is payload, so it is not known of a stored step."""
+    """The instrumentation that made it. None for a step read from the store, where that is sealed."""
     times: tuple[int, int] = (0, 0)
-    inner: list["_Call"] = field(default_factory=list)
-    outer: list["_Call"] = field(default_factory=list)
+    inner: list["_ModelSpan"] = field(default_factory=list)
+    outer: list["_ModelSpan"] = field(default_factory=list)
 
     @property
     def has_usage(self) -> bool:
         return self.usage["input_tokens"] is not None or self.usage["output_tokens"] is not None
 
-    def repeats(self, other: "_Call") -> bool:
-        """For spans with one parent and response id. Some servers reuse ids, so the rest must agree too."""
+    def repeats(self, other: "_ModelSpan") -> bool:
+        """Whether a span with the same parent and response id is the same call. Some servers reuse ids."""
         return (
             self.scope != other.scope
             and self.usage["output_tokens"] == other.usage["output_tokens"]
@@ -42,25 +42,25 @@ class _Call:
         )
 
     def should_count(self) -> bool:
-        """The innermost span that has usage counts, unless one around it has been counted for good."""
-        if any(call.has_usage for call in self.inner) or any(c.fixed and c.counts and c.has_usage for c in self.outer):
+        """Of nested spans, count the innermost with usage, unless an outer one is already counted and final."""
+        if any(call.has_usage for call in self.inner) or any(c.final and c.counts and c.has_usage for c in self.outer):
             return False
         stands_in = any(c.has_usage and not any(i.has_usage for i in c.inner) for c in self.outer)
         return self.has_usage or not (self.inner or stands_in)
 
 
 class Trace:
-    """Steps here have our own ids. A step that was recovered from messages has a `seq` above 0."""
+    """The tree of one trace's steps, by our ids. A tool step recovered from messages has a `seq` above 0."""
 
     def __init__(self, derive_id: Callable[[str], str], stored: list[Row]) -> None:
         self._derive_id = derive_id
         self._parents: dict[str, str | None] = {}
-        """Tools and agents have None, as a model call below one of them is a call of its own."""
-        self._calls: dict[str, _Call] = {}
-        self._below: dict[str, list[_Call]] = {}
-        self._siblings: dict[tuple[str | None, str], list[_Call]] = {}
+        """Each step's parent. None for tools and agents, so that no model call is merged with one above them."""
+        self._calls: dict[str, _ModelSpan] = {}
+        self._below: dict[str, list[_ModelSpan]] = {}
+        self._siblings: dict[tuple[str | None, str], list[_ModelSpan]] = {}
         """By parent and response id."""
-        self._recovered_for_good: list[str] = []
+        self._final_recovered_tools: list[str] = []
         self._recovered_names: dict[str, str] = {}
         self._has_tool_spans = self._declares_tools = False
         for row in stored:
@@ -68,13 +68,13 @@ class Trace:
             self._link(row["step_id"], row["parent_id"], row["kind"], usage)
             if row["kind"] == "model":
                 call = self._calls[row["step_id"]]
-                call.prompted, call.times = bool(row["prompt_hash"]), (row["started_at"], row["ended_at"] or 0)
-                self._pair(call, row["parent_id"], row["response_id"])
+                call.has_prompt, call.times = bool(row["prompt_hash"]), (row["started_at"], row["ended_at"] or 0)
+                self._nest_siblings(call, row["parent_id"], row["response_id"])
             elif row["kind"] == "tool" and row["seq"]:
-                self._recovered_for_good.append(row["name"])
+                self._final_recovered_tools.append(row["name"])
             elif row["kind"] == "tool":
                 self._has_tool_spans = True
-        self.fix()
+        self.mark_final()
 
     def __contains__(self, step_id: str) -> bool:
         return step_id in self._parents
@@ -82,11 +82,11 @@ class Trace:
     def __len__(self) -> int:
         return len(self._parents)
 
-    def fix(self) -> None:
-        """The journal with the steps so far is closed."""
+    def mark_final(self) -> None:
+        """Call this when the journal closes: the rows written so far can no longer change."""
         for call in self._calls.values():
-            call.fixed = True
-        self._recovered_for_good += self._recovered_names.values()
+            call.final = True
+        self._final_recovered_tools += self._recovered_names.values()
         self._recovered_names = {}
 
     def add(self, steps: list[Step], names: ToolNames) -> tuple[list[Step], list[Row]]:
@@ -102,7 +102,7 @@ class Trace:
             changes += [{"step_id": step_id, "withdrawn": True} for step_id in self._recovered_names]
             self._recovered_names = {}
         elif not self._has_tool_spans:
-            tools = [tool for step in steps if self._has_best_prompt(step) for tool in self._recover(step)]
+            tools = [tool for step in steps if self._has_best_prompt(step) for tool in self._recover_tool_steps(step)]
             steps = steps + tools
         strict = self._declares_tools and not self._has_tool_spans
         for tool in tools:
@@ -111,29 +111,29 @@ class Trace:
             names.settle(tool, must_be_declared=strict)
             if tool.seq:
                 self._recovered_names[tool.step_id] = tool.name
-            elif tool.name != UNKNOWN_TOOL and tool.name in self._recovered_for_good:
-                self._recovered_for_good.remove(tool.name)
+            elif tool.name != UNKNOWN_TOOL and tool.name in self._final_recovered_tools:
+                self._final_recovered_tools.remove(tool.name)
                 tool.kind = "span"
         return steps, changes
 
     def _count_once(self, steps: list[Step]) -> list[Row]:
-        touched: dict[str, _Call] = {}
+        touched: dict[str, _ModelSpan] = {}
         for step in steps:
             usage = {name: getattr(step, name) for name in USAGE_FIELDS} if step.kind == "model" else {}
             wrappers = self._link(step.step_id, step.parent_id, step.kind, usage)
             if step.kind == "model":
                 call = self._calls[step.step_id]
-                call.prompted, call.scope = bool(messages_of(step.input)), step.meta.get("scope", "")
+                call.has_prompt, call.scope = bool(messages_of(step.input)), step.meta.get("scope", "")
                 call.times = (step.started_at, step.ended_at or 0)
-                wrappers += self._pair(call, step.parent_id, step.response_id)
+                wrappers += self._nest_siblings(call, step.parent_id, step.response_id)
             for call in wrappers:
                 touched |= {related.step_id: related for related in (call, *call.inner)}
         new = {step.step_id: step for step in steps} if touched else {}
         changes = []
         for call in touched.values():
-            if not call.fixed and call.counts != call.should_count():
+            if not call.final and call.counts != call.should_count():
                 call.counts = not call.counts
-                fields = {"kind": "model", **call.usage} if call.counts else _WRAPPER
+                fields = {"kind": "model", **call.usage} if call.counts else _AS_PLAIN_SPAN
                 if call.step_id in new:
                     for name, value in fields.items():
                         setattr(new[call.step_id], name, value)
@@ -141,7 +141,7 @@ class Trace:
                     changes.append({"step_id": call.step_id, **fields})
         return changes
 
-    def _link(self, step_id: str, parent_id: str | None, kind: str, usage: Row) -> list[_Call]:
+    def _link(self, step_id: str, parent_id: str | None, kind: str, usage: Row) -> list[_ModelSpan]:
         """Put a step in the tree. Returns the model spans that now have more model spans below them."""
         below = self._below.pop(step_id, [])
         if kind in ("tool", "agent"):
@@ -150,7 +150,7 @@ class Trace:
         self._parents[step_id] = parent_id
         outer = []
         if kind == "model":
-            call = self._calls[step_id] = _Call(step_id, usage)
+            call = self._calls[step_id] = _ModelSpan(step_id, usage)
             outer += self._nest(call, below)
             below = [*below, call]
         seen = {step_id}
@@ -164,7 +164,7 @@ class Trace:
             parent_id = self._parents[parent_id]
         return outer
 
-    def _pair(self, call: _Call, parent_id: str | None, response_id: str | None) -> list[_Call]:
+    def _nest_siblings(self, call: _ModelSpan, parent_id: str | None, response_id: str | None) -> list[_ModelSpan]:
         """An instrumentation that does not make its span current leaves the next one's beside it, not below it.
 
         Such spans are treated as nested, with one that has the prompt inside. Returns the outer ones.
@@ -173,26 +173,26 @@ class Trace:
             return []
         siblings, wrappers = self._siblings.setdefault((parent_id, response_id), []), []
         for other in filter(call.repeats, siblings[-_DEEPEST:]):
-            outer, inner = (other, call) if call.prompted and not other.prompted else (call, other)
+            outer, inner = (other, call) if call.has_prompt and not other.has_prompt else (call, other)
             wrappers += self._nest(outer, [inner])
         siblings.append(call)
         return wrappers
 
     def _has_best_prompt(self, step: Step) -> bool:
-        """A wrapper's messages are needed where the spans inside it were sent without content."""
+        """Whether to read this span's messages: it is the counted one, or no span inside it has any."""
         call = self._calls.get(step.step_id)
-        return call is not None and (call.counts or not any(inner.prompted for inner in call.inner))
+        return call is not None and (call.counts or not any(inner.has_prompt for inner in call.inner))
 
     @staticmethod
-    def _nest(outer: _Call, inner: list[_Call]) -> list[_Call]:
+    def _nest(outer: _ModelSpan, inner: list[_ModelSpan]) -> list[_ModelSpan]:
         inner = [call for call in inner if call is not outer and len(call.outer) < _DEEPEST]
         outer.inner += inner
         for call in inner:
             call.outer.append(outer)
         return [outer] if inner else []
 
-    def _recover(self, model: Step) -> list[Step]:
-        """The calls whose results this request carries. Their own times are not known."""
+    def _recover_tool_steps(self, model: Step) -> list[Step]:
+        """Tool steps for the results in this request's messages. Their real times are not known."""
         found = []
         for number, call, result in latest_exchanges(messages_of(model.input)):
             step = tool_step(call, result)

@@ -56,7 +56,7 @@ def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list
 
 
 def trace_run_id(store: Store, trace_id: str) -> str:
-    """A trace that had no id is given one from its content, which starts with a letter that hex lacks."""
+    """The id of a trace's run. A trace that came without an id has one made from its content, starting with x."""
     return content_id(store, trace_id.encode()) if trace_id[0] == "x" else store.keyring.derive_id("trace", trace_id)
 
 

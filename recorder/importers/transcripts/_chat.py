@@ -33,7 +33,7 @@ _REQUESTS = ("request", "body", "params")
 class Transcript:
     listed: list[Any]
     fields: Json
-    """What stood beside the list."""
+    """The other fields of the object that held the list."""
 
 
 def _is_entry(raw: Any) -> bool:
@@ -181,7 +181,7 @@ class _Run:
             self._shown = len(self._history) + 1
         self._history.append(item)
         calls = [(part, tool_step(part, None)) for part in item["parts"] if part["type"] == "tool_call"]
-        # An unanswered call stays open, but behind this turn's, which may use its id again.
+        # Earlier unanswered calls stay open. This turn's are matched first, as they may reuse an id.
         self._open = calls + self._open[:256]
         for _, step in calls:
             self._append(step)

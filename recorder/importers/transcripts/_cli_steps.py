@@ -45,7 +45,7 @@ class Steps:
         return step
 
     def keep(self, event: Any, at: int = 0) -> Step:
-        """An event that we have no word for. Its own name is foreign text, so it stays in the payload."""
+        """Store an event of an unknown kind. Its name could hold anything, so it goes in the payload."""
         return self.add("event", "event", output=event, status="ok", started_at=at, ended_at=at or None)
 
     def run(self, origin: str, session: Any, **meta: Any) -> ImportedRun:

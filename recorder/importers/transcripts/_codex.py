@@ -58,7 +58,7 @@ def read(values: list[Any]) -> list[ImportedRun]:
 
 
 def count_since(run: ImportedRun, earlier: Json) -> None:
-    """Take what a thread's stored runs have already counted off the first turn of a run that resumes it."""
+    """Subtract the tokens that a thread's stored runs have counted from the first turn that resumes it."""
     turn = next((step for step in run.steps if step.kind == "model" and step.input_tokens is not None), None)
     if turn and run.meta.get("total_usage"):
         set_usage(turn, since(usage_of(turn), earlier))
@@ -76,7 +76,7 @@ def read_usage(usage: Any) -> Json:
 
 
 def since(total: Json, earlier: Json | None) -> Json:
-    """What a running total has grown by. One that fell was started again, and counts whole."""
+    """How much a running total has grown. If it fell, it was reset, so all of it is new."""
     before = {name: (earlier or {}).get(name) or 0 for name in USAGE_FIELDS}
     grown = {name: None if total.get(name) is None else total[name] - before[name] for name in USAGE_FIELDS}
     return total if any(count is not None and count < 0 for count in grown.values()) else grown
