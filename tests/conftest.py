@@ -29,22 +29,24 @@ os.environ.update(
 
 # The only skips that CI accepts: a test's message, and why it is accepted.
 ALLOWED_SKIPS = {
-    "codex is not installed": "it is a separate program, which .ci/run does not install",
-    "opencode is not installed": "it is a separate program, which .ci/run does not install",
+    "codex is not installed": "it is a separate program, which .ci/run can install only where npm works",
+    "opencode is not installed": "it is a separate program, which .ci/run can install only where npm works",
     "the real traces are not beside the checkout": "they belong to third parties, and are not distributed",
 }
 
 # `pytest -m quick` leaves out these modules. Add one when it takes more than about five seconds.
 SLOW_MODULES = """
     cli/test_demo.py
+    cli/test_tutorial.py
     recorder/api/test_markers.py
+    recorder/gates/test_export_gate.py
     recorder/importers/test_collect.py
     recorder/importers/test_instrumentations.py
     recorder/importers/test_real_files.py
     recorder/integrations/*/test_replay.py
     recorder/integrations/langchain/test_calculator.py
     recorder/integrations/openai_agents/test_versions.py
-    recorder/integrations/sbx/test_*.py
+    recorder/integrations/sbx/test_real_clis.py
     recorder/providers/test_clients.py
     recorder/store/test_cluster.py
     recorder/store/test_compaction.py

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 
 import pytest
@@ -11,6 +12,7 @@ from support.project import CHECKOUT
 from tracemask.cli._main import load
 from tracemask.recorder.testing import ScriptedModel
 
+PACKAGES = ("schemas", "recorder", "replay", "viewer", "cli")
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md")), *sorted(CHECKOUT.glob("examples/*/README.md"))]
 
 
@@ -57,3 +59,35 @@ def test_the_first_example_of_recording_runs_and_replays(project):
         project.python("-c", "import billing; billing.main('Is it fine?')", env=variables)
     assert project.read().run.tier == "restricted"
     assert project.cli("replay", "last", "--as", "internal", "--json").json["verdict"] == "reproduced"
+
+
+def test_the_generated_references_are_current():
+    generator = runpy.run_path(str(CHECKOUT / "docs/generate.py"))
+    stale = [name for name, text in generator["pages"]().items() if (CHECKOUT / "docs" / name).read_text() != text]
+    assert stale == [], "Run `python docs/generate.py`, and commit what it writes."
+
+
+def test_the_python_reference_has_every_module_with_public_names():
+    paths = [path for package in PACKAGES for path in (CHECKOUT / package).rglob("*.py")]
+    public = [path for path in paths if re.search("^__all__ =", path.read_text(), re.MULTILINE)]
+    names = {".".join(path.relative_to(CHECKOUT).with_suffix("").parts).removesuffix(".__init__") for path in public}
+    assert names == set(re.findall(r"^## tracemask\.(.*)", (CHECKOUT / "docs/python.md").read_text(), re.MULTILINE))
+
+
+def test_the_architecture_page_has_every_folder_and_no_other():
+    (tree,) = blocks(CHECKOUT / "docs/architecture.md", "text")
+    shown, parents = set(), []
+    for line in tree.splitlines():
+        indent, name = re.match(r"( *)(\w+)/", line).groups()
+        parents[len(indent) // 2 :] = [name]
+        # A folder's line also names, as `name/`, those of its subfolders that have no line of their own.
+        shown |= {"/".join(parents), *("/".join([*parents, inner]) for inner in re.findall(r"([a-z_]+)/", line)[1:])}
+    faces = [path for package in PACKAGES for path in (CHECKOUT / package).rglob("__init__.py")]
+    assert shown == {str(path.parent.relative_to(CHECKOUT)) for path in faces}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_the_source_paths_that_a_page_names_exist(page):
+    paths = re.findall(rf"(?<![\w/.-])(?:{'|'.join(PACKAGES)}|benchmarks|tests(?=/\w+/))/[\w/]+\.py", page.read_text())
+    to_be_written = {"recorder/providers/_parrot.py"}  # by the reader of extending.md
+    assert [path for path in set(paths) - to_be_written if not (CHECKOUT / path).exists()] == []
