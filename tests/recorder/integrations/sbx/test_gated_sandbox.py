@@ -128,7 +128,7 @@ def test_unwrapped_and_outside_a_run_nothing_is_recorded_and_the_cli_leaves_its_
     GatedSandbox(local)
     with fixing("opencode") as model:
         Runner.run_sync(fixer("opencode", model), sandbox=local, prompt="Fix it.")
-    assert left_behind(project) and not project.store.exists()
+    assert files_holding(MARKER, project.home, project.temp) and not project.store.exists()
 
 
 @pytest.mark.parametrize("cli", ["codex", "opencode"])
