@@ -1,40 +1,20 @@
-"""The capture API."""
+"""The `@tool` and `@agent` decorators."""
 
 import contextlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from ...schemas import BadInput, Manifest, Mount
-from .. import run
+from ...schemas import BadInput
 from ..integrations import install
-from ..run import Entry, Labels, agent_step, export_live, mount_one
-from ..seam import AGENT_MARK, TOOL_MARK, Call, Handler, argument_namer, current, current_handler, finish_tool, wrap
+from ..run import Entry, Labels, agent_step
+from ..seam import AGENT_MARK, TOOL_MARK, Call, argument_namer, current, finish_tool, wrap
+from ._manifests import ManifestLike, locate_manifest
 
 F = TypeVar("F", bound=Callable[..., Any])
-ManifestLike = Manifest | str | os.PathLike[str]
-
-
-class Run:
-    """The run that `record` yields."""
-
-    def __init__(self, handler: Handler) -> None:
-        self._handler = handler
-
-    @property
-    def id(self) -> str:
-        return self._handler.run_id
-
-    @property
-    def tier(self) -> str:
-        """It can rise while the run goes on."""
-        return self._handler.tier
-
-    def __repr__(self) -> str:
-        return f"Run(id={self.id!r}, tier={self.tier!r})"
 
 
 @overload
@@ -121,7 +101,7 @@ def agent(
 
         def opening(args: tuple[Any, ...], kwargs: dict[str, Any]) -> contextlib.AbstractContextManager[Call]:
             install()
-            labels = Labels(_manifest(manifest, entry), tier)
+            labels = Labels(locate_manifest(manifest, entry), tier)
             return agent_step(run_name, named(args, kwargs), labels, entry)
 
         wrapped: F = wrap(function, opening, Call.finish)
@@ -129,64 +109,6 @@ def agent(
         return wrapped
 
     return decorate if function is None else decorate(function)
-
-
-@contextlib.contextmanager
-def record(
-    name: str = "run", *, manifest: ManifestLike | None = None, tier: str | None = None, session: str | None = None
-) -> Iterator[Run]:
-    """Record a block as one run. It has no entry point, so replay executes only the tools that `--tools` names.
-
-    Args:
-        name: The run's name, which every reader of the store can see.
-        manifest: A `Manifest` or its path.
-        tier: The run's least tier. A run with no label at all gets the top tier.
-        session: Names a conversation. The run inherits the tier and retention of the earlier runs in it.
-    """
-    install()
-    with agent_step(name, None, Labels(_manifest(manifest, None), tier, session)) as call, call.inside():
-        yield Run(call.handler)
-
-
-def workspace() -> Path:
-    """The private folder that holds the current run's mounts. It is removed when the run ends."""
-    return current_handler("workspace()").folder("workspace")
-
-
-def outputs() -> Path:
-    """The folder for the current run's artifacts."""
-    return current_handler("outputs()").folder("outputs")
-
-
-def mount(what: Mount | ManifestLike, /) -> Path:
-    """Add inputs to the current run through the mount gate. They can raise its tier and shorten its retention.
-
-    Returns the path of a `Mount` in the workspace, or for a manifest the workspace itself.
-    """
-    handler = current_handler("mount()")
-    if isinstance(what, Mount):
-        return mount_one(handler, what)
-    handler.mount(what if isinstance(what, Manifest) else Path(what))
-    return handler.folder("workspace")
-
-
-def export(*files: str | os.PathLike[str], to: str | os.PathLike[str]) -> list[str]:
-    """Send files of the current run through the export gate: all of them or none. Returns where they went.
-
-    A refusal raises `Refused` and removes the run's workspace. A replay sends nothing.
-
-    Args:
-        files: Paths in `outputs()` or `workspace()`, or relative to them.
-        to: A destination that the policy names. Any other folder accepts only the lowest tier.
-    """
-    if not files:
-        raise BadInput("export() needs at least one file. Name a file in outputs().")
-    return export_live(current_handler("export()"), files, to)
-
-
-def join_session(name: str) -> None:
-    """Continue a conversation: the current run inherits the tier and retention of the earlier runs in it."""
-    run.join_session(current_handler("join_session()"), name)
 
 
 def _name_of(function: Callable[..., Any], decorator: str) -> str:
@@ -203,11 +125,3 @@ def _entry_of(function: Callable[..., Any]) -> Entry | None:
         return None
     spec = getattr(sys.modules.get(function.__module__), "__spec__", None)
     return Entry(Path(os.path.abspath(file)), spec.name if spec else None, function.__qualname__)
-
-
-def _manifest(given: ManifestLike | None, entry: Entry | None) -> Manifest | Path | None:
-    if given is None or isinstance(given, Manifest):
-        return given
-    path = Path(given)
-    beside = entry.file.parent / path if entry else path
-    return beside if not path.exists() and beside.exists() else path

@@ -106,6 +106,21 @@ class RunFiles:
             self.add(lambda: [packed], hashlib.sha256(packed).hexdigest(), len(packed), role="code")
             self._log.write(lambda writer: writer.run({"code": asdict(code)}))
 
+    def holds(self, content: bytes | Path) -> bool:
+        """Whether bytes or a local file are a mount, or something in the workspace or outputs."""
+        if isinstance(content, bytes):
+            sha256, size = hashlib.sha256(content).hexdigest(), len(content)
+        elif not content.is_file():
+            return False
+        elif self.workspace and content.resolve().is_relative_to(self.workspace.root):
+            return True
+        else:
+            with open(content, "rb") as file:
+                sha256, size = hashlib.file_digest(file, "sha256").hexdigest(), file.tell()
+        if size == 0 or any(file.sha256 == sha256 for file in [*self.mounts.values(), *self.artifacts.values()]):
+            return True
+        return any(found[1] == size and self.measure(path) == (sha256, size) for path, found in self.listing().items())
+
     def listing(self) -> Listing:
         return self.workspace.listing() if self.workspace else {}
 

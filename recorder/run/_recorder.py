@@ -4,19 +4,23 @@ import itertools
 import mmap
 import os
 import threading
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ...schemas import (
     ROOT_ALIAS,
     Failure,
+    File,
     Manifest,
+    Policy,
     Tiers,
     Value,
     cause_of,
     replace_text,
     retention_seconds,
     retention_text,
+    tidy_tier,
 )
 from ..gates import (
     Admitted,
@@ -24,8 +28,10 @@ from ..gates import (
     Listing,
     Problem,
     Review,
+    To,
     Workspace,
     admit,
+    audit_refusals,
     fetch,
     mark_session,
     obstacle,
@@ -34,6 +40,7 @@ from ..gates import (
 )
 from ..seam import Call, Handler, describe_error
 from ..store import Row, Store, audit_entry, compact_if_due, log, new_id, now, open_store
+from . import _earlier_runs, _exporting, _saved_state
 from ._code import Entry, resource_paths
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
@@ -43,7 +50,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
 
-class _Open:
+class _OpenStep:
     __slots__ = ("before", "pid", "span")
 
     def __init__(self, span: "Span | None", before: Listing | None) -> None:
@@ -72,15 +79,14 @@ class Recorder(Handler):
         self._order = itertools.count()
         self._running: set[Call] = set()
         self._tracer = users_tracer()
-        self.retention: int | None = None
-        """In seconds."""
         self._retention_declared = False
         self._sessions: list[str] = []
         self._has_session_id = False
-        self.kept: dict[str, Path] = {}
-        """Copies of the state that this run kept, by token."""
+        self.saved_states: dict[str, Path] = {}
+        """Copies of the state that this run saved, by token."""
         self._labelling = threading.RLock()
-        # One flag a tier, shared with forked workers: what a tool returns there comes back to this process.
+        # One flag for each tier, in memory that forked workers share. A worker's results come back to this process,
+        # so a rise there must be seen here.
         self._risen = mmap.mmap(-1, len(self.tiers.names))
 
         review, fetched, workspace = self._gate_at_start(manifest)
@@ -103,7 +109,7 @@ class Recorder(Handler):
             started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
             self._stage(fetched, [started] if started else [])
             if session:
-                self.join(session)
+                self.join_session(session)
             self.files.note_code()
         except BaseException:
             self.close("error")
@@ -140,6 +146,22 @@ class Recorder(Handler):
         finally:
             for item in fetched:
                 item.copy.unlink(missing_ok=True)
+
+    def mount_late(self, manifest: Manifest, content: bytes | None = None) -> None:
+        self.mount(manifest, content)
+
+    def mounts(self) -> list[File]:
+        return list(self.files.mounts.values())
+
+    def holds(self, content: bytes | Path) -> bool:
+        return self.files.holds(content)
+
+    def refuse(self, subject: str, message: str, action: str = "mount") -> NoReturn:
+        audit_refusals(self.store, self.run_id, [subject], action)
+        super().refuse(subject, message, action)
+
+    def export(self, paths: Sequence[str | os.PathLike[str]], to: To) -> list[str]:
+        return _exporting.export(self, paths, to)
 
     def _late_problem(self, mount: Admitted) -> Problem | None:
         root = self.files.root()
@@ -178,6 +200,16 @@ class Recorder(Handler):
         if self.store and not self.tiers.covers(self.tier, self.tiers.parse(tier)):
             self.inherit(self.tiers.parse(tier), None, cause)
 
+    @property
+    def above_lowest_tier(self) -> bool:
+        return self.tier != self.tiers.lowest
+
+    def take_label(self, label: str | None, cause: str) -> None:
+        self.raise_tier(self.tiers.highest([label and tidy_tier(label)]), cause)
+
+    def continue_from_response(self, response_id: str) -> None:
+        _earlier_runs.continue_from_response(self, response_id)
+
     def inherit(self, tier: str | None, retention: int | None, cause: str) -> None:
         """Take on a label from something that the run now depends on. The tier only rises; retention only shortens."""
         with self._labelling:
@@ -201,8 +233,7 @@ class Recorder(Handler):
         if rank >= 0 and self.tiers.names[rank] != self.tier:
             self.inherit(self.tiers.names[rank], None, "a forked process")
 
-    def join(self, name: str, kind: str = "session") -> bool:
-        """Inherit from the earlier runs in a session, and pass this run's labels on. True if there were any."""
+    def join_session(self, name: str, kind: str = "session") -> bool:
         if self.store is None:
             return False
         session_id = self.store.keyring.derive_id(kind, name)
@@ -229,6 +260,22 @@ class Recorder(Handler):
                     mark_session(self.store, session_id, self.tier, self.retention)
         except OSError as error:
             self.log.fault(error)
+
+    def save_state(self, content: bytes | Iterable[bytes], session: str | None = None) -> str:
+        return _saved_state.save(self, content, session)
+
+    def latest_state(self, session: str) -> str | None:
+        return _saved_state.latest(self, session)
+
+    def open_state(self, token: str) -> Iterator[bytes]:
+        return _saved_state.reopen(self, token)
+
+    def note_fault(self, error: Exception) -> None:
+        self.log.fault(error)
+
+    @property
+    def policy(self) -> Policy:
+        return self.store.policy if self.store else super().policy
 
     def halt(self) -> None:
         """After a refused export: seal what the run has made, and leave nothing of it readable on disk."""
@@ -262,12 +309,12 @@ class Recorder(Handler):
             span = start_span(self._tracer, row, self.tier, parent.state.span if parent else None)
         writes_files = call.kind == "tool" or (call.kind == "sandbox" and call.name in ("stop", "collect"))
         skipped_in_replay = writes_files and not skeleton.get("rerun")
-        call.state = _Open(span, self.files.listing() if skipped_in_replay else None)
+        call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
 
     def end(
         self, call: Call, output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
     ) -> None:
-        state: _Open = call.state
+        state: _OpenStep = call.state
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
         self.catch_up()

@@ -7,62 +7,57 @@ writes the same audit entry, and unseals with the same code.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from ...schemas import BadInput, Refused, barrier_to_reading
 from ..gates import new_file
-from ..seam import Handler
-from ..store import Row, Store, audit, audit_entry, file_chunks, new_id, now, unseal_file
-from ._gates import refuse
-from ._recorder import Recorder
+from ..store import Store, audit, file_chunks, new_id, now, unseal_file
+from ._earlier_runs import find_run, inherit_labels
+
+if TYPE_CHECKING:
+    from ._recorder import Recorder
 
 
-def keep(handler: Handler, content: bytes | Iterable[bytes], session: str | None = None) -> str:
-    """Store state with the run, until it is purged. Returns a token, which holds no payload. It is no artifact."""
+def save(recorder: "Recorder", content: bytes | Iterable[bytes], session: str | None = None) -> str:
     blob = new_id()
-    token = f"{handler.run_id}-{blob}"
-    if not isinstance(handler, Recorder):
-        return token
-    copy, digest = handler.files.aside(), hashlib.sha256()
+    token = f"{recorder.run_id}-{blob}"
+    copy, digest = recorder.files.aside(), hashlib.sha256()
     with open(copy, "wb") as target:
         for chunk in [content] if isinstance(content, bytes) else content:
             digest.update(chunk)
             target.write(chunk)
-    handler.catch_up()
-    file = new_file(handler.store, handler.tier, digest.hexdigest(), copy.stat().st_size, role="state")
-    file.blob, handler.kept[token] = blob, copy
-    handler.files.store(file, lambda: file_chunks(copy))
-    if session and handler.store:
-        handler.join(session)
+    recorder.catch_up()
+    file = new_file(recorder.store, recorder.tier, digest.hexdigest(), copy.stat().st_size, role="state")
+    file.blob, recorder.saved_states[token] = blob, copy
+    recorder.files.store(file, lambda: file_chunks(copy))
+    if session and recorder.store:
+        recorder.join_session(session)
         try:
-            handler.store.folder.write(f"{_states(handler.store, session)}/{now():014x}.{token}", b"")
+            recorder.store.folder.write(f"{_session_folder(recorder.store, session)}/{now():014x}.{token}", b"")
         except OSError as error:
-            handler.log.fault(error)
+            recorder.log.fault(error)
     return token
 
 
-def latest_kept(handler: Handler, session: str) -> str | None:
-    """The token of the last state that was kept for a session."""
-    if not isinstance(handler, Recorder) or handler.store is None:
+def latest(recorder: "Recorder", session: str) -> str | None:
+    if recorder.store is None:
         return None
-    names = handler.store.folder.names(_states(handler.store, session))
+    names = recorder.store.folder.names(_session_folder(recorder.store, session))
     return names[-1].rpartition(".")[2] if names else None
 
 
-def _states(store: Store, session: str) -> str:
+def _session_folder(store: Store, session: str) -> str:
     return f"sessions/{store.keyring.derive_id('state', session)}"
 
 
-def reopen(handler: Handler, token: str) -> Iterator[bytes]:
-    """Kept state. The run inherits the labels of the one that kept it. A replay gets nothing."""
-    if not isinstance(handler, Recorder):
-        return iter(())
-    if token in handler.kept:
-        return file_chunks(handler.kept[token])
-    store = handler.store
+def reopen(recorder: "Recorder", token: str) -> Iterator[bytes]:
+    if token in recorder.saved_states:
+        return file_chunks(recorder.saved_states[token])
+    store = recorder.store
     if store is None or not re.fullmatch("[0-9a-f]{32}-[0-9a-f]{32}", token):
         raise BadInput("This saved state is not from this store. Set TRACEMASK_STORE to the one that recorded it.")
     run_id, name = token[:32], f"blobs/{token[33:]}"
-    run = _earlier_run(store, run_id)
+    run = find_run(store, run_id)
     barrier = barrier_to_reading(
         store.tiers,
         store.keyring.clearance,
@@ -80,39 +75,13 @@ def reopen(handler: Handler, token: str) -> Iterator[bytes]:
     audit(store, "read", decision="refused" if reason else "allowed", **about)
     if reason:
         raise Refused(reason)
-    _inherit(handler, store, run)
-    return _opened(handler, store, name)
+    inherit_labels(recorder, store, run)
+    return _unsealed(recorder, store, name)
 
 
-def _opened(handler: Recorder, store: Store, name: str) -> Iterator[bytes]:
+def _unsealed(recorder: "Recorder", store: Store, name: str) -> Iterator[bytes]:
     # The state may be sealed above the tier in its run's skeleton. It then opens only if the keyring has that tier's
     # key, and the run rises to that tier before it sees any of it.
     with unseal_file(store, name, store.tiers.top) as file:
-        handler.raise_tier(file.tier, "saved state")
+        recorder.raise_tier(file.tier, "saved state")
         yield from file.chunks
-
-
-def continue_from(handler: Handler, run_id: str) -> None:
-    """Inherit an earlier run's tier and retention."""
-    if isinstance(handler, Recorder) and handler.store and run_id != handler.run_id:
-        try:
-            run = _earlier_run(handler.store, run_id)
-        except BadInput as error:
-            refuse(handler, "state with no label", str(error))
-        _inherit(handler, handler.store, run)
-
-
-def _earlier_run(store: Store, run_id: str) -> Row:
-    from ..store import reading
-
-    rows = reading(store, lambda snapshot: snapshot.lookup("runs", "run_id", [run_id]))
-    if not rows:
-        raise BadInput("The run to continue from is not in this store. Set TRACEMASK_STORE to the one that has it.")
-    return rows[0] | {"tier": store.tiers.highest([rows[0]["tier"]])}
-
-
-def _inherit(handler: Recorder, store: Store, run: Row) -> None:
-    timed = run["expires_at"] and run["started_at"]
-    retention = max(1, (run["expires_at"] - run["started_at"]) // 10**6) if timed else None
-    handler.inherit(run["tier"], retention, f"run {run['run_id']}")
-    handler.audit([audit_entry(store, "continue", run_id=handler.run_id, subject=run["run_id"], tier=handler.tier)])

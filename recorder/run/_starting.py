@@ -48,8 +48,8 @@ def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = No
             scope.handler.raise_tier(labels.tier, f"agent {name}")
         if labels.manifest is not None:
             scope.handler.mount(labels.manifest)
-        if labels.session and isinstance(scope.handler, Recorder):
-            scope.handler.join(labels.session)
+        if labels.session:
+            scope.handler.join_session(labels.session)
     call = scope.begin("agent", name, input)
     status = "ok"
     try:

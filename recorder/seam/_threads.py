@@ -8,7 +8,7 @@ from typing import Any
 
 import wrapt
 
-from ._handler import Scope, current, entered
+from ._calls import Scope, current, entered
 
 Arguments = tuple[Any, ...]
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from ....schemas import Step, returned_failure
 from ...patching import Invocation, for_each_subclass, intercept, require, setting
-from ...run import join_session
 from ...seam import Call
 from ..sandboxes import Operation, Upload, admit_uploads, describe_uploads, keep_download, operation
 from ._shapes import join, split
@@ -112,7 +111,7 @@ async def _labelled(invocation: Invocation, inner: Operation) -> Any:
             with contextlib.suppress(Exception):  # It has none, or its sandbox could not be started.
                 name = invocation.instance.id
             if name:
-                join_session(invocation.scope.handler, str(name), "sandbox")
+                invocation.scope.handler.join_session(str(name), "sandbox")
 
 
 def _field_names() -> set[str]:

@@ -6,7 +6,6 @@ from types import ModuleType
 from typing import Any
 
 from ...patching import Invocation, intercept, require
-from ...run import join_session
 from ...seam import Handler
 
 _names: "weakref.WeakKeyDictionary[Handler, set[str]]" = weakref.WeakKeyDictionary()
@@ -30,7 +29,7 @@ async def _on_use(invocation: Invocation) -> Any:
     thread = (invocation.named()["config"].get("configurable") or {}).get("thread_id")
     if checkpointer and thread is not None:
         # A thread's earlier turns come back in the prompt, so their tier must too.
-        join_session(handler, f"{_memory_of(checkpointer)}{thread}")
+        handler.join_session(f"{_memory_of(checkpointer)}{thread}")
     return checkpointer
 
 

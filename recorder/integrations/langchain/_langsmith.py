@@ -4,7 +4,6 @@ from types import ModuleType
 from typing import Any
 
 from ...patching import Invocation, intercept, require
-from ...run import above_lowest
 
 
 def install(module: ModuleType) -> None:
@@ -14,4 +13,4 @@ def install(module: ModuleType) -> None:
 
 async def _upload(invocation: Invocation) -> Any:
     handler = invocation.scope.handler
-    return None if handler.replaying or above_lowest(handler) else await invocation.proceed()
+    return None if handler.replaying or handler.above_lowest_tier else await invocation.proceed()

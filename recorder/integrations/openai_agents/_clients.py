@@ -10,7 +10,6 @@ from agents.sandbox.session import BaseSandboxClient
 
 from ....schemas import BadInput
 from ...patching import patch, patch_subclasses
-from ...run import above_lowest, join_session
 from ...seam import Call, Scope
 from . import _entries, _snapshots
 from ._absent import absent_session, absent_state
@@ -41,7 +40,7 @@ async def _create(scope: Scope, create: Any, client: Any, /, **options: Any) -> 
         _entries.mount_all(handler, _entries.check_entries(handler, manifest))
         if client.backend_id == _entries.LOCAL:
             _entries.check_local_root(handler, manifest)
-            if options.get("snapshot") is None and above_lowest(handler):
+            if options.get("snapshot") is None and handler.above_lowest_tier:
                 # Its folder does not outlast the run, so a later `resume()` needs a snapshot.
                 options["snapshot"] = _snapshots.DefaultSnapshot()
         since = time.monotonic()
@@ -63,7 +62,7 @@ async def _admit(scope: Scope, client: Any, session: Any) -> None:
         with covering():
             await client.delete(session)
         raise
-    join_session(scope.handler, str(session.state.session_id), "sandbox")
+    scope.handler.join_session(str(session.state.session_id), "sandbox")
     _snapshots.protect(session.state)
 
 
@@ -75,7 +74,7 @@ async def _resume(scope: Scope, resume: Any, client: Any, /, state: Any) -> Any:
         return await _replayed(scope, lifetime, state.manifest, state.session_id)
     try:
         _entries.check_entries(scope.handler, state.manifest)
-        _snapshots.inherit(scope.handler, str(state.session_id), "sandbox")
+        scope.handler.inherit_from(str(state.session_id), "sandbox")
         _snapshots.protect(state)
         if state.type == _entries.LOCAL and state.workspace_root_owned:
             # The SDK would make it again, readable by everyone.

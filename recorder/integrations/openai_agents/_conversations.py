@@ -3,10 +3,7 @@
 import contextlib
 from typing import Any
 
-from ....schemas import cause_of
-from ...run import Recorder, continue_from, join_session
 from ...seam import Handler
-from ...store import reading
 
 
 def join(handler: Handler, options: dict[str, Any]) -> None:
@@ -17,17 +14,10 @@ def join(handler: Handler, options: dict[str, Any]) -> None:
         names.append(options["session"].session_id if "session" in options else None)
     for name in names:
         if name and isinstance(name, str):
-            join_session(handler, name)
+            handler.join_session(name)
 
 
 def follow(handler: Handler, response_id: object) -> None:
     """The provider adds all that led to this response to the prompt."""
-    if not (isinstance(response_id, str) and isinstance(handler, Recorder) and handler.store):
-        return
-    try:
-        rows = reading(handler.store, lambda snapshot: snapshot.lookup("steps", "response_id", [response_id]))
-        for run_id in sorted({row["run_id"] for row in rows}):
-            continue_from(handler, run_id)
-    except OSError as error:
-        handler.log.warn(f"the label of its previous response is unknown ({cause_of(error)}), so it gets the top tier")
-        handler.raise_tier(handler.tiers.top, "a previous response")
+    if isinstance(response_id, str):
+        handler.continue_from_response(response_id)

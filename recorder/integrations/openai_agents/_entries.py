@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from ....schemas import BadInput, Manifest, Mount, problems
 from ...gates import mount_name, read_manifest
-from ...run import above_lowest, is_replay_process, mounts, refuse
+from ...run import is_replay_process
 from ...seam import Handler, Scope, current, current_handler
 
 LOCAL = "unix_local"
@@ -75,7 +75,7 @@ def _declared(given: Manifest | Path) -> list[LabelledFile]:
 
 
 def _mounted(handler: Handler) -> list[str]:
-    return [file.name for file in mounts(handler) if file.name]
+    return [file.name for file in handler.mounts() if file.name]
 
 
 def _check(handler: Handler, entry: BaseEntry, place: object) -> None:
@@ -86,7 +86,7 @@ def _check(handler: Handler, entry: BaseEntry, place: object) -> None:
     else:
         cause = "is a directory" if isinstance(entry, LocalDir) or entry.is_dir else "has no label"
     kind = type(entry).__name__
-    refuse(handler, f"a sandbox entry {cause}", f"The sandbox entry {place} ({kind}) {cause}. {_REMEDY}")
+    handler.refuse(f"a sandbox entry {cause}", f"The sandbox entry {place} ({kind}) {cause}. {_REMEDY}")
 
 
 def check_entries(handler: Handler, manifest: SandboxManifest | None) -> list[LabelledFile]:
@@ -95,7 +95,7 @@ def check_entries(handler: Handler, manifest: SandboxManifest | None) -> list[La
         return []
     if manifest.extra_path_grants:
         message = f"`extra_path_grants` gives the sandbox a directory. {_REMEDY}"
-        refuse(handler, "a sandbox is granted a directory", message)
+        handler.refuse("a sandbox is granted a directory", message)
     entries = list(manifest.iter_entries())
     for place, entry in entries:
         _check(handler, entry, place)
@@ -106,9 +106,9 @@ def check_local_root(handler: Handler, manifest: SandboxManifest | None) -> None
     """A chosen root is a folder of the user's: the sandbox sees what is in it, and leaves its files there."""
     if manifest is None or manifest.root == SandboxManifest().root:
         return
-    if above_lowest(handler) or (os.path.isdir(manifest.root) and os.listdir(manifest.root)):
+    if handler.above_lowest_tier or (os.path.isdir(manifest.root) and os.listdir(manifest.root)):
         message = "A local sandbox's `root` is a directory with no label. Leave `root` out, to get a private folder."
-        refuse(handler, "a sandbox's root is a directory", message)
+        handler.refuse("a sandbox's root is a directory", message)
 
 
 def mount_all(handler: Handler, entries: list[LabelledFile]) -> None:
@@ -120,7 +120,7 @@ def mount_all(handler: Handler, entries: list[LabelledFile]) -> None:
         handler.mount(given)  # type: ignore[arg-type]
     if missing := sorted({entry.name for entry in entries} - set(_mounted(handler))):
         message = f"The sandbox entry {missing[0]} is no mount of this run. Pass its manifest to `sandbox_manifest`."
-        refuse(handler, "a sandbox entry has no label", message)
+        handler.refuse("a sandbox entry has no label", message)
 
 
 def applying(scope: Scope, apply: Any, entry: BaseEntry, /, *args: Any, **kwargs: Any) -> Any:

@@ -11,9 +11,9 @@ from typing import Any
 from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.files import EntryKind
 
-from ....schemas import Policy, skeleton_token
+from ....schemas import skeleton_token
 from ...gates import stays_inside
-from ...run import Recorder, above_lowest, add_artifact
+from ...run import add_artifact
 from ...seam import Call, Handler, Scope
 from ._commands import covering
 from ._entries import LOCAL
@@ -76,8 +76,7 @@ class Sandbox:
 
     def _bill(self, now: float) -> float:
         """Whole minutes since it was made, at least the minimum, less what earlier runs have recorded for it."""
-        store = self.handler.store if isinstance(self.handler, Recorder) else None
-        minimum = (store.policy if store else Policy()).sandbox_minimum_minutes
+        minimum = self.handler.policy.sandbox_minimum_minutes
         made, billed = getattr(self.session, "_tracemask_billed", (self._since, 0))
         total: float = max(minimum, billed, math.ceil((now - made) / 60))
         self.session._tracemask_billed = made, total
@@ -86,7 +85,7 @@ class Sandbox:
     def remove_leftovers(self) -> None:
         """The SDK leaves a local workspace in the temporary folder unless `client.delete` is called."""
         state = self.session.state
-        if self.stopped and above_lowest(self.handler) and state.type == LOCAL and state.workspace_root_owned:
+        if self.stopped and self.handler.above_lowest_tier and state.type == LOCAL and state.workspace_root_owned:
             shutil.rmtree(state.manifest.root, ignore_errors=True)
 
     async def _files(self, folder: PurePosixPath) -> AsyncIterator[tuple[str, bytes]]:
@@ -103,7 +102,7 @@ class Sandbox:
                     with await self.session.read(Path(path)) as file:
                         yield str(path), file.read()
             except Exception as error:
-                self._fault(error)
+                self.handler.note_fault(error)
 
     async def note_start(self) -> None:
         self.started = True
@@ -132,7 +131,7 @@ class Sandbox:
                         changed.append(name)
                     digests[name] = digest
         except Exception as error:
-            self._fault(error)
+            self.handler.note_fault(error)
         self.digests = digests
         return sorted(changed)
 
@@ -142,10 +141,6 @@ class Sandbox:
                 raise ValueError
             add_artifact(self.handler, self._folder + name, content)
         except (OSError, ValueError) as error:
-            self._fault(error)
+            self.handler.note_fault(error)
             return False
         return True
-
-    def _fault(self, error: Exception) -> None:
-        if isinstance(self.handler, Recorder):
-            self.handler.log.fault(error)

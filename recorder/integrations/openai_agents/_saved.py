@@ -11,7 +11,6 @@ from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 from ....schemas import BadInput, Refused
 from ...patching import also_outside, patch, patch_subclasses, setting
 from ...providers import Json, parsed
-from ...run import above_lowest, keep, reopen
 from ...seam import Handler, Scope
 from ._absent import AbsentState, absent_state
 from ._snapshots import OUTSIDE
@@ -21,7 +20,7 @@ _saving: ContextVar[bool] = ContextVar("tracemask_agents_saving", default=False)
 
 
 def _sealed(handler: Handler, state: Json) -> Json:
-    return {_KEY: keep(handler, json.dumps(state, default=str).encode())}
+    return {_KEY: handler.save_state(json.dumps(state, default=str).encode())}
 
 
 def _is_sealed(saved: object) -> bool:
@@ -33,7 +32,7 @@ def _opened(scope: Scope | None, saved: Any) -> Any:
         return saved
     if scope is None:
         raise Refused(f"This saved state cannot be loaded. {OUTSIDE}")
-    return json.loads(b"".join(reopen(scope.handler, str(saved[_KEY]))))
+    return json.loads(b"".join(scope.handler.open_state(str(saved[_KEY]))))
 
 
 def _save(scope: Scope, save: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,7 +41,7 @@ def _save(scope: Scope, save: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
         return save(*args, **kwargs)
     with setting(_saving, True):
         state = save(*args, **kwargs)
-    if not above_lowest(scope.handler):
+    if not scope.handler.above_lowest_tier:
         return state
     return {key: state[key] for key in ("type",) if key in state} | _sealed(scope.handler, state)
 

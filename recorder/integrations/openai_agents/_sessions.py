@@ -15,7 +15,6 @@ from agents.sandbox.types import ExecResult
 
 from ....schemas import NON_ZERO_EXIT, Failure, Value
 from ...patching import Around, patch, patch_subclasses
-from ...run import above_lowest
 from ...seam import Call, Scope, argument_namer
 from . import _entries, _snapshots
 from ._commands import covering, is_covered
@@ -39,7 +38,7 @@ async def _sandbox(scope: Scope, session: Any) -> Sandbox:
     lifetime = begin_lifetime(scope, session.state.type, "live session")
     try:
         _entries.check_entries(scope.handler, session.state.manifest)
-        _snapshots.inherit(scope.handler, str(session.state.session_id), "sandbox")
+        scope.handler.inherit_from(str(session.state.session_id), "sandbox")
     except BaseException as error:
         lifetime.fail(error)
         raise
@@ -181,7 +180,7 @@ async def _validate_path(scope: Scope, validate: Any, _: Any, /, *args: Any, **k
 
 def _fingerprints(scope: Scope, decide: Any, session: Any) -> Any:
     """A local sandbox would leave its workspace's plain hash in /tmp, which lets anyone confirm a guess."""
-    return decide() and not (session.state.type == _entries.LOCAL and above_lowest(scope.handler))
+    return decide() and not (session.state.type == _entries.LOCAL and scope.handler.above_lowest_tier)
 
 
 async def _runner_done(scope: Scope, cleanup: Any, resources: Any) -> None:

@@ -12,19 +12,13 @@ from agents.sandbox.snapshot_defaults import default_local_snapshot_base_dir, re
 from pydantic import ConfigDict, SerializeAsAny, field_validator
 
 from ....schemas import Refused
-from ...run import Labels, Recorder, above_lowest, agent_step, join_session, keep, latest_kept, reopen
+from ...run import Labels, agent_step
 from ...seam import Handler, current, current_handler
 from ...store import open_store
 from .. import install
 
 _REFERENCE = b"tracemask sealed snapshot 1\n"
 OUTSIDE = "It was sealed by tracemask, so it opens only inside a run. Do this under an @agent function."
-
-
-def inherit(handler: Handler, name: str, kind: str) -> None:
-    """Take on the labels of a sandbox or snapshot. One that no run has made has none, which means the top tier."""
-    if not join_session(handler, name, kind) and isinstance(handler, Recorder):
-        handler.raise_tier(handler.tiers.top, f"a {kind} with no label")
 
 
 def _chunks(data: Any) -> Iterator[bytes]:
@@ -44,10 +38,10 @@ def _spooled(chunks: Iterator[bytes]) -> tuple[io.BufferedRandom, str]:
 
 def seal(handler: Handler, archive: io.IOBase) -> io.IOBase:
     """What may leave the run in an archive's place."""
-    if above_lowest(handler):
-        return io.BytesIO(_REFERENCE + keep(handler, _chunks(archive)).encode())
+    if handler.above_lowest_tier:
+        return io.BytesIO(_REFERENCE + handler.save_state(_chunks(archive)).encode())
     plain, digest = _spooled(_chunks(archive))
-    join_session(handler, digest, "snapshot")
+    handler.join_session(digest, "snapshot")
     return plain
 
 
@@ -58,7 +52,7 @@ def unseal(handler: Handler | None, stored: io.IOBase) -> io.IOBase:
         with content:
             return _reopened(handler, content.read(100).decode("ascii", "replace").strip())
     if handler:
-        inherit(handler, digest, "snapshot")
+        handler.inherit_from(digest, "snapshot")
     content.seek(0)
     return content
 
@@ -66,7 +60,7 @@ def unseal(handler: Handler | None, stored: io.IOBase) -> io.IOBase:
 def _reopened(handler: Handler | None, token: str) -> io.IOBase:
     if handler is None:
         raise Refused(f"The sandbox's snapshot cannot be restored. {OUTSIDE}")
-    return _spooled(reopen(handler, token))[0]
+    return _spooled(handler.open_state(token))[0]
 
 
 class SealedSnapshot(SnapshotBase):
@@ -97,7 +91,7 @@ class SealedSnapshot(SnapshotBase):
     def _token(self, handler: Handler | None) -> str | None:
         if handler is None and self.in_store:
             raise Refused(f"The sandbox's snapshot cannot be restored. {OUTSIDE}")
-        return latest_kept(handler, self._session) if handler and self.chosen is None else None
+        return handler.latest_state(self._session) if handler and self.chosen is None else None
 
     @contextlib.contextmanager
     def _in_a_run(self) -> Iterator[Handler]:
@@ -109,13 +103,13 @@ class SealedSnapshot(SnapshotBase):
                 call = stack.enter_context(agent_step("sandbox snapshot", None, labels))
                 stack.enter_context(call.inside())
             handler = current_handler("A snapshot")
-            inherit(handler, self.sandbox, "sandbox")
+            handler.inherit_from(self.sandbox, "sandbox")
             yield handler
 
     async def persist(self, data: io.IOBase, *, dependencies: Any = None) -> None:
         with self._in_a_run() as handler:
-            if self.chosen is None and above_lowest(handler):
-                keep(handler, _chunks(data), self._session)
+            if self.chosen is None and handler.above_lowest_tier:
+                handler.save_state(_chunks(data), self._session)
                 self.in_store = True
                 return
             if self.chosen is None:

@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 from agents.tracing.processors import BackendSpanExporter, BatchTraceProcessor
 
 from ...patching import also_outside, patch
-from ...run import above_lowest
 from ...seam import Handler, Scope, entered
 
 _lock = threading.Lock()
@@ -18,7 +17,7 @@ _held: WeakKeyDictionary[Handler, list[Callable[[], None]]] = WeakKeyDictionary(
 
 
 def _may_upload(handler: Handler) -> bool:
-    return not handler.replaying and not above_lowest(handler)
+    return not handler.replaying and not handler.above_lowest_tier
 
 
 def _uploads(processor: BatchTraceProcessor) -> bool:

@@ -19,7 +19,7 @@ from opensandbox.models.filesystem import WriteEntry
 
 from ....schemas import BadInput
 from ...patching import setting
-from ...run import add_artifact, mounts
+from ...run import add_artifact
 from ...seam import Handler, current
 from ..sandboxes import Operation, operation
 from ._leases import SHORTEST, now
@@ -91,7 +91,7 @@ class OpenSandboxBackend(BaseSandbox):
         with setting(operation, Operation()):
             sandbox.commands.run(f"mkdir -p {WORKSPACE} {OUTPUTS}")
             present = set(_files_under(sandbox, WORKSPACE)) if self._id else set()
-        if handler and (names := [m.name for m in mounts(handler) if m.name and m.name not in present]):
+        if handler and (names := [m.name for m in handler.mounts() if m.name and m.name not in present]):
             folder = handler.folder("workspace")
             entries = [WriteEntry(path=f"{WORKSPACE}/{name}", data=(folder / name).read_bytes()) for name in names]
             sandbox.files.write_files(entries)

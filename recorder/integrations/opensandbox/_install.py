@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any
 
 from ...patching import Interceptor, Invocation, intercept, require, require_module
-from ...run import above_lowest
 from . import _lifecycle, _services
 
 _SANDBOX: dict[str, Interceptor] = {
@@ -52,7 +51,7 @@ _SERVICES: list[tuple[str, str, Interceptor, dict[str, Interceptor | None]]] = [
 
 
 async def _metrics_disabled(invocation: Invocation) -> Any:
-    return above_lowest(invocation.scope.handler) or await invocation.proceed()
+    return invocation.scope.handler.above_lowest_tier or await invocation.proceed()
 
 
 def install(module: ModuleType) -> None:

@@ -10,9 +10,7 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
-from ....schemas import tidy_tier
 from ...patching import Invocation, setting
-from ...run import Recorder, expires_at, join_session, refuse
 from ...seam import Handler
 from ..sandboxes import Operation, operation
 
@@ -29,7 +27,7 @@ def now() -> dt.datetime:
 
 
 def expiry(handler: Handler) -> dt.datetime | None:
-    end = expires_at(handler)
+    end = handler.expires_at
     return None if end is None else dt.datetime.fromtimestamp(end // 1_000_000, dt.UTC)
 
 
@@ -40,7 +38,7 @@ class Lease:
 
     def deadline(self, handler: Handler) -> dt.datetime | None:
         end = expiry(handler)
-        if end is None or not isinstance(handler, Recorder) or handler.retention is None:
+        if end is None or handler.retention is None:
             return None
         # Each turn's retention starts afresh, but an earlier turn's files are still in the sandbox.
         return min(end, self.created + dt.timedelta(seconds=handler.retention))
@@ -60,23 +58,11 @@ def allowed_ttl(handler: Handler, asked: dt.timedelta | None) -> dt.timedelta | 
         return asked
     longest = dt.timedelta(seconds=int((end - now() - _SLACK).total_seconds()))
     if longest < SHORTEST:
-        refuse(
-            handler,
+        handler.refuse(
             TOO_LONG,
             "The run's retention ends before a new sandbox could expire. Give its mounts a longer one.",
         )
     return min(asked or longest, longest)
-
-
-def inherit(handler: Handler, name: str, kind: str = "sandbox", label: str | None = None) -> None:
-    """Continue from a sandbox or snapshot that was made elsewhere."""
-    if not isinstance(handler, Recorder):
-        return
-    if label:
-        # A label that is not one of this store's tiers counts as the top one.
-        handler.raise_tier(handler.tiers.highest([tidy_tier(label)]), f"a {kind}'s label")
-    if not join_session(handler, name, kind) and not label:
-        handler.raise_tier(handler.tiers.top, f"a {kind} with no label")
 
 
 async def lease_of(invocation: Invocation, service: Any, sandbox_id: str, *, new: bool = False) -> Lease:
@@ -87,11 +73,11 @@ async def lease_of(invocation: Invocation, service: Any, sandbox_id: str, *, new
         outer.labelled = True
     if new or sandbox_id in leases:
         # Again on each use, as another run may be using the sandbox too.
-        join_session(handler, sandbox_id, "sandbox")
+        handler.join_session(sandbox_id, "sandbox")
     if sandbox_id not in leases:
         with setting(operation, Operation()):
             info = await invocation.done(service.get_sandbox_info(sandbox_id))
-        inherit(handler, sandbox_id, label=(info.metadata or {}).get(TIER_KEY))
+        handler.inherit_from(sandbox_id, "sandbox", (info.metadata or {}).get(TIER_KEY))
         leases[sandbox_id] = Lease(info.created_at, info.expires_at)
     return leases[sandbox_id]
 
@@ -100,8 +86,7 @@ def check_lifetime(handler: Handler, lease: Lease) -> None:
     """The server cannot shorten a sandbox's life, so one that is already too long cannot be used."""
     deadline = lease.deadline(handler)
     if deadline and (lease.expires is None or lease.expires > deadline):
-        refuse(
-            handler,
+        handler.refuse(
             TOO_LONG,
             "This sandbox would outlive the run's retention. Create one inside the run, after the run's mounts.",
         )

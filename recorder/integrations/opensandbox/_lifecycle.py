@@ -5,11 +5,10 @@ import importlib
 from typing import Any
 
 from ...patching import Invocation, setting
-from ...run import join_session, refuse
 from ...seam import Call
 from ...store import log
 from ..sandboxes import Operation, operation
-from ._leases import TIER_KEY, TOO_LONG, allowed_ttl, expiry, inherit, lease_of, now
+from ._leases import TIER_KEY, TOO_LONG, allowed_ttl, expiry, lease_of, now
 from ._services import tag
 
 _RENEW_ON_ACCESS = "access.renew.extend.seconds"
@@ -29,18 +28,16 @@ async def create(invocation: Invocation) -> Any:
         if call.answer is not None:
             return await _replayed(invocation, call)
         if given.get("volumes"):
-            refuse(
-                handler,
+            handler.refuse(
                 "a sandbox volume has no label",
                 "A sandbox volume is a directory with no label. List and label each of its files in the manifest.",
             )
         if label := (given.get("metadata") or {}).get(TIER_KEY):
             handler.raise_tier(label, "a sandbox's label")
         if snapshot := given.get("snapshot_id"):
-            inherit(handler, snapshot, "snapshot")
+            handler.inherit_from(snapshot, "snapshot")
         if expiry(handler) and _RENEW_ON_ACCESS in (given.get("extensions") or {}):
-            refuse(
-                handler,
+            handler.refuse(
                 TOO_LONG,
                 f"A sandbox that renews itself could outlive the run's retention. Remove {_RENEW_ON_ACCESS}.",
             )
@@ -108,7 +105,7 @@ async def renew(invocation: Invocation) -> Any:
         if granted < asked and lease.expires and granted <= lease.expires:
             reply = SandboxRenewResponse(expires_at=lease.expires)
         elif granted <= now() < asked:
-            refuse(call.handler, TOO_LONG, "This sandbox's retention has ended. Create a new one.")
+            call.handler.refuse(TOO_LONG, "This sandbox's retention has ended. Create a new one.")
         else:
             invocation.change(new_expiration_time=granted)
             reply = await invocation.proceed()
@@ -124,13 +121,12 @@ async def snapshot(invocation: Invocation) -> Any:
             return call.handler.result(await invocation.answer(call))
         lease = await lease_of(invocation, invocation.instance, sandbox_id)
         if lease.deadline(call.handler):
-            refuse(
-                call.handler,
+            call.handler.refuse(
                 "a snapshot would outlive retention",
                 "A snapshot never expires, so it would outlive the run's retention. Download the files to keep.",
                 "export",
             )
         made = await invocation.proceed()
-        join_session(call.handler, made.id, "snapshot")
+        call.handler.join_session(made.id, "snapshot")
         call.finish(made)
         return made

@@ -9,7 +9,7 @@ from ....schemas import BadInput, Step, returned_failure
 from ...patching import Invocation, setting
 from ...seam import Call
 from ..sandboxes import Operation, admit_uploads, describe_uploads, keep_download, operation
-from ._leases import check_lifetime, inherit, lease_of
+from ._leases import check_lifetime, lease_of
 
 _OWNER = "_tracemask_sandbox"
 _COMMANDS = ("run", "run_in_session")
@@ -46,7 +46,7 @@ async def on_server(invocation: Invocation) -> Any:
 
 async def diagnose(invocation: Invocation) -> Any:
     """A sandbox's logs can quote its files."""
-    inherit(invocation.scope.handler, invocation.named()["sandbox_id"])
+    invocation.scope.handler.inherit_from(invocation.named()["sandbox_id"], "sandbox")
     return await on_server(invocation)
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from ....schemas import check_format
 from ...gates import stays_inside
-from ...run import keep, latest_kept, mounts, reopen
 from ...seam import Handler
 from ._trees import digest, digests, regular_files
 
@@ -28,7 +27,7 @@ class Saved:
 
 def save(handler: Handler, session: str, saved: Saved, home: Path, patterns: tuple[str, ...]) -> None:
     workspace = handler.folder("workspace")
-    mounted, present = {file.name or "": file.sha256 for file in mounts(handler)}, digests(workspace)
+    mounted, present = {file.name or "": file.sha256 for file in handler.mounts()}, digests(workspace)
     bases = {name: mounted.get(name) for name in {*mounted, *present} if mounted.get(name) != present.get(name)}
     with tempfile.TemporaryFile(dir=workspace.parent) as file:
         with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
@@ -40,17 +39,17 @@ def save(handler: Handler, session: str, saved: Saved, home: Path, patterns: tup
                 if any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns):
                     archive.write(home / name, f"home/{name}")
         file.seek(0)
-        keep(handler, iter(lambda: file.read(2**20), b""), session)
+        handler.save_state(iter(lambda: file.read(2**20), b""), session)
 
 
 def restore(handler: Handler, session: str, home: Path) -> Saved | None:
     """None if no run in the store has saved this session. The run inherits the labels of the one that did."""
-    token = latest_kept(handler, session)
+    token = handler.latest_state(session)
     if token is None:
         return None
     workspace = handler.folder("workspace")
     with tempfile.TemporaryFile(dir=workspace.parent) as file:
-        file.writelines(reopen(handler, token))
+        file.writelines(handler.open_state(token))
         with zipfile.ZipFile(file) as archive:
             about = json.loads(archive.read("about.json"))
             check_format("The saved session", about.get("version"), _FORMAT)

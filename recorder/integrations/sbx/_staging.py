@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ....schemas import ROOT_ALIAS
-from ...run import mounts, refuse
 from ...seam import Handler
 from ...store import log
 from ._trees import digests, file_diff, regular_files
@@ -52,13 +51,13 @@ class Staging:
     def _check(self, backend: Any) -> None:
         if any(str(argument).startswith(_VOLUME_FLAGS) for argument in getattr(backend, "docker_args", ())):
             message = "The sandbox's docker_args mount a volume, which has no label. List its files in the manifest."
-            refuse(self._handler, "a sandbox's volume has no label", message)
+            self._handler.refuse("a sandbox's volume has no label", message)
         if self.bypassed and not any(regular_files(self._workspace)):
             message = (
                 "The sandbox's workspace is a directory with no labels. List its files in a manifest, and give that "
                 "to the run or to GatedSandbox."
             )
-            refuse(self._handler, "a sandbox's workspace has no label", message)
+            self._handler.refuse("a sandbox's workspace has no label", message)
 
     def _new_folder(self) -> Path:
         # The first name is fixed, as it appears in prompts. It is not "sandbox": Codex takes that word in the output
@@ -90,12 +89,12 @@ class Staging:
         roots = [Path(root) for root in (self._workspace, self._own, workdir) if root]
         names = [path, *(path.resolve().relative_to(root) for root in roots if path.resolve().is_relative_to(root))]
         names += [
-            Path(f.name) for f in mounts(self._handler) if f.name and Path(f.source or "").resolve() == path.resolve()
+            Path(f.name) for f in self._handler.mounts() if f.name and Path(f.source or "").resolve() == path.resolve()
         ]
         found = next((name for name in names if name.as_posix() in self._staged), None)
         if found is None:
             message = "An attachment is not one of the run's mounts. Add it to the manifest."
-            refuse(self._handler, "an attachment has no label", message)
+            self._handler.refuse("an attachment has no label", message)
         return found
 
     def _move_to(self, theirs: Path) -> None:
@@ -107,7 +106,7 @@ class Staging:
                 "The sandbox back end put files with no label in its workspace. Let its `prepare` start from its "
                 "`workspace` attribute, or from an empty folder, and list the files in the manifest."
             )
-            refuse(self._handler, "a sandbox's workspace has no label", message)
+            self._handler.refuse("a sandbox's workspace has no label", message)
         self.folder = theirs
         self._handler.aliases[str(theirs)] = f"{ROOT_ALIAS}/work"
         shutil.copytree(self._ours, theirs, dirs_exist_ok=True, copy_function=shutil.copy)

@@ -11,7 +11,7 @@ from sbx_agents import Artifact, CommandResult, RunArtifacts, RunConfig, RunResu
 from ....schemas import BadInput, Failure, Step
 from ...importers.transcripts import count_since, events_in, run_from_events
 from ...proxy import ModelRequest, ProxiedCall
-from ...run import Recorder, add_artifact, export_live, join_session
+from ...run import add_artifact
 from ...seam import Call
 from ...store import file_chunks, log, now
 from ._clis import cli_for
@@ -68,8 +68,8 @@ class Turn:
         self._saved = restore(self._handler, session, self._staging.home)
         if self._saved is None and self._cli.private:
             raise BadInput("The session to resume was not recorded in this store. Check its id, or start a new one.")
-        if self._saved is None and isinstance(self._handler, Recorder):
-            self._handler.raise_tier(self._handler.tiers.top, "a session with no label")
+        if self._saved is None:
+            self._handler.take_label(None, "a session with no label")
 
     def run(self, session: Any, command: list[str]) -> CommandResult:
         staging, started, stdout = self._staging, now(), ""
@@ -122,7 +122,7 @@ class Turn:
             self._saved = Saved(usage=run.meta["total_usage"])
         if run.session:
             self._session = self._gated._last_sessions[self._agent_backend] = run.session
-            join_session(self._handler, run.session)
+            self._handler.join_session(run.session)
         if self._gated._upstream and not proxied and any(step.input_tokens for step in run.steps):
             log.warning("tracemask: the agent's model calls went around the proxy. Check its provider settings.")
         logged: list[Step] = []
@@ -137,8 +137,7 @@ class Turn:
         try:
             yield
         except OSError as error:
-            assert isinstance(self._handler, Recorder)
-            self._handler.log.fault(error)
+            self._handler.note_fault(error)
 
     def collect(self, session: Any) -> RunArtifacts:
         theirs: RunArtifacts = self._staging.backend.collect(session)
@@ -149,7 +148,7 @@ class Turn:
                 found[located[1]] = Artifact(path=Path(located[1]), kind=artifact.kind, metadata=metadata)
         if self._gated._export_to is not None and found:
             paths = [self._handler.folder(item.metadata["folder"]) / name for name, item in found.items()]
-            self._exported = export_live(self._handler, paths, self._gated._export_to)
+            self._exported = self._handler.export(paths, self._gated._export_to)
         return RunArtifacts(diff=self._staging.diff, artifacts=list(found.values()), metadata=theirs.metadata)
 
     def _locate(self, reported: Path) -> tuple[str, str] | None:

@@ -12,8 +12,7 @@ import pytest
 from support.perimeter import add_policy, destination, holding, issue, labelled, manifest_of, report_run
 from tracemask.recorder import export, join_session, mount, outputs, record, tool, workspace
 from tracemask.recorder.gates._workspace import Workspace, sweep
-from tracemask.recorder.run import _saved_state
-from tracemask.recorder.seam._handler import current_handler
+from tracemask.recorder.seam import current_handler
 from tracemask.schemas import Refused
 
 DAY = 86400 * 10**6
@@ -129,21 +128,21 @@ def test_copying_a_low_mount_does_not_raise_the_original(project):
 
 def test_saved_state_needs_the_key_and_passes_its_labels_on(project):
     with record(tier="confidential") as first:
-        token = _saved_state.keep(current_handler("test"), b"state", session="box")
+        token = current_handler("test").save_state(b"state", session="box")
     with (
         holding(project, issue(project, "low", "--clearance", "internal")),
         record(tier="public"),
         pytest.raises(Refused),
     ):
-        _saved_state.reopen(current_handler("test"), token)
+        current_handler("test").open_state(token)
     with record(tier="public") as run:
         handler = current_handler("test")
-        assert b"".join(_saved_state.reopen(handler, _saved_state.latest_kept(handler, "box"))) == b"state"
+        assert b"".join(handler.open_state(handler.latest_state("box"))) == b"state"
         assert run.tier == "confidential"
     assert project.read(first.id).files == []
     project.cli("purge", first.id)
     with record(tier="public"), pytest.raises(Refused, match="purged"):
-        _saved_state.reopen(current_handler("test"), token)
+        current_handler("test").open_state(token)
 
 
 def test_a_workspace_is_private_and_removed_after_an_error(project):

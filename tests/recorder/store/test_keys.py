@@ -17,7 +17,7 @@ from support.perimeter import (
 )
 from tracemask.recorder import outputs, record, tool
 from tracemask.recorder.gates._mounts import new_file
-from tracemask.recorder.seam._handler import current_handler
+from tracemask.recorder.seam import current_handler
 from tracemask.recorder.store._snapshot import reading
 from tracemask.recorder.store._store import open_store
 from tracemask.schemas import BadInput, Refused

@@ -1,0 +1,45 @@
+"""Records a block of code as one run."""
+
+import contextlib
+from collections.abc import Iterator
+
+from ..integrations import install
+from ..run import Labels, agent_step
+from ..seam import Handler
+from ._manifests import ManifestLike, locate_manifest
+
+
+class Run:
+    """The run that `record` yields."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+
+    @property
+    def id(self) -> str:
+        return self._handler.run_id
+
+    @property
+    def tier(self) -> str:
+        """It can rise while the run goes on."""
+        return self._handler.tier
+
+    def __repr__(self) -> str:
+        return f"Run(id={self.id!r}, tier={self.tier!r})"
+
+
+@contextlib.contextmanager
+def record(
+    name: str = "run", *, manifest: ManifestLike | None = None, tier: str | None = None, session: str | None = None
+) -> Iterator[Run]:
+    """Record a block as one run. It has no entry point, so replay executes only the tools that `--tools` names.
+
+    Args:
+        name: The run's name, which every reader of the store can see.
+        manifest: A `Manifest` or its path.
+        tier: The run's least tier. A run with no label at all gets the top tier.
+        session: Names a conversation. The run inherits the tier and retention of the earlier runs in it.
+    """
+    install()
+    with agent_step(name, None, Labels(locate_manifest(manifest, None), tier, session)) as call, call.inside():
+        yield Run(call.handler)

@@ -1,0 +1,180 @@
+"""A step in progress, and the scope that says which run and parent a new step belongs to.
+
+An integration is written once, for both recording and replay:
+
+    scope = current()
+    if scope is None:                        # outside a run
+        return do_it()
+    with scope.begin("tool", name, arguments) as call:   # an exception that passes through is the step's failure
+        if call.answer is not None:          # replay: do not execute
+            return call.result()
+        with call.inside():                  # steps that start here are its children
+            result = do_it()
+        call.finish(result)
+        return result
+"""
+
+import time
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any
+
+from ...schemas import BadInput, Failure, Step, Value
+from ._handler import Handler
+
+
+class Scope:
+    """Where new steps go: under which step, and in which of its threads or tasks (its lane)."""
+
+    __slots__ = ("_branches", "call", "handler", "lane")
+
+    def __init__(self, handler: Handler, call: "Call | None" = None, lane: str = "") -> None:
+        self.handler, self.call, self.lane = handler, call, lane
+        self._branches: dict[str, int] = {}
+
+    def branch(self, letter: str) -> "Scope":
+        """The scope of a new thread or task. Lanes are numbered in the order the code starts them, as in a replay."""
+        number = self._branches[letter] = self._branches.get(letter, 0) + 1
+        return Scope(self.handler, self.call, f"{self.lane}{letter}{number}"[-64:])
+
+    def begin(
+        self, kind: str, name: str, input: Value = None, *, meta: dict[str, Value] | None = None, **skeleton: Any
+    ) -> "Call":
+        """Start a step. `kind`, `name` and the `StepSkeleton` fields are stored unsealed."""
+        call = Call(self, kind, name)
+        meta = {**meta} if meta else {}
+        if self.lane:
+            meta["lane"] = self.lane
+        self.handler.begin(call, input, meta, skeleton)
+        return call
+
+
+class Call:
+    """A step in progress. Leaving `with call:` ends it."""
+
+    __slots__ = ("_inner", "answer", "changed", "ended", "handler", "kind", "name", "parent", "state", "step_id")
+
+    def __init__(self, scope: Scope, kind: str, name: str) -> None:
+        self.handler, self.parent, self.kind, self.name = scope.handler, scope.call, kind, name
+        self.step_id = ""
+        self.answer: Step | None = None
+        self.changed: dict[str, Any] | None = None
+        """Arguments that a replay wants replaced before the call is executed."""
+        self.ended = False
+        self._inner: Scope | None = None
+        self.state: Any = None
+        """Whatever the handler needs to remember between the step's begin and its end."""
+
+    def finish(
+        self, output: Value = None, error: Failure | None = None, meta: dict[str, Value] | None = None, **skeleton: Any
+    ) -> None:
+        """End the step. Only the first end counts."""
+        if not self.ended:
+            self.ended = True
+            self.handler.end(self, output, error, meta or {}, skeleton)
+
+    def fail(
+        self, error: BaseException, output: Value = None, meta: dict[str, Value] | None = None, **skeleton: Any
+    ) -> None:
+        if self.ended:
+            return
+        if isinstance(error, GeneratorExit):
+            self.finish(output, None, meta, **{**skeleton, "partial": True})
+        elif isinstance(error, SystemExit) and error.code in (None, 0):
+            self.finish(output, None, meta, **skeleton)
+        else:
+            code = error.code if isinstance(error, SystemExit) else getattr(error, "returncode", None)
+            if type(code) is int and abs(code) < 2**32:
+                skeleton["exit_code"] = code
+            self.finish(output, self.handler.failure(error), meta, **skeleton)
+
+    def take_answer(self) -> Step:
+        """Wait for the answer's turn, and end the step."""
+        import asyncio
+
+        # Waiting inside an event loop would hold up the very calls that are waited for.
+        while asyncio._get_running_loop() is None and not self.handler.is_due(self):
+            time.sleep(0.001)
+        return self._taken()
+
+    async def take_answer_async(self) -> Step:
+        import asyncio
+
+        answer = self.answer
+        if answer and answer.error_type == "CancelledError" and answer.ended_at:
+            # Let the code's own timeout do the cancelling again.
+            await asyncio.sleep((answer.ended_at - answer.started_at) / 1e6 + 1)
+        while not self.handler.is_due(self):
+            await asyncio.sleep(0.001)
+        return self._taken()
+
+    def _taken(self) -> Step:
+        assert self.answer is not None
+        self.finish()
+        return self.answer
+
+    def result(self) -> Any:
+        return self.handler.result(self.take_answer())
+
+    async def result_async(self) -> Any:
+        return self.handler.result(await self.take_answer_async())
+
+    def inside(self) -> "entered":
+        """Make this the parent of new steps for a while, without ending it."""
+        return entered(self.scope)
+
+    @property
+    def scope(self) -> Scope:
+        """Begins this step's children."""
+        if self._inner is None:
+            self._inner = Scope(self.handler, self)
+        return self._inner
+
+    def __enter__(self) -> "Call":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None:
+            self.finish()
+        else:
+            self.fail(error)
+
+
+_scope: ContextVar[Scope | None] = ContextVar("tracemask_scope", default=None)
+_process_scope: Scope | None = None
+
+
+class entered:
+    """A block in which this scope is the current one."""
+
+    def __init__(self, scope: Scope | None) -> None:
+        self._scope = scope
+
+    def __enter__(self) -> None:
+        self._token = _scope.set(self._scope)
+
+    def __exit__(self, *exception: object) -> None:
+        # A generator can be closed from another task, whose context never had this scope.
+        try:
+            _scope.reset(self._token)
+        except ValueError:
+            return
+
+
+def current() -> Scope | None:
+    """The scope of the run in progress, if there is one."""
+    scope = _scope.get() or _process_scope
+    return scope if scope is not None and scope.handler.active else None
+
+
+def cover_process(scope: Scope | None) -> None:
+    """For a script or a replay, where the whole process is one run."""
+    global _process_scope
+    _process_scope = scope
+
+
+def current_handler(needed_by: str) -> Handler:
+    scope = current()
+    if scope is None:
+        raise BadInput(f"{needed_by} was called outside a run. Call it under an @agent function or `with record():`.")
+    return scope.handler
