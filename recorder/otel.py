@@ -55,7 +55,8 @@ class TracemaskSpanProcessor(SpanProcessor):
         if intake is None or context is None or self._inside_a_run.pop(context.span_id, None) is not None:
             return
         if _scope(span) == SCOPE:
-            # All that it adds is its run's tier, for the spans around that run.
+            # One of our own spans, whose step is recorded already. Only its run's tier is needed, to label the other
+            # spans of its trace.
             label = (context.trace_id, (span.attributes or {}).get(TIER_ATTRIBUTE))
             if label == self._last_own:
                 return
@@ -85,7 +86,7 @@ class TracemaskSpanProcessor(SpanProcessor):
             log.warning("tracemask: spans could not be stored (%s).", cause)
 
     def _after_fork(self) -> None:
-        # Sharing the parent's keys would repeat their nonces.
+        # A forked child needs its own keys. With the parent's, both would use the same nonces.
         if self._intake:
             self._intake.abandon()
             self._intake = Intake(self._intake.store, "otel")

@@ -16,7 +16,7 @@ from ._workspace import Workspace
 Pieces = Sequence[tuple[str, Iterable[bytes]]]
 
 _OPEN_DRAFTS = 200
-"""A file with no name needs a descriptor, and a process has only so many."""
+"""The most drafts that are held open. A file with no name needs an open descriptor, and those are limited."""
 
 
 def deliver_to_folder(folder: Path, pieces: Pieces) -> None:
@@ -50,7 +50,10 @@ def _hidden(folder: Path) -> Path:
 
 
 def _draft(folder: Path, chunks: Iterable[bytes], cleanup: contextlib.ExitStack) -> int | Path:
-    """A file with no name, which a kill leaves no trace of. Where the file system has none, a hidden private one."""
+    """Write a file with no name, so that a killed process leaves nothing behind.
+
+    On a file system that cannot do that, it is a hidden private file.
+    """
     draft: int | Path
     try:
         os.stat("/proc/self/fd")

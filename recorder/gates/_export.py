@@ -21,7 +21,7 @@ To = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Label:
-    """Of what is leaving. For a twin, `tier` is its clearance, and for a skeleton the lowest tier."""
+    """The label of what is being exported. A twin's `tier` is its clearance, and a skeleton's is the lowest tier."""
 
     run_id: str | None
     tier: str | None

@@ -16,11 +16,11 @@ class ImportLabels:
     store: Store
     tier: str
     retention: str | None
-    """The shortest of the mounts'. None without mounts, when the policy's applies."""
+    """The shortest retention among the mounts. None if there are no mounts, and then the policy's applies."""
     mounts: list[Fetched] = field(default_factory=list, repr=False)
 
     def add_mounts(self, writer: RunWriter) -> None:
-        """Call it for each new run, before `take`."""
+        """Add the mounts' rows to a new run. Call it before the writer's `take`."""
         for mount in self.mounts:
             write_file_row(writer, mount.file(self.store))
 

@@ -97,7 +97,7 @@ def audit_refusals(store: Store | None, run_id: str | None, subjects: list[str],
                 store, [audit_entry(store, action, decision="refused", run_id=run_id, subject=s) for s in subjects]
             )
     except Refused as error:
-        # The refusal stands, and its own cause is the one to report.
+        # Even if it cannot be audited, the mount is refused, and the user should see why it was.
         log.warning("tracemask: %s", error)
 
 
@@ -150,7 +150,7 @@ def _check_content(store: Store | None, fetched: Fetched) -> None:
 
 
 def obstacle(workspace: Path, name: str) -> str | None:
-    """What in a workspace that the run has already used stands in a new mount's way."""
+    """Why a late mount cannot have this name in a workspace that is already in use. None if it can."""
     target = workspace / name
     if os.path.realpath(target) != str(target):
         return "the name passes through a link"

@@ -18,12 +18,13 @@ from pathlib import Path
 Listing = dict[str, tuple[int, ...]]
 
 _PREFIX = "tracemask-run-"
-# It waits for the end of a pipe that only this process holds. The shell exits at once, so the agent has no new child.
+# A background shell that removes this process's workspaces when the process dies. It notices that by the closing of a
+# pipe that only this process holds. The outer shell exits at once, so the agent has no new child process.
 _WATCHER = 'exec 3<&0; (trap "" HUP INT TERM; read -r _ <&3; chmod -R u+rwX -- "$1"*; rm -rf -- "$1"*) &'
 
 _watching = threading.Lock()
 _watched: dict[str, tuple[str, int]] = {}
-"""By temporary folder: how this process's workspaces there begin, and its end of the watcher's pipe."""
+"""For each temporary folder: the prefix of this process's workspaces there, and our end of the watcher's pipe."""
 
 
 class Workspace:
@@ -64,7 +65,7 @@ class Workspace:
 
 
 def version(status: os.stat_result) -> tuple[int, ...]:
-    """Changes when a file's content may have."""
+    """A value that changes whenever the file's content may have changed."""
     return status.st_ctime_ns, status.st_size, status.st_ino, status.st_mtime_ns
 
 

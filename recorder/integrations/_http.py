@@ -39,7 +39,9 @@ class _Attempt:
         if raised and not (self.stream and "protocol" in step.meta):
             self.call.handler.result(step)
         answer = answer_for(step, self.api, self.stream)
-        content = _stream_class(self.httpx, _Answered)(answer.body, self.call.handler.result if raised else None, step)
+        content = _stream_class(self.httpx, _ReplayedStream)(
+            answer.body, self.call.handler.result if raised else None, step
+        )
         return self.httpx.Response(answer.status, headers=answer.headers, stream=content, request=self.request)
 
     def watch(self, response: Any) -> None:
@@ -47,7 +49,7 @@ class _Attempt:
         if response.is_closed:
             self.exchange.finish(response.status_code, dict(response.headers.items()), response.content)
         else:
-            response.stream = _stream_class(self.httpx, _Copying)(response.stream, self)
+            response.stream = _stream_class(self.httpx, _RecordingStream)(response.stream, self)
             # A stream that the agent drops without closing is stored, as partial, when the run ends.
             self.call.handler.at_end.append(self.end)
 
@@ -64,7 +66,7 @@ class _Attempt:
         self.exchange.finish(self.response.status_code, headers, b"".join(decoded), interrupted)
 
 
-class _Copying:
+class _RecordingStream:
     def __init__(self, stream: Any, attempt: _Attempt) -> None:
         self._stream, self._attempt = stream, attempt
 
@@ -101,7 +103,7 @@ class _Copying:
         await self._stream.aclose()
 
 
-class _Answered:
+class _ReplayedStream:
     """A recorded body, and then the error that cut it off, if one did."""
 
     def __init__(self, body: bytes, fail: Callable[[Step], object] | None, step: Step) -> None:

@@ -10,6 +10,8 @@ import wrapt
 from ..seam import current
 from ._lookup import find, for_each_subclass, unsupported
 
+Original = Callable[..., Any]
+"""The function that was patched."""
 Around = Callable[..., Any]
 """Called as `around(scope, original, instance, *args, **kwargs)`. `original` is already bound to the instance."""
 
@@ -23,7 +25,7 @@ def also_outside(around: Around) -> Around:
 
 
 def _wrapper(around: Around) -> Callable[..., Any]:
-    def wrapper(original: Callable[..., Any], instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def wrapper(original: Original, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope = current()
         if scope is None and around not in _also_outside:
             return original(*args, **kwargs)

@@ -51,7 +51,7 @@ def _loaded(base: Path, package: str | None, modules: int) -> dict[Path, Path | 
             continue
         file = os.path.abspath(file)
         stem = os.path.basename(file)
-        # What starts the agent often holds its inputs, and is not the agent's code.
+        # A test file is left out: it often holds the agent's inputs, and is not the agent's code.
         driver = stem.startswith("test_") or stem == "conftest.py"
         if (
             file.startswith(os.path.join(base, ""))

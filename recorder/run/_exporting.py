@@ -16,10 +16,10 @@ def export(recorder: "Recorder", paths: Sequence[str | os.PathLike[str]], to: To
         found = dict.fromkeys(_path_in_run(recorder, path) for path in paths)
         if recorder.store is None:
             raise Refused("Nothing was exported, as there is no store to audit it in. Make the store writable.")
-        recorder.catch_up()
+        recorder.follow_forked_rises()
         return export_files(recorder.store, to, [_outgoing(recorder, path) for path in found])
     except Refused:
-        recorder.halt()
+        recorder.seal_and_tear_down()
         raise
 
 

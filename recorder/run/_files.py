@@ -28,7 +28,8 @@ def audit_in_run(log: RunLog, entries: list[Row]) -> None:
         if log.store and not log.store.folder.remote and not log.incomplete:
             link_audit(log.store, entries, in_journal, recording=True)
         elif log.store:
-            # No entry may follow one that others cannot see: a live journal is not in the bucket, or has failed.
+            # The entries get a file of their own. Later entries chain to them, so everyone must be able to see them,
+            # and this run's journal is either not in the bucket yet or has failed.
             append_audit(log.store, entries, recording=True)
     except Refused as error:
         log.fault(error)
@@ -46,7 +47,7 @@ class RunFiles:
         self.workspace = workspace
         self.mounts: dict[str, File] = {}
         self.artifacts: dict[str, File] = {}
-        """Both by path under the root."""
+        """`mounts` and `artifacts` are keyed by path under the run's root."""
         self.torn_down = False
         self._as_mounted: Listing = {}
         self._root_noted = False
@@ -185,7 +186,7 @@ class RunFiles:
             self._log.fault(error)
         return file
 
-    def aside(self) -> Path:
+    def scratch_path(self) -> Path:
         """A new path in the private folder that is neither in the workspace nor among the outputs."""
         return self.root() / new_id(16)
 

@@ -95,14 +95,14 @@ class RunLog:
             log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
 
     def close(self) -> None:
-        """A later write opens a new journal."""
+        """Close the journal. A later write opens a new one."""
         with self._lock, contextlib.suppress(OSError):
             journal, self._journal = self._journal, None
             if journal:
                 journal.close()
 
     def _after_fork(self) -> None:
-        # Sharing the parent's key would repeat its nonces.
+        # A forked child needs its own key. With the parent's, both would use the same nonces.
         self._lock = threading.RLock()
         self._writer, self._owed = None, []
         self.close()

@@ -107,7 +107,7 @@ class Recorder(Handler):
         )
         try:
             started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
-            self._stage(fetched, [started] if started else [])
+            self._add_mounts(fetched, [started] if started else [])
             if session:
                 self.join_session(session)
             self.files.note_code()
@@ -130,7 +130,7 @@ class Recorder(Handler):
         return review, [item for item in fetched if item], workspace
 
     def mount(self, manifest: Manifest | Path, content: bytes | None = None) -> None:
-        self.catch_up()
+        self.follow_forked_rises()
         review = admit(self.store, manifest, self.run_id, content)
         fetched = [item for mount in review.mounts if (item := fetch(self.store, review, mount, self.files.root()))]
         try:
@@ -142,7 +142,7 @@ class Recorder(Handler):
                     self.raise_tier(self.tiers.highest(labels), "a late mount")
                 for item in fetched:
                     self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
-                self._stage(new, [])
+                self._add_mounts(new, [])
         finally:
             for item in fetched:
                 item.copy.unlink(missing_ok=True)
@@ -178,7 +178,7 @@ class Recorder(Handler):
         file = self.files.mounts.get(f"workspace/{item.mount.name}")
         return file is not None and file.sha256 == item.sha256 and self.tiers.covers(file.tier, item.mount.tier)
 
-    def _stage(self, fetched: list[Fetched], entries: list[Row]) -> None:
+    def _add_mounts(self, fetched: list[Fetched], entries: list[Row]) -> None:
         self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
         if self.store and (entries or fetched):
             self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
@@ -227,7 +227,7 @@ class Recorder(Handler):
             if (self.tier, self.retention) != before:
                 self._mark_sessions(self._sessions)
 
-    def catch_up(self) -> None:
+    def follow_forked_rises(self) -> None:
         """Follow a rise that happened in a forked process."""
         rank = self._risen.rfind(b"\1", 0)
         if rank >= 0 and self.tiers.names[rank] != self.tier:
@@ -277,7 +277,7 @@ class Recorder(Handler):
     def policy(self) -> Policy:
         return self.store.policy if self.store else super().policy
 
-    def halt(self) -> None:
+    def seal_and_tear_down(self) -> None:
         """After a refused export: seal what the run has made, and leave nothing of it readable on disk."""
         try:
             self.files.note_artifacts(self.retention_label)
@@ -293,7 +293,7 @@ class Recorder(Handler):
         return describe_error(error, self.files.base)
 
     def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
-        self.catch_up()
+        self.follow_forked_rises()
         call.step_id = new_id(16)
         parent = call.parent
         row = {"step_id": call.step_id, "parent_id": parent and parent.step_id, "seq": next(self._order)}
@@ -317,7 +317,7 @@ class Recorder(Handler):
         state: _OpenStep = call.state
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
-        self.catch_up()
+        self.follow_forked_rises()
         row = {"step_id": call.step_id, "status": "error" if error else "ok", "ended_at": now(), **skeleton}
         payload = {"output": output}
         if error:
@@ -338,7 +338,7 @@ class Recorder(Handler):
         if os.getpid() != self._pid:
             return
         try:
-            self.catch_up()
+            self.follow_forked_rises()
             self.files.note_code()
             self.files.note_artifacts(self.retention_label)
             status = "error" if self.files.torn_down else status

@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 def save(recorder: "Recorder", content: bytes | Iterable[bytes], session: str | None = None) -> str:
     blob = new_id()
     token = f"{recorder.run_id}-{blob}"
-    copy, digest = recorder.files.aside(), hashlib.sha256()
+    copy, digest = recorder.files.scratch_path(), hashlib.sha256()
     with open(copy, "wb") as target:
         for chunk in [content] if isinstance(content, bytes) else content:
             digest.update(chunk)
             target.write(chunk)
-    recorder.catch_up()
+    recorder.follow_forked_rises()
     file = new_file(recorder.store, recorder.tier, digest.hexdigest(), copy.stat().st_size, role="state")
     file.blob, recorder.saved_states[token] = blob, copy
     recorder.files.store(file, lambda: file_chunks(copy))

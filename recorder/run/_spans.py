@@ -55,8 +55,8 @@ def span_name(kind: str, name: str) -> str:
 
 
 @functools.lru_cache(maxsize=16)
-def _under(parent: "Span") -> "Context":
-    """Steps come in runs of siblings, so this is worth keeping."""
+def _context_under(parent: "Span") -> "Context":
+    """The context for a span's children. It is cached, since consecutive steps often have the same parent."""
     from opentelemetry.context import Context
     from opentelemetry.trace import set_span_in_context
 
@@ -66,13 +66,14 @@ def _under(parent: "Span") -> "Context":
 def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span | None") -> "Span":
     kind, name = row["kind"], row["name"]
     if kind == "tool":
-        # The SDK checks an attribute twice at the start and once at the end, so ids wait for `end_span`.
+        # For speed, the ids are left to `end_span`: the SDK validates an attribute twice if it is given at the start,
+        # and only once if it is set later.
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "tracemask.tier": tier}
     else:
         attributes = span_attributes(row) | {"tracemask.tier": tier}
     return tracer.start_span(
         span_name(kind, name),
-        context=_under(parent) if parent else None,
+        context=_context_under(parent) if parent else None,
         attributes=attributes,
         record_exception=False,
         set_status_on_exception=False,

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from concurrent.futures.thread import _threads_queues as pool_workers
+from types import ModuleType
 from typing import Any
 
 import wrapt
@@ -23,14 +24,14 @@ def _bound(function: Callable[..., Any], scope: Scope | None) -> Callable[..., A
     return in_scope
 
 
-def _start(start: Any, thread: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def _start(start: Callable[..., Any], thread: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if scope := current():
         thread = thread or args[0]
         thread.run = _bound(thread.run, scope.branch("t"))
     return start(*args, **kwargs)
 
 
-def _submit(submit: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def _submit(submit: Callable[..., Any], pool: object, args: Arguments, kwargs: dict[str, Any]) -> Any:
     scope = current()
     if scope is None or not args:
         return submit(*args, **kwargs)
@@ -56,14 +57,14 @@ def wait_as_at_exit(earlier: set[threading.Thread]) -> None:
             thread.join()
 
 
-def _apply(apply: Any, pool: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def _apply(apply: Callable[..., Any], pool: object, args: Arguments, kwargs: dict[str, Any]) -> Any:
     scope = current()
     if scope is None or not args:
         return apply(*args, **kwargs)
     return apply(_bound(args[0], scope.branch("p")), *args[1:], **kwargs)
 
 
-def _create_task(create: Any, loop: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+def _create_task(create: Callable[..., Any], loop: object, args: Arguments, kwargs: dict[str, Any]) -> Any:
     scope = current()
     if scope is None:
         return create(*args, **kwargs)
@@ -71,7 +72,7 @@ def _create_task(create: Any, loop: Any, args: Arguments, kwargs: dict[str, Any]
         return create(*args, **kwargs)
 
 
-def _patch_thread_pool(module: Any) -> None:
+def _patch_thread_pool(module: ModuleType) -> None:
     for method in ("apply_async", "_map_async", "imap", "imap_unordered"):
         wrapt.wrap_function_wrapper(module.ThreadPool, method, _apply)
 

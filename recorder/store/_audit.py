@@ -42,7 +42,7 @@ def audit_entry(
     `subject` is skeleton. `detail` is sealed to `clearance`, or to the top tier without one. It outlives a purge.
     """
     texts = (who or store.who, action, decision, run_id, subject, tier, clearance)
-    # What is signed must be what Parquet gives back, and that holds no lone surrogate.
+    # The signed text must equal what Parquet gives back later, and Parquet cannot store a lone surrogate.
     row: Row = {k: v and v.encode("utf-8", "replace").decode() for k, v in zip(_TEXTS, texts, strict=True)}
     row |= {"time": now(), "previous": [], "detail": None}
     if detail is not None:
@@ -74,7 +74,7 @@ def link_audit(
         rows.append(row)
         previous = [row["entry_id"]]
     if rows and write(rows):
-        # If this is cut short the trail has one more loose end, which the digest covers.
+        # If this is interrupted, the trail is left with one more head. The digest covers every head.
         with contextlib.suppress(OSError):
             _move_host_head(store, heads, previous[0])
             if shared:

@@ -10,7 +10,10 @@ Result = TypeVar("Result")
 
 
 def start(thread: threading.Thread) -> None:
-    """Past the recorder's patch. It would number this among the agent's threads, and a replay starts no such thread."""
+    """Start a thread without the recorder's patch on `Thread.start`.
+
+    The patch would number it among the agent's threads. A replay starts no such thread, so the numbers would differ.
+    """
     inspect.unwrap(threading.Thread.start)(thread)
 
 

@@ -23,7 +23,7 @@ class Catalog:
     folded: list[str] = field(default_factory=list)
     """The journals that this change folded, which may not have been deleted yet."""
     damaged: list[str] = field(default_factory=list, compare=False)
-    """Its own file, if the copy had to be read."""
+    """The name of the catalog's own file, if that was damaged and its copy was read."""
 
     def of(self, table: str) -> list[Part]:
         return [part for part in self.parts if part["table"] == table]
@@ -88,10 +88,11 @@ def read_catalog(folder: Folder) -> Catalog:
 
 
 def commit_catalog(folder: Folder, catalog: Catalog) -> bool:
-    """False if another change won, or may have."""
+    """Publish the next catalog. False if another process published first, or may have."""
     content: dict[str, Any] = {"number": catalog.number, "parts": catalog.parts, "folded": catalog.folded}
     data = json.dumps(content | {"crc32": _checksum(content)}).encode()
-    # The name can also be free because the winner has been replaced in its turn.
+    # Getting the name is not enough: another process may have used this number, and its catalog may since have been
+    # replaced and deleted.
     if not folder.write(catalog_name(catalog.number), data, replace=False) or latest_number(folder) != catalog.number:
         return False
     folder.write(catalog_name(catalog.number, "copy"), data)

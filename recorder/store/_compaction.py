@@ -25,7 +25,7 @@ Rewrite = Callable[[pa.Table], pa.Table]
 _ROUND_BYTES = 8 << 20
 """Journals are folded this much at a time, which bounds the memory."""
 _PART_BYTES = {False: 24 << 20, True: 128 << 20}
-"""By `full`. A recording process merges only what it can finish quickly."""
+"""The largest part, keyed by whether the compaction is full. A recording process merges only what is quick."""
 _PART_ROWS = {"runs": 1 << 17, "audit": 1 << 17}
 _ORDER = {"runs": [("started_at", "descending")], "audit": [("time", "ascending"), ("entry_id", "ascending")]}
 """These tables are sorted, so that the latest rows lie in one row group. That is done in memory."""
@@ -199,7 +199,7 @@ class Change:
                     self.parts[table][at] = self._write(table, [after.cast(TABLES[table])])
 
     def commit(self) -> bool:
-        """False if another host got there first."""
+        """Publish the catalog. False if another host published one first."""
         parts = [part for table in TABLES for part in self.parts[table] if part["rows"]]
         parts += [part for part in self.before.parts if part["table"] not in TABLES]
         if parts == self.before.parts and not self.folded and not self.before.damaged:

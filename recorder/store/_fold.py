@@ -40,7 +40,7 @@ def fold_rows(rows: Rows, *, live: bool = False) -> dict[str, list[Row]]:
     for step in tables["steps"]:
         run = runs.get(step["run_id"]) or runs.setdefault(step["run_id"], {"run_id": step["run_id"]})
         if "kind" not in step:
-            # Its start could not be written.
+            # The step's start could not be written, so only its end is here.
             step.update(kind="step", name="(start not recorded)", started_at=step.get("ended_at"))
             run["incomplete"] = True
         _count(run, step)
@@ -68,7 +68,7 @@ def _count(run: Row, step: Row) -> None:
     for name in _SUMS:
         if isinstance(step.get(name), int | float):
             run[name] = run.get(name, 0) + step[name]
-    # A refused request has no usage to miss.
+    # A request that the provider refused used no tokens, so its usage does not count as missing.
     if not failed or step.get("partial"):
         run["usage_partial"] = run.get("usage_partial") or None in (step.get("input_tokens"), step.get("output_tokens"))
         run["cost_partial"] = run.get("cost_partial") or step.get("cost_usd") is None

@@ -38,7 +38,7 @@ def read_frames(data: bytes) -> tuple[Rows, bool]:
 
 
 def scan_frames(data: bytes) -> tuple[Rows, bool, int]:
-    """Also where the last whole frame ends."""
+    """The rows, whether the file is damaged, and the offset at which the last whole frame ends."""
     rows: Rows = []
     view, at, end, damaged = memoryview(data), 0, 0, False
     while at + _HEAD.size <= len(data):
@@ -61,7 +61,7 @@ def scan_frames(data: bytes) -> tuple[Rows, bool, int]:
 
 
 def _whole_frame_follows(rest: memoryview, checksum: int) -> bool:
-    """Tells a damaged length from a cut-off write: after the former, the body is still there."""
+    """Whether a frame's length is damaged, as opposed to its write being cut off. If so, its body is still there."""
     unpacker = msgpack.Unpacker(max_buffer_size=max(len(rest), 1024))
     unpacker.feed(rest)
     try:

@@ -102,7 +102,10 @@ def read_private(path: Path) -> bytes:
 
 @functools.cache
 def _make_private(path: Path) -> None:
-    """Copying and unpacking lose a file's mode. A mounted secret's cannot be changed, so that is no refusal."""
+    """Make a keyring's file private again, since copying or unpacking can lose its mode.
+
+    The mode of a mounted secret cannot be changed, so a failure here is not an error.
+    """
     outcome = "Make it readable by its owner only"
     with contextlib.suppress(OSError):
         path.chmod(0o600)

@@ -45,7 +45,7 @@ def unpurged_runs(snapshot: Snapshot, run_ids: Sequence[str]) -> list[Row]:
 
 
 def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
-    """Of the runs that are marked, and of `also`."""
+    """What the store still holds of the runs that are marked as purged, and of those in `also`."""
     folder = snapshot.store.folder
     runs = {*also, *(row["run_id"] for row in snapshot.rows("SELECT run_id FROM runs WHERE purged_at IS NOT NULL"))}
     twins = _unwanted_twins(snapshot, runs)
@@ -69,7 +69,7 @@ def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
 
 
 def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
-    """Those of erased runs, and those made before their run rose, which readers are no longer given."""
+    """The twins of erased runs, and twins made before their run's tier rose, which readers are no longer given."""
     names, rank = snapshot.store.folder.names("twins"), snapshot.store.tiers.rank
     made = {name: parts[:2] for name in names if len(parts := name.removeprefix("twins/").split(".")) > 1}
     runs = snapshot.lookup("runs", "run_id", {run_id for run_id, _ in made.values()})
@@ -92,7 +92,7 @@ def check_may_purge(store: Store, runs: Sequence[Row], *, audited: bool = True) 
 
 
 def mark_purged(store: Store, runs: Sequence[Row], reasons: dict[str, str]) -> None:
-    """All of the runs or none, with their audit entries."""
+    """Mark all of these runs as purged or none of them, in one write with their audit entries."""
     check_may_purge(store, runs)
     at, clearance = now(), store.keyring.clearance
     labels = [{"run_id": run["run_id"], "tier": run["tier"]} for run in runs]

@@ -18,7 +18,7 @@ from ._folder import Unreachable
 from ._journal import Row
 from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, read_part, to_table
 from ._store import Store, log
-from ._unfolded import Parsed, keep, parse
+from ._unfolded import ParsedJournal, keep, parse
 
 T = TypeVar("T")
 _ATTEMPTS = 50
@@ -66,7 +66,7 @@ class Snapshot:
         self._read_journals()
 
     def _read_journals(self) -> None:
-        folder, parsed = self.store.folder, dict[str, Parsed]()
+        folder, parsed = self.store.folder, dict[str, ParsedJournal]()
         # Keys are listed after the steps have been read, so that no step is seen without its key.
         for keys in (False, True):
             stamps = {n: stamp for n, stamp in folder.stamps("journal").items() if n.endswith(".keys") == keys}
@@ -161,7 +161,7 @@ class Snapshot:
             found[row["run_id"]].append(row)
         return found
 
-    def arrow(self, sql: str, parameters: Sequence[Any] = (), **tables: pa.Table) -> pa.Table:
+    def arrow(self, sql: str, parameters: Sequence[object] = (), **tables: pa.Table) -> pa.Table:
         """Run SQL that we wrote. Users' text goes in `parameters`."""
         connection = self._connection = self._connection or connect()
         for name, rows in tables.items():
@@ -186,7 +186,7 @@ class Snapshot:
                 view += " WHERE run_id NOT IN (SELECT run_id FROM unfolded_runs)"
         connection.execute(f"CREATE VIEW stored_{table} AS {view}")
 
-    def rows(self, sql: str, parameters: Sequence[Any] = (), **tables: pa.Table) -> list[Row]:
+    def rows(self, sql: str, parameters: Sequence[object] = (), **tables: pa.Table) -> list[Row]:
         return plain_rows(self.arrow(sql, parameters, **tables))
 
     def set_damage_aside(self) -> bool:
@@ -241,7 +241,7 @@ def _around_damage(snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
     except _NOT_THE_FILES:
         raise
     except (duckdb.Error, OSError, pa.ArrowException, UnicodeDecodeError):
-        # Asked twice, because a part that is merged away while it is checked looks damaged.
+        # The catalog is checked twice, because a part that is merged away while it is checked looks damaged.
         if not (snapshot.is_current() and snapshot.set_damage_aside() and snapshot.is_current()):
             raise
     return work(snapshot)

@@ -1,4 +1,4 @@
-"""Reads the journals for a snapshot. What was parsed for the one before is kept, as most of it has not changed."""
+"""Reads the journals for a snapshot. The previous snapshot's parsing is reused, as most of it has not changed."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -10,7 +10,7 @@ from ._journal import Row, Rows, scan_frames
 
 
 @dataclass(frozen=True, repr=False)
-class Parsed:
+class ParsedJournal:
     """One journal. Never changed, because threads share it."""
 
     stamp: Hashable
@@ -22,27 +22,27 @@ class Parsed:
     """While it is live: each run's rows as written and as folded."""
 
 
-_kept: dict[tuple[str, str], Parsed] = {}
+_kept: dict[tuple[str, str], ParsedJournal] = {}
 
 
-def parse(folder: Folder, name: str, stamp: Hashable) -> Parsed:
+def parse(folder: Folder, name: str, stamp: Hashable) -> ParsedJournal:
     known = _kept.get((str(folder), name))
     if known and known.stamp == stamp and not known.live:
         return known
     live = folder.is_live(name)
     if known and known.stamp == stamp and live:
         return known
-    if live and (longer := _extended(folder, name, stamp, known if known and known.end else Parsed(None, {}))):
+    if live and (longer := _extended(folder, name, stamp, known if known and known.end else ParsedJournal(None, {}))):
         return longer
-    return Parsed(stamp, *fold_journal(folder.read(name), live=live), live)
+    return ParsedJournal(stamp, *fold_journal(folder.read(name), live=live), live)
 
 
-def keep(folder: Folder, journals: Mapping[str, Parsed]) -> None:
+def keep(folder: Folder, journals: Mapping[str, ParsedJournal]) -> None:
     global _kept
     _kept = {(str(folder), name): parsed for name, parsed in journals.items()}
 
 
-def _extended(folder: Folder, name: str, stamp: Hashable, known: Parsed) -> Parsed | None:
+def _extended(folder: Folder, name: str, stamp: Hashable, known: ParsedJournal) -> ParsedJournal | None:
     """Reads only the new frames, and folds only the runs that they touch. None if anything is amiss."""
     with folder.spool.open(name, 0) as file:
         file.seek(known.end)
@@ -64,4 +64,4 @@ def _extended(folder: Folder, name: str, stamp: Hashable, known: Parsed) -> Pars
         return None
     for table in ("runs", "steps"):
         tables[table] = [row for _, folded in by_run.values() for row in folded[table]]
-    return None if damaged else Parsed(stamp, tables, False, True, known.end + end, by_run)
+    return None if damaged else ParsedJournal(stamp, tables, False, True, known.end + end, by_run)

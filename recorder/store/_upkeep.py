@@ -14,7 +14,7 @@ _BYTES = 4 << 20
 _RETRY_SECONDS = 30.0
 
 
-class _Keeper:
+class _UpkeepThread:
     """One thread at a time looks after every store that asked."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class _Keeper:
             log.warning("tracemask: upkeep failed (%s). Nothing is lost; run `tracemask compact`.", cause)
 
 
-_keeper = _Keeper()
+_keeper = _UpkeepThread()
 os.register_at_fork(after_in_child=_keeper.__init__)  # type: ignore[misc]
 
 

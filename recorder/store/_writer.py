@@ -94,7 +94,7 @@ class RunWriter:
         return rows
 
     def write_failed(self) -> None:
-        """What was last taken did not reach the store."""
+        """Call this when the rows from the last `take` did not reach the store."""
         self._rows, self._items = [pair for pair in self._rows if pair[0] == "runs"], []
         self._history.forget()
 

@@ -17,7 +17,7 @@ class Outcome:
 
 
 class Absorbing(Scope):
-    """The inside of a step. Calls that `same` picks are that step again: they are executed and begin none."""
+    """The scope under a step. A call that `same` picks duplicates that step, so it runs without a step of its own."""
 
     __slots__ = ("outcomes", "same")
 

@@ -46,7 +46,7 @@ def _is_a(backend: object, name: str) -> bool:
 
 
 def _called_by_middleware() -> bool:
-    """Middleware moves only what the run already holds, such as a long result or a summary."""
+    """Such a call skips the gates: middleware moves only what the run already holds, such as a long result."""
     frame: FrameType | None = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_GO_BETWEENS):
         frame = frame.f_back
@@ -74,7 +74,7 @@ async def _call(invocation: Invocation, method: str) -> Any:
 
     if outer is not None and not handler.replaying:
         return await proceed(outer)
-    # As a tool, what a local command changes in the workspace is kept for replay.
+    # A local command is recorded as a tool, so that what it changes in the workspace is kept for replay.
     kind = "tool" if local else "sandbox"
     with invocation.scope.begin(kind, method, describe_uploads(uploads) if uploads else arguments) as call:
         if call.answer is not None:
@@ -105,7 +105,8 @@ async def _labelled(invocation: Invocation, inner: Operation) -> Any:
     try:
         return await invocation.proceed()
     finally:
-        # Only now, as a lazy backend has no id before its first call. OpenSandbox's capture does this for itself.
+        # This comes after the call, because a lazy backend has no id before its first one. OpenSandbox's capture
+        # inherits the labels by itself.
         if not inner.labelled:
             inner.labelled, name = True, None
             with contextlib.suppress(Exception):  # It has none, or its sandbox could not be started.

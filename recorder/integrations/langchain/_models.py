@@ -54,7 +54,7 @@ def _over_http(cls: type) -> bool:
 
 
 def _cover(cls: type) -> bool:
-    """Whether this capture is the one for the class."""
+    """Patch a model class's own methods. False if the HTTP capture records this class, so that nothing is patched."""
     if _over_http(cls):
         return False
     for name, wrapping in (("_generate", None), ("_agenerate", None), ("_stream", _stream), ("_astream", _astream)):

@@ -85,7 +85,8 @@ async def run(invocation: Invocation) -> Any:
                 return result
             error_found, skeleton = _outcome(result)
             if inside.outcomes and (not error_found or mark["failed"] or inside.outcomes[-1].error):
-                # The marked function's own verdict is on its result before that was turned into text.
+                # Prefer the outcome of the `@tool` function itself, which was judged before its result was turned into
+                # text.
                 error_found, skeleton = inside.outcomes[-1].error, inside.outcomes[-1].skeleton
             _finish(call, result, call_id, writes, error_found, **skeleton)
         return result

@@ -9,12 +9,12 @@ from agents.sandbox.entries import BaseEntry
 from agents.sandbox.session import BaseSandboxClient
 
 from ....schemas import BadInput
-from ...patching import patch, patch_subclasses
+from ...patching import Original, patch, patch_subclasses
 from ...seam import Call, Scope
 from . import _entries, _snapshots
 from ._absent import absent_session, absent_state
 from ._commands import covering, is_covered
-from ._sandbox import Sandbox, begin_lifetime, known
+from ._sandbox import Sandbox, begin_lifetime, sandbox_of
 from ._tools import protocol_of
 
 
@@ -29,7 +29,7 @@ async def _replayed(scope: Scope, lifetime: Call, manifest: Any, session_id: Any
     return session
 
 
-async def _create(scope: Scope, create: Any, client: Any, /, **options: Any) -> Any:
+async def _create(scope: Scope, create: Original, client: Any, /, **options: Any) -> Any:
     if is_covered():
         return await create(**options)
     handler, manifest = scope.handler, options.get("manifest")
@@ -55,7 +55,7 @@ async def _create(scope: Scope, create: Any, client: Any, /, **options: Any) -> 
 
 
 async def _admit(scope: Scope, client: Any, session: Any) -> None:
-    """A client can add entries of its own. They arrive at `start()`, so it is not too late."""
+    """Gate the entries that a client has added itself. They reach the sandbox only at `start()`, which is later."""
     try:
         _entries.check_entries(scope.handler, session.state.manifest)
     except BaseException:
@@ -66,7 +66,7 @@ async def _admit(scope: Scope, client: Any, session: Any) -> None:
     _snapshots.protect(session.state)
 
 
-async def _resume(scope: Scope, resume: Any, client: Any, /, state: Any) -> Any:
+async def _resume(scope: Scope, resume: Original, client: Any, /, state: Any) -> Any:
     if is_covered():
         return await resume(state)
     lifetime = begin_lifetime(scope, client.backend_id, "saved state")
@@ -90,8 +90,8 @@ async def _resume(scope: Scope, resume: Any, client: Any, /, state: Any) -> Any:
     return session
 
 
-async def _delete(scope: Scope, delete: Any, _: Any, /, session: Any) -> Any:
-    sandbox = None if is_covered() else known(scope.handler, session)
+async def _delete(scope: Scope, delete: Original, _: object, /, session: Any) -> Any:
+    sandbox = None if is_covered() else sandbox_of(scope.handler, session)
     if sandbox:
         await sandbox.collect()
     try:
@@ -102,14 +102,14 @@ async def _delete(scope: Scope, delete: Any, _: Any, /, session: Any) -> Any:
             sandbox.end()
 
 
-def _checked_client(scope: Scope, resolve: Any, _: Any) -> Any:
+def _checked_client(scope: Scope, resolve: Original, _: object) -> Any:
     client = resolve()
     if not isinstance(client, BaseSandboxClient):
         raise BadInput("This sandbox client cannot be gated or recorded. Derive its class from BaseSandboxClient.")
     return client
 
 
-def _default_snapshot(scope: Scope, resolve: Any, _: Any, snapshot: Any) -> Any:
+def _default_snapshot(scope: Scope, resolve: Original, _: object, snapshot: Any) -> Any:
     return _snapshots.DefaultSnapshot() if snapshot is None else resolve(snapshot)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from contextvars import ContextVar
-from typing import Any
 
 from agents.sandbox.capabilities.tools import ExecCommandTool, SandboxApplyPatchTool, ViewImageTool, WriteStdinTool
 
@@ -27,11 +26,11 @@ def is_covered() -> bool:
     return _covered.get()
 
 
-def is_command(tool: Any) -> bool:
+def is_command(tool: object) -> bool:
     return isinstance(tool, ExecCommandTool | WriteStdinTool)
 
 
-def running(tool: Any) -> contextlib.AbstractContextManager[None]:
+def running(tool: object) -> contextlib.AbstractContextManager[None]:
     ours = is_command(tool) or isinstance(tool, SandboxApplyPatchTool | ViewImageTool)
     return covering() if ours else contextlib.nullcontext()
 

@@ -8,10 +8,12 @@ from typing import Any, Literal
 from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.entries import BaseEntry, Dir, LocalDir
 from agents.sandbox.entries import Mount as BucketMount
+from agents.sandbox.session import BaseSandboxSession
 from pydantic import Field, ValidationError
 
 from ....schemas import BadInput, Manifest, Mount, problems
 from ...gates import mount_name, read_manifest
+from ...patching import Original
 from ...run import is_replay_process
 from ...seam import Handler, Scope, current, current_handler
 
@@ -28,7 +30,7 @@ class LabelledFile(BaseEntry):
     manifest: Manifest | Path | None = Field(default=None, repr=False)
     """Where its labels are. None if it must be a mount of the run already."""
 
-    async def apply(self, session: Any, dest: Path, base_dir: Path) -> list[Any]:
+    async def apply(self, session: BaseSandboxSession, dest: Path, base_dir: Path) -> list[Any]:
         handler = current_handler("A labelled sandbox's start()")
         if self.name not in _mounted(handler):
             mount_all(handler, [self])
@@ -123,7 +125,7 @@ def mount_all(handler: Handler, entries: list[LabelledFile]) -> None:
         handler.refuse("a sandbox entry has no label", message)
 
 
-def applying(scope: Scope, apply: Any, entry: BaseEntry, /, *args: Any, **kwargs: Any) -> Any:
+def applying(scope: Scope, apply: Original, entry: BaseEntry, /, *args: Any, **kwargs: Any) -> Any:
     """Entries can also come later: from a capability on a live session, or a skill that is loaded on demand."""
     _check(scope.handler, entry, "that was added later")
     return apply(*args, **kwargs)

@@ -6,7 +6,7 @@ from typing import Any
 from agents import GuardrailFunctionOutput, InputGuardrailResult, OutputGuardrailResult, ToolGuardrailFunctionOutput
 
 from ....schemas import Failure, Value
-from ...patching import patch
+from ...patching import Original, patch
 from ...seam import Scope
 from ._marks import mark_of
 from ._tools import named_arguments, protocol_of
@@ -43,14 +43,14 @@ async def _step(
         return result
 
 
-def _input(scope: Scope, run: Any, guardrail: Any, agent: Any, input: Any, context: Any) -> Any:
+def _input(scope: Scope, run: Original, guardrail: Any, agent: Any, input: Any, context: Any) -> Any:
     def rebuild(decision: str, info: Any) -> Any:
         return InputGuardrailResult(guardrail, GuardrailFunctionOutput(info, decision == "trip"))
 
     return _step(scope, guardrail, "Input", {"input": input}, lambda: run(agent, input, context), rebuild)
 
 
-def _output(scope: Scope, run: Any, guardrail: Any, context: Any, agent: Any, agent_output: Any) -> Any:
+def _output(scope: Scope, run: Original, guardrail: Any, context: Any, agent: Any, agent_output: Any) -> Any:
     def rebuild(decision: str, info: Any) -> Any:
         output = GuardrailFunctionOutput(info, decision == "trip")
         return OutputGuardrailResult(guardrail=guardrail, agent_output=agent_output, agent=agent, output=output)
@@ -67,7 +67,7 @@ def _tool_decision(decision: str, info: Any, message: str = "") -> Any:
     return ToolGuardrailFunctionOutput.allow(info)
 
 
-def _tool(scope: Scope, run: Any, guardrail: Any, data: Any) -> Any:
+def _tool(scope: Scope, run: Original, guardrail: Any, data: Any) -> Any:
     input = {"tool": data.context.tool_name, "arguments": named_arguments(data.context.tool_arguments)}
     if hasattr(data, "output"):
         input["output"] = data.output

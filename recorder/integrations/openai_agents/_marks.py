@@ -1,5 +1,6 @@
 """A function under both an SDK decorator and our `@tool` is one step, with the options that `@tool` was given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ class Mark:
     name: str | None = None
     rerun: bool = False
     tier: str | None = None
-    failed: Any = None
+    failed: Callable[[Any], bool] | None = None
 
     def begin(self, scope: Scope, kind: str, name: str, input: Value, meta: dict[str, Value] | None = None) -> Call:
         if self.tier is not None:

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from ....schemas import UNKNOWN_TOOL, Value, returned_failure, skeleton_token
-from ...patching import patch_subclasses
+from ...patching import Original, patch_subclasses
 from ...seam import Call, Scope, finish_tool
 from ._tools import hidden
 
@@ -15,12 +15,12 @@ _direct: ContextVar[Call | None] = ContextVar("tracemask_agents_mcp_call", defau
 
 
 def _nested(scope: Scope) -> bool:
-    """A subclass is calling `super()`, or a proxy its server."""
+    """Whether this is an inner call of a request: a subclass is calling `super()`, or a proxy its server."""
     return scope.call is not None and (scope.call.kind == "mcp" or scope.call is _direct.get())
 
 
 def _request(name: str) -> Callable[..., Any]:
-    async def request(scope: Scope, original: Any, server: Any, /, *args: Any, **kwargs: Any) -> Any:
+    async def request(scope: Scope, original: Original, server: Any, /, *args: Any, **kwargs: Any) -> Any:
         if _nested(scope):
             return await original(*args, **kwargs)
         # A server's name can be its command line or address, which is payload.
@@ -36,7 +36,7 @@ def _request(name: str) -> Callable[..., Any]:
     return request
 
 
-async def _list_tools(scope: Scope, original: Any, server: Any, /, *args: Any, **kwargs: Any) -> Any:
+async def _list_tools(scope: Scope, original: Original, server: Any, /, *args: Any, **kwargs: Any) -> Any:
     from mcp.types import Tool
 
     if _nested(scope):
@@ -54,7 +54,7 @@ async def _list_tools(scope: Scope, original: Any, server: Any, /, *args: Any, *
         return tools
 
 
-async def _call_tool(scope: Scope, original: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
+async def _call_tool(scope: Scope, original: Original, _: object, /, *args: Any, **kwargs: Any) -> Any:
     found = hidden.get()
     if found is not None and found.from_mcp and scope.call is found.call:
         # The SDK drops `isError` before the result reaches the open step.
@@ -77,7 +77,7 @@ async def _call_tool(scope: Scope, original: Any, _: Any, /, *args: Any, **kwarg
         return result
 
 
-async def _cleanup(scope: Scope, original: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
+async def _cleanup(scope: Scope, original: Original, _: object, /, *args: Any, **kwargs: Any) -> Any:
     return None if scope.handler.replaying else await original(*args, **kwargs)
 
 

@@ -14,7 +14,7 @@ from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIRespo
 from agents.models import openai_responses as sdk
 
 from ....schemas import Step, jsonable, skeleton_token, snapshot
-from ...patching import patch_subclasses
+from ...patching import Original, patch_subclasses
 from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
 from ...seam import Call, Scope, entered
 from ...store import now
@@ -23,7 +23,7 @@ from ._tools import protocol_of
 _ARGUMENTS = list(inspect.signature(Model.get_response).parameters)[1:]
 
 
-class _Watching(Scope):
+class _KindNotingScope(Scope):
     __slots__ = ("kinds",)
 
     def __init__(self, call: Call | None, scope: Scope, kinds: set[str]) -> None:
@@ -31,7 +31,7 @@ class _Watching(Scope):
         self.kinds = kinds
 
     def branch(self, letter: str) -> Scope:
-        return _Watching(self.call, super().branch(letter), self.kinds)
+        return _KindNotingScope(self.call, super().branch(letter), self.kinds)
 
     def begin(self, kind: str, *args: Any, **kwargs: Any) -> Call:
         self.kinds.add(kind)
@@ -45,14 +45,14 @@ def _plain(value: Any) -> Any:
         return jsonable(snapshot(value))
 
 
-class _Adapted:
+class _AdapterCall:
     """One call of such a model."""
 
-    def __init__(self, scope: Scope, model: Any, args: tuple[Any, ...], kwargs: Json) -> None:
+    def __init__(self, scope: Scope, model: Model, args: tuple[Any, ...], kwargs: Json) -> None:
         self._given = dict(zip(_ARGUMENTS, args, strict=False)) | kwargs
         self._name, self._started = skeleton_token(getattr(model, "model", None)), now()
         self.call = scope.begin("adapter", type(model).__name__)
-        self.scope = _Watching(self.call, self.call.scope, set())
+        self.scope = _KindNotingScope(self.call, self.call.scope, set())
         self.reply: Any = None
         self.is_answered = self.call.answer is not None and not protocol_of(self.call, "captured")
 
@@ -104,14 +104,14 @@ class _Adapted:
         call.finish(read.output, cost_usd=cost_usd(skeleton), **skeleton)
 
 
-def _is_ours(model: Any) -> bool:
+def _is_ours(model: Model) -> bool:
     return isinstance(model, OpenAIResponsesModel | OpenAIChatCompletionsModel)
 
 
-async def _get(scope: Scope, get: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+async def _get(scope: Scope, get: Original, model: Model, /, *args: Any, **kwargs: Any) -> Any:
     if _is_ours(model):
         return await get(*args, **kwargs)
-    adapted = _Adapted(scope, model, args, kwargs)
+    adapted = _AdapterCall(scope, model, args, kwargs)
     with adapted.ending():
         if adapted.is_answered:
             response = (await adapted.answer())[-1].response
@@ -124,9 +124,9 @@ async def _get(scope: Scope, get: Any, model: Any, /, *args: Any, **kwargs: Any)
         return adapted.reply
 
 
-def _stream(scope: Scope, stream: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _stream(scope: Scope, stream: Original, model: Model, /, *args: Any, **kwargs: Any) -> Any:
     async def events() -> AsyncIterator[Any]:
-        adapted = _Adapted(scope, model, args, kwargs)
+        adapted = _AdapterCall(scope, model, args, kwargs)
         with adapted.ending():
             if adapted.is_answered:
                 for event in await adapted.answer():

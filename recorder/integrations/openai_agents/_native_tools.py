@@ -11,7 +11,7 @@ from typing import Any
 from agents import ApplyPatchResult, ShellResult
 
 from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, Value
-from ...patching import awaited, find, patch
+from ...patching import Original, awaited, find, patch
 from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
@@ -87,7 +87,7 @@ _ACTIONS: list[tuple[str, str, str, Callable[[_Calls, Any], Any]]] = [
 
 
 def _around(field: str, callback: str, stepped: Callable[[_Calls, Any], Any]) -> Callable[..., Any]:
-    async def execute(scope: Scope, original: Any, _: Any, *, call: Any, **others: Any) -> Any:
+    async def execute(scope: Scope, original: Original, _: object, *, call: Any, **others: Any) -> Any:
         calls = _Calls(scope, getattr(call, field), call.tool_call)
         tool, call = copy.copy(calls.tool), copy.copy(call)
         setattr(tool, callback, stepped(calls, getattr(tool, callback)))
@@ -100,7 +100,7 @@ def _around(field: str, callback: str, stepped: Callable[[_Calls, Any], Any]) ->
     return execute
 
 
-async def _computer(scope: Scope, original: Any, action: Any, computer: Any, tool_call: Any) -> Any:
+async def _computer(scope: Scope, original: Original, action: Any, computer: Any, tool_call: Any) -> Any:
     input = {"actions": action._get_trace_input_payload(tool_call)}
     with scope.begin("tool", "computer", input, meta={"call_id": tool_call.call_id}) as call:
         if call.answer is not None:

@@ -7,17 +7,17 @@ from typing import Any
 from agents import RunContextWrapper, RunState
 
 from ....schemas import UNKNOWN_TOOL, Refused, skeleton_token
-from ...patching import find, patch
+from ...patching import Original, find, patch
 from ...seam import Call, Scope, entered
 from . import _conversations
 from ._tools import named_arguments
 
 
-class _Turns(Scope):
+class _AgentLoopScope(Scope):
     """An agent's model calls follow one another, whichever task the SDK makes each in. So they share one lane."""
 
     def branch(self, letter: str) -> Scope:
-        return _Turns(self.handler, self.call, super().branch(letter).lane)
+        return _AgentLoopScope(self.handler, self.call, super().branch(letter).lane)
 
     def begin(self, kind: str, *args: Any, **kwargs: Any) -> Call:
         if kind in ("model", "adapter"):
@@ -38,10 +38,10 @@ def _finish(call: Call, result: Any) -> None:
         call.finish(result.final_output)
 
 
-async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+async def _run(scope: Scope, run: Original, _: object, starting_agent: Any, input: Any, **options: Any) -> Any:
     with _begin(scope, starting_agent, input, options) as call:
         try:
-            with entered(_Turns(call.handler, call)):
+            with entered(_AgentLoopScope(call.handler, call)):
                 result = await run(starting_agent, input, **options)
         except Exception as error:
             # The SDK wraps what a tool raises, and callers tell a refusal by its type.
@@ -54,10 +54,10 @@ async def _run(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, 
         return result
 
 
-def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+def _run_streamed(scope: Scope, run: Original, _: object, starting_agent: Any, input: Any, **options: Any) -> Any:
     call = _begin(scope, starting_agent, input, options)
     try:
-        with entered(_Turns(call.handler, call)):
+        with entered(_AgentLoopScope(call.handler, call)):
             result = run(starting_agent, input, **options)
     except BaseException as error:
         call.fail(error)
@@ -83,14 +83,14 @@ def _run_streamed(scope: Scope, run: Any, _: Any, starting_agent: Any, input: An
     return result
 
 
-def _check_errors(scope: Scope, check: Any, result: Any) -> None:
+def _check_errors(scope: Scope, check: Original, result: Any) -> None:
     """A streamed run raises a refusal by its own type too."""
     check()
     if isinstance(cause := getattr(result._stored_exception, "__cause__", None), Refused):
         result._stored_exception = cause
 
 
-def _hand_off(scope: Scope, execute: Any, _: None, *, run_handoffs: list[Any], **others: Any) -> Any:
+def _hand_off(scope: Scope, execute: Original, _: None, *, run_handoffs: list[Any], **others: Any) -> Any:
     # The SDK follows the first handoff of a reply and ignores the others.
     first = copy.copy(run_handoffs[0])
     handoff = first.handoff
@@ -108,7 +108,7 @@ def _hand_off(scope: Scope, execute: Any, _: None, *, run_handoffs: list[Any], *
     return execute(run_handoffs=[first, *run_handoffs[1:]], **others)
 
 
-def _decide(scope: Scope, apply: Any, _: Any, approval_item: Any, *, approve: bool, **others: Any) -> None:
+def _decide(scope: Scope, apply: Original, _: object, approval_item: Any, *, approve: bool, **others: Any) -> None:
     name = skeleton_token(approval_item.tool_name) or UNKNOWN_TOOL
     meta = {"call_id": RunContextWrapper._resolve_call_id(approval_item)}
     with scope.begin("approval", name, named_arguments(approval_item.arguments), meta=meta, rerun=True) as call:

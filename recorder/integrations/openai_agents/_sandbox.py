@@ -10,6 +10,7 @@ from typing import Any
 
 from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.files import EntryKind
+from agents.sandbox.session import BaseSandboxSession
 
 from ....schemas import skeleton_token
 from ...gates import stays_inside
@@ -37,7 +38,7 @@ class _Sandboxes:
             sandbox.remove_leftovers()
 
 
-def known(handler: Handler, session: Any) -> "Sandbox | None":
+def sandbox_of(handler: Handler, session: BaseSandboxSession) -> "Sandbox | None":
     return _RUNS[handler].by_id.get(str(session.state.session_id)) if handler in _RUNS else None
 
 

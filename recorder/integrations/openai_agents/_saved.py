@@ -9,7 +9,7 @@ from agents import RunState
 from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 
 from ....schemas import BadInput, Refused
-from ...patching import also_outside, patch, patch_subclasses, setting
+from ...patching import Original, also_outside, patch, patch_subclasses, setting
 from ...providers import Json, parsed
 from ...seam import Handler, Scope
 from ._absent import AbsentState, absent_state
@@ -35,7 +35,7 @@ def _opened(scope: Scope | None, saved: Any) -> Any:
     return json.loads(b"".join(scope.handler.open_state(str(saved[_KEY]))))
 
 
-def _save(scope: Scope, save: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _save(scope: Scope, save: Original, _: object, /, *args: Any, **kwargs: Any) -> Any:
     """Subclasses and nested agents save through the same method, and the whole is sealed once."""
     if _saving.get():
         return save(*args, **kwargs)
@@ -47,7 +47,7 @@ def _save(scope: Scope, save: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @also_outside
-def _load_sandbox(scope: Scope | None, load: Any, _: Any, /, payload: Any) -> Any:
+def _load_sandbox(scope: Scope | None, load: Original, _: object, /, payload: Any) -> Any:
     if scope is None or not scope.handler.replaying:
         return load(_opened(scope, payload))
     ours = isinstance(payload, dict) and payload.get("type") == "tracemask_replay"
@@ -74,12 +74,16 @@ def _conversation(scope: Scope | None, saved: Any) -> Any:
 
 
 @also_outside
-def _from_json(scope: Scope | None, load: Any, _: Any, initial_agent: Any, state_json: Any, **options: Any) -> Any:
+def _from_json(
+    scope: Scope | None, load: Original, _: object, initial_agent: Any, state_json: Any, **options: Any
+) -> Any:
     return load(initial_agent, _conversation(scope, state_json), **options)
 
 
 @also_outside
-def _from_string(scope: Scope | None, load: Any, _: Any, initial_agent: Any, state_string: Any, **options: Any) -> Any:
+def _from_string(
+    scope: Scope | None, load: Original, _: object, initial_agent: Any, state_string: Any, **options: Any
+) -> Any:
     # The SDK's own `from_string` would replace our errors with one that gives no cause.
     saved = parsed(state_string) if isinstance(state_string, str) and len(state_string) < 1000 else None
     if _is_sealed(saved):
@@ -88,7 +92,7 @@ def _from_string(scope: Scope | None, load: Any, _: Any, initial_agent: Any, sta
 
 
 @also_outside
-def _parse(scope: Scope | None, parse: Any, _: Any, /, payload: Any) -> Any:
+def _parse(scope: Scope | None, parse: Original, _: object, /, payload: Any) -> Any:
     return parse(payload) if isinstance(payload, SandboxSessionState) else _load_sandbox(scope, parse, None, payload)
 
 

@@ -14,11 +14,11 @@ from agents.sandbox.session import BaseSandboxSession
 from agents.sandbox.types import ExecResult
 
 from ....schemas import NON_ZERO_EXIT, Failure, Value
-from ...patching import Around, patch, patch_subclasses
+from ...patching import Around, Original, patch, patch_subclasses
 from ...seam import Call, Scope, argument_namer
 from . import _entries, _snapshots
 from ._commands import covering, is_covered
-from ._sandbox import Sandbox, begin_lifetime, known
+from ._sandbox import Sandbox, begin_lifetime, sandbox_of
 from ._tools import protocol_of
 
 _COMMANDS = ("exec", "pty_exec_start", "pty_write_stdin")
@@ -31,9 +31,9 @@ _OTHERS = (
 _UPKEEP = ("pty_terminate_all", "provision_manifest_accounts", "_validate_manifest_application", "_apply_entry_batch")
 
 
-async def _sandbox(scope: Scope, session: Any) -> Sandbox:
+async def _sandbox(scope: Scope, session: BaseSandboxSession) -> Sandbox:
     """A session that this run did not make is gated when the run first touches it."""
-    if sandbox := known(scope.handler, session):
+    if sandbox := sandbox_of(scope.handler, session):
         return sandbox
     lifetime = begin_lifetime(scope, session.state.type, "live session")
     try:
@@ -53,7 +53,7 @@ async def _sandbox(scope: Scope, session: Any) -> Sandbox:
 def _outermost(around: Callable[..., Awaitable[Any]]) -> Around:
     """Wrappers, subclasses and operations call one another. Only the first call counts."""
 
-    def checked(scope: Scope, original: Any, session: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def checked(scope: Scope, original: Original, session: BaseSandboxSession, /, *args: Any, **kwargs: Any) -> Any:
         if is_covered():
             return original(*args, **kwargs)
         by_sdk = sys._getframe(2).f_globals.get("__name__", "").startswith("agents.")
@@ -76,18 +76,18 @@ async def _lifecycle(sandbox: Sandbox, name: str, operate: Callable[[], Awaitabl
                 await operate()
 
 
-async def _start(scope: Scope, sandbox: Sandbox, start: Any, by_sdk: bool) -> None:
+async def _start(scope: Scope, sandbox: Sandbox, start: Original, by_sdk: bool) -> None:
     await _lifecycle(sandbox, "start", start)
     sandbox.stopped = False
     await sandbox.note_start()
 
 
-async def _stop(scope: Scope, sandbox: Sandbox, stop: Any, by_sdk: bool) -> None:
+async def _stop(scope: Scope, sandbox: Sandbox, stop: Original, by_sdk: bool) -> None:
     await sandbox.collect()
     await _lifecycle(sandbox, "stop", stop)
 
 
-async def _shutdown(scope: Scope, sandbox: Sandbox, shutdown: Any, by_sdk: bool) -> None:
+async def _shutdown(scope: Scope, sandbox: Sandbox, shutdown: Original, by_sdk: bool) -> None:
     await sandbox.collect()
     try:
         await _upkeep(scope, sandbox, shutdown, by_sdk)
@@ -96,13 +96,13 @@ async def _shutdown(scope: Scope, sandbox: Sandbox, shutdown: Any, by_sdk: bool)
         sandbox.end()
 
 
-async def _running(scope: Scope, sandbox: Sandbox, running: Any, by_sdk: bool) -> Any:
+async def _running(scope: Scope, sandbox: Sandbox, running: Original, by_sdk: bool) -> Any:
     # The SDK asks before each turn, so this also tells that its tools may be about to change something.
     sandbox.used = True
     return sandbox.started if scope.handler.replaying else await _upkeep(scope, sandbox, running, by_sdk)
 
 
-async def _upkeep(scope: Scope, sandbox: Sandbox, operate: Any, by_sdk: bool) -> Any:
+async def _upkeep(scope: Scope, sandbox: Sandbox, operate: Original, by_sdk: bool) -> Any:
     with covering():
         return None if scope.handler.replaying else await operate()
 
@@ -111,7 +111,7 @@ def _operation(name: str) -> Around:
     named = argument_namer(inspect.unwrap(getattr(BaseSandboxSession, name)))
     step_name = {"_read_for_availability": "read", "_write_new_file": "write"}.get(name, name)
 
-    async def step(scope: Scope, sandbox: Sandbox, operate: Any, by_sdk: bool) -> Any:
+    async def step(scope: Scope, sandbox: Sandbox, operate: "functools.partial[Any]", by_sdk: bool) -> Any:
         arguments = named((None, *operate.args), operate.keywords)
         input = {key: value for key, value in arguments.items() if value is not None and key != "data"}
         sandbox.used = True
@@ -131,7 +131,7 @@ def _operation(name: str) -> Around:
     return _outermost(step)
 
 
-async def _archived(call: Call, name: str, operate: Any, arguments: dict[str, Any]) -> Any:
+async def _archived(call: Call, name: str, operate: "functools.partial[Any]", arguments: dict[str, Any]) -> Any:
     """An archive of the workspace is a snapshot, whoever asks for it."""
     if name == "persist_workspace":
         with await operate() as archive:
@@ -173,19 +173,19 @@ async def _answered(call: Call, name: str, input: dict[str, Any]) -> Any:
     return result
 
 
-async def _validate_path(scope: Scope, validate: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
+async def _validate_path(scope: Scope, validate: Original, _: object, /, *args: Any, **kwargs: Any) -> Any:
     with covering():
         return await validate(*args, **kwargs)
 
 
-def _fingerprints(scope: Scope, decide: Any, session: Any) -> Any:
+def _fingerprints(scope: Scope, decide: Original, session: BaseSandboxSession) -> Any:
     """A local sandbox would leave its workspace's plain hash in /tmp, which lets anyone confirm a guess."""
     return decide() and not (session.state.type == _entries.LOCAL and scope.handler.above_lowest_tier)
 
 
-async def _runner_done(scope: Scope, cleanup: Any, resources: Any) -> None:
+async def _runner_done(scope: Scope, cleanup: Original, resources: Any) -> None:
     """The SDK does not stop a session that it was lent, and that may outlive the run."""
-    if not resources._owns_session and (sandbox := known(scope.handler, resources.session)):
+    if not resources._owns_session and (sandbox := sandbox_of(scope.handler, resources.session)):
         await sandbox.collect()
     await cleanup()
 

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from agents.sandbox.session import Dependencies, SandboxSessionState
 from agents.sandbox.snapshot import NoopSnapshot, SnapshotBase, SnapshotSpec
 from agents.sandbox.snapshot_defaults import default_local_snapshot_base_dir, resolve_default_local_snapshot_spec
 from pydantic import ConfigDict, SerializeAsAny, field_validator
@@ -37,7 +38,7 @@ def _spooled(chunks: Iterator[bytes]) -> tuple[io.BufferedRandom, str]:
 
 
 def seal(handler: Handler, archive: io.IOBase) -> io.IOBase:
-    """What may leave the run in an archive's place."""
+    """What to store outside the run for this archive: above the lowest tier, only a reference to a sealed copy."""
     if handler.above_lowest_tier:
         return io.BytesIO(_REFERENCE + handler.save_state(_chunks(archive)).encode())
     plain, digest = _spooled(_chunks(archive))
@@ -64,7 +65,7 @@ def _reopened(handler: Handler | None, token: str) -> io.IOBase:
 
 
 class SealedSnapshot(SnapshotBase):
-    """Stands before the snapshot that the user chose, as the tier is known only when the workspace is saved."""
+    """Wraps the snapshot that the user chose. Whether to seal is decided on saving, when the tier is known."""
 
     model_config = ConfigDict(frozen=False)
 
@@ -106,7 +107,7 @@ class SealedSnapshot(SnapshotBase):
             handler.inherit_from(self.sandbox, "sandbox")
             yield handler
 
-    async def persist(self, data: io.IOBase, *, dependencies: Any = None) -> None:
+    async def persist(self, data: io.IOBase, *, dependencies: Dependencies | None = None) -> None:
         with self._in_a_run() as handler:
             if self.chosen is None and handler.above_lowest_tier:
                 handler.save_state(_chunks(data), self._session)
@@ -117,7 +118,7 @@ class SealedSnapshot(SnapshotBase):
             with seal(handler, data) as stored:
                 await self._plain().persist(stored, dependencies=dependencies)
 
-    async def restore(self, *, dependencies: Any = None) -> io.IOBase:
+    async def restore(self, *, dependencies: Dependencies | None = None) -> io.IOBase:
         scope = current()
         handler = scope.handler if scope else None
         if token := self._token(handler):
@@ -125,7 +126,7 @@ class SealedSnapshot(SnapshotBase):
         with await self._plain().restore(dependencies=dependencies) as stored:
             return unseal(handler, stored)
 
-    async def restorable(self, *, dependencies: Any = None) -> bool:
+    async def restorable(self, *, dependencies: Dependencies | None = None) -> bool:
         scope = current()
         if self._token(scope.handler if scope else None):
             return True
@@ -139,7 +140,7 @@ class DefaultSnapshot(SnapshotSpec):
         return SealedSnapshot(id=snapshot_id)
 
 
-def protect(state: Any) -> None:
+def protect(state: SandboxSessionState) -> None:
     snapshot = state.snapshot
     if isinstance(snapshot, NoopSnapshot):
         return

@@ -5,8 +5,10 @@ import json
 from contextvars import ContextVar
 from typing import Any
 
+from agents import FunctionTool
+
 from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Refused, jsonable
-from ...patching import find, patch
+from ...patching import Original, find, patch
 from ...providers import Json, parsed, part_of
 from ...seam import Call, Scope, finish_tool
 from . import _commands
@@ -14,7 +16,7 @@ from ._marks import mark_of
 
 
 @dataclasses.dataclass(repr=False)
-class Hidden:
+class HiddenFailure:
     """What went wrong in a tool call that the SDK reports to the model as a plain result."""
 
     call: Call
@@ -23,7 +25,7 @@ class Hidden:
     failure: Failure | None = None
 
 
-hidden: ContextVar[Hidden | None] = ContextVar("tracemask_agents_hidden", default=None)
+hidden: ContextVar[HiddenFailure | None] = ContextVar("tracemask_agents_hidden", default=None)
 
 
 def named_arguments(text: str) -> Json:
@@ -31,7 +33,9 @@ def named_arguments(text: str) -> Json:
     return arguments if isinstance(arguments, dict) else {"arguments": text}
 
 
-async def _invoke(scope: Scope, invoke: Any, _: None, *, function_tool: Any, context: Any, arguments: str) -> Any:
+async def _invoke(
+    scope: Scope, invoke: Original, _: None, *, function_tool: FunctionTool, context: Any, arguments: str
+) -> Any:
     tool = function_tool
     mark = mark_of(getattr(tool, "__wrapped__", None), tool.on_invoke_tool, tool)
     if tool._is_agent_tool:
@@ -44,7 +48,7 @@ async def _invoke(scope: Scope, invoke: Any, _: None, *, function_tool: Any, con
             return await _answered(call, tool)
         if call.changed:
             arguments, context._function_tool_arguments = json.dumps(jsonable(named | call.changed)), None
-        found = Hidden(call, tool._mcp_tool_binding is not None)
+        found = HiddenFailure(call, tool._mcp_tool_binding is not None)
         token = hidden.set(found)
         try:
             with mark.inside(call), _commands.running(tool):
@@ -79,17 +83,17 @@ def _note(scope: Scope, error: BaseException) -> None:
         found.error = error
 
 
-def _handling(scope: Scope, handle: Any, _: None, **arguments: Any) -> Any:
+def _handling(scope: Scope, handle: Original, _: None, **arguments: Any) -> Any:
     _note(scope, arguments["error"])
     return handle(**arguments)
 
 
-def _timing_out(scope: Scope, construct: Any, error: BaseException, *args: Any, **kwargs: Any) -> None:
+def _timing_out(scope: Scope, construct: Original, error: BaseException, *args: Any, **kwargs: Any) -> None:
     construct(*args, **kwargs)
     _note(scope, error)
 
 
-async def _not_found(scope: Scope, describe: Any, _: None, **arguments: Any) -> Any:
+async def _not_found(scope: Scope, describe: Original, _: None, **arguments: Any) -> Any:
     meta = {"name": arguments["tool_name"], "call_id": arguments["call_id"]}
     named = named_arguments(getattr(arguments["tool_call"], "arguments", ""))
     with scope.begin("tool", UNKNOWN_TOOL, named, meta=meta, rerun=True) as call:

@@ -12,7 +12,7 @@ from ...seam import Handler, Scope, entered
 
 _lock = threading.Lock()
 _open_spans: dict[str, Handler] = {}
-"""A span can end after its run has, or in a task that is outside it."""
+"""The run of each open span, by id. A span can end after its run has, or in a task that is outside it."""
 _held: WeakKeyDictionary[Handler, list[Callable[[], None]]] = WeakKeyDictionary()
 
 

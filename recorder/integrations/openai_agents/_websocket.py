@@ -8,7 +8,7 @@ from typing import Any
 from agents.models import openai_responses as sdk
 from openai import NotGiven, Omit
 
-from ...patching import find, patch
+from ...patching import Original, find, patch
 from ...providers import Exchange, Json, answer_for, openai_responses, read_events, write_event
 from ...seam import Scope
 
@@ -24,7 +24,7 @@ def _frame(options: Json) -> Json:
     return frame
 
 
-async def _events(scope: Scope, original: Any, model: Any, create_kwargs: Json) -> AsyncIterator[Any]:
+async def _events(scope: Scope, original: Original, model: Any, create_kwargs: Json) -> AsyncIterator[Any]:
     credentials = {"authorization": str(model._client.api_key)}
     exchange = Exchange(scope, openai_responses, "/responses", credentials, _frame(create_kwargs))
     call = exchange.call

@@ -12,9 +12,9 @@ _SANDBOX: dict[str, Interceptor] = {
     "create_from_template": _lifecycle.create,
     "connect": _lifecycle.connect,
     "resume": _lifecycle.resume,
-    "commands": _services.hand_out,
-    "files": _services.hand_out,
-    "files_with_identity": _services.hand_out,
+    "commands": _services.get_service,
+    "files": _services.get_service,
+    "files_with_identity": _services.get_service,
     "isolation": _services.not_captured,
 }
 # A service's module and class, the interceptor for its public methods, and the methods that differ. Those with

@@ -24,12 +24,12 @@ _CREDENTIALS = ("value", "credentials", "bindings")
 
 
 def tag(sandbox: Any, *others: Any) -> None:
-    """Tell a sandbox's services whose they are, which the SDK does not."""
+    """Note on each service which sandbox it belongs to, since the SDK does not."""
     for service in (sandbox._command_service, sandbox._filesystem_service, *others):
         setattr(service, _OWNER, (sandbox._sandbox_service, sandbox.id))
 
 
-async def hand_out(invocation: Invocation) -> Any:
+async def get_service(invocation: Invocation) -> Any:
     service = await invocation.proceed()
     tag(invocation.instance, service)
     return service

@@ -16,7 +16,7 @@ def describe_uploads(uploads: list[Upload]) -> dict[str, Any]:
 
 
 def admit_uploads(handler: Handler, uploads: list[Upload]) -> None:
-    """All of them, before any is sent. What the model wrote as a tool's argument is the run's own."""
+    """Gate every upload before any is sent. Text that the model wrote as a tool's argument needs no label."""
     written = [value.encode(errors="replace") for value in (tool_input.get() or {}).values() if isinstance(value, str)]
     outer = operation.get()
     for _, content in uploads:

@@ -27,7 +27,7 @@ export TMPDIR="$h/tmp"
 [ "$(id -u)" != 0 ] || chown -hR "$(stat -c %u:%g .)" .
 exit $status
 """
-"""The end is for a container's root user, whose files we could otherwise neither read nor remove."""
+"""The script's last lines give a root user's files back to us, as we could otherwise neither read nor remove them."""
 _PART_EVENTS = {"step-start": "step_start", "step-finish": "step_finish", "tool": "tool_use", "text": "text"}
 
 

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from sbx_agents import RunConfig, RunResult
+from sbx_agents import Agent, RunConfig, RunResult
 
 from ....schemas import NON_ZERO_EXIT, Failure
 from ...run import Labels, agent_step
@@ -22,7 +22,7 @@ class _Failed(Exception):
 
 
 def run_sync(
-    original: Callable[..., RunResult], agent: Any, *, sandbox: Any, prompt: str, run_config: RunConfig | None = None
+    original: Callable[..., RunResult], agent: Agent, *, sandbox: Any, prompt: str, run_config: RunConfig | None = None
 ) -> RunResult:
     gated = sandbox
     if not isinstance(sandbox, GatedSandbox):
@@ -64,7 +64,7 @@ def _failure(code: int, reported: Failure | None) -> Failure | None:
     return reported
 
 
-def _answered(call: Call, agent: Any, gated: GatedSandbox) -> RunResult:
+def _answered(call: Call, agent: Agent, gated: GatedSandbox) -> RunResult:
     """On a twin the whole result is masked, so what the code branches on comes from the skeleton and the code."""
     assert call.answer is not None
     result: RunResult = call.result()

@@ -1,4 +1,4 @@
-"""The one line that labels a sandbox."""
+"""`GatedSandbox`, which users put around a sandbox back end to label it."""
 
 import os
 from pathlib import Path

@@ -18,14 +18,14 @@ _FORMAT = 1
 
 
 @dataclass
-class Saved:
+class SavedSession:
     folder: str = ""
     """Where the sandbox's workspace was."""
     usage: dict[str, Any] = field(default_factory=dict)
     """Codex's running total."""
 
 
-def save(handler: Handler, session: str, saved: Saved, home: Path, patterns: tuple[str, ...]) -> None:
+def save(handler: Handler, session: str, saved: SavedSession, home: Path, patterns: tuple[str, ...]) -> None:
     workspace = handler.folder("workspace")
     mounted, present = {file.name or "": file.sha256 for file in handler.mounts()}, digests(workspace)
     bases = {name: mounted.get(name) for name in {*mounted, *present} if mounted.get(name) != present.get(name)}
@@ -42,7 +42,7 @@ def save(handler: Handler, session: str, saved: Saved, home: Path, patterns: tup
         handler.save_state(iter(lambda: file.read(2**20), b""), session)
 
 
-def restore(handler: Handler, session: str, home: Path) -> Saved | None:
+def restore(handler: Handler, session: str, home: Path) -> SavedSession | None:
     """None if no run in the store has saved this session. The run inherits the labels of the one that did."""
     token = handler.latest_state(session)
     if token is None:
@@ -66,7 +66,7 @@ def restore(handler: Handler, session: str, home: Path) -> Saved | None:
                 path.unlink(missing_ok=True)
                 if f"workspace/{name}" in members:
                     _extract(archive, f"workspace/{name}", path)
-    return Saved(about["folder"], about["usage"])
+    return SavedSession(about["folder"], about["usage"])
 
 
 def _extract(archive: zipfile.ZipFile, member: str, target: Path) -> None:

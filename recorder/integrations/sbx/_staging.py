@@ -40,7 +40,7 @@ class Staging:
         self.backend = backend
         if self._own:
             self.backend = copy.copy(backend)
-            # Also for a frozen dataclass.
+            # This way of setting an attribute works on a frozen dataclass too.
             with contextlib.suppress(AttributeError):
                 object.__setattr__(self.backend, "workspace", str(self.folder) if isinstance(own, str) else self.folder)
 

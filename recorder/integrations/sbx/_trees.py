@@ -1,4 +1,4 @@
-"""Lists and compares the files in a folder that an agent has had its hands on. Links are never followed."""
+"""Lists and compares the files in a folder that an agent could write to. Links are never followed."""
 
 import difflib
 import hashlib

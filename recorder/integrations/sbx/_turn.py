@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sbx_agents import Artifact, CommandResult, RunArtifacts, RunConfig, RunResult
+from sbx_agents import Agent, Artifact, CommandResult, RunArtifacts, RunConfig, RunResult
 
 from ....schemas import BadInput, Failure, Step
 from ...importers.transcripts import count_since, events_in, run_from_events
@@ -16,21 +16,21 @@ from ...seam import Call
 from ...store import file_chunks, log, now
 from ._clis import cli_for
 from ._sandbox import GatedSandbox
-from ._saved import Saved, restore, save
+from ._saved import SavedSession, restore, save
 from ._staging import Staging
 from ._steps import forget_usage, merged, record_steps
 
 
 class Turn:
     def __init__(
-        self, call: Call, gated: GatedSandbox, agent: Any, prompt: str, config: RunConfig, resumed: str | None
+        self, call: Call, gated: GatedSandbox, agent: Agent, prompt: str, config: RunConfig, resumed: str | None
     ) -> None:
         self.id, self.name = gated.id, gated.name
         self._call, self._handler, self._gated, self._prompt = call, call.handler, gated, prompt
         self._cli = cli_for(agent.backend, gated._backend)
         self._agent_backend, self._wants_events = agent.backend.id, config.json_events
         self._session = resumed
-        self._saved: Saved | None = Saved()
+        self._saved: SavedSession | None = SavedSession()
         """None for a session that was begun elsewhere."""
         self._changed: list[str] | None = None
         self._exported: list[str] = []
@@ -44,7 +44,7 @@ class Turn:
                 raise BadInput("This sandbox has had no session to continue. Pass its id as `resume_session_id`.")
             self.config.json_events, self.config.continue_last, self.config.resume_session_id = True, False, resumed
 
-    def prepare(self, agent: Any, config: RunConfig) -> Any:
+    def prepare(self, agent: Agent, config: RunConfig) -> Any:
         if self._handler.replaying:
             raise BadInput("A replay never starts a sandbox. Leave run_sync out of --rerun.")
         if self._gated._upstream:
@@ -119,7 +119,7 @@ class Turn:
             self._saved.usage = run.meta.get("total_usage") or self._saved.usage
         elif run.meta.get("total_usage"):
             forget_usage(run)
-            self._saved = Saved(usage=run.meta["total_usage"])
+            self._saved = SavedSession(usage=run.meta["total_usage"])
         if run.session:
             self._session = self._gated._last_sessions[self._agent_backend] = run.session
             self._handler.join_session(run.session)
@@ -171,7 +171,7 @@ class Turn:
             with self._recording():
                 self._changed = [(self._staging.within / name).as_posix() for name in self._staging.bring_back()]
                 if self._session and self._cli.sessions:
-                    saved = Saved(str(self._staging.folder), self._saved.usage if self._saved else {})
+                    saved = SavedSession(str(self._staging.folder), self._saved.usage if self._saved else {})
                     save(self._handler, self._session, saved, self._staging.home, self._cli.sessions)
         return self._changed
 
