@@ -47,8 +47,15 @@ class Reading:
 
     @property
     def room(self) -> int:
-        """How many more bytes may be unpacked. A format that would need more returns `blank`."""
+        """How many more bytes may be unpacked. A format that would need more returns `too_large`."""
         return self._allowance.left
+
+    def take(self, size: int) -> bool:
+        """Counts bytes that a format unpacks for itself, not for `of_bytes`. False if there is no room for them."""
+        if size > self.room:
+            return False
+        self._allowance.left -= size
+        return True
 
     def inside(self, name: str | None) -> "Reading":
         """For a part of this content, such as a member of an archive."""
@@ -56,9 +63,8 @@ class Reading:
 
     def of_bytes(self, data: bytes) -> Encoded:
         """Any bytes. Those that no format can read become a blank."""
-        self._allowance.left -= len(data)
-        if self.depth > DEEPEST or self.room < 0:
-            return self.blank(data, f"unpacks to more than {MOST_BYTES >> 20:,} MiB, or {DEEPEST} levels")
+        if self.depth > DEEPEST or not self.take(len(data)):
+            return self.too_large(data)
         for module in _formats("read_bytes"):
             try:
                 found: Encoded | None = module.read_bytes(data, self)
@@ -83,6 +89,9 @@ class Reading:
 
     def blank(self, data: bytes, why: str) -> Encoded:
         return Encoded("blank", None, _constant(blank_file(file_type_of(data[:4096]), len(data))), why)
+
+    def too_large(self, data: bytes) -> Encoded:
+        return self.blank(data, f"unpacks to more than {MOST_BYTES >> 20:,} MiB, or {DEEPEST} levels")
 
 
 def _constant(data: bytes) -> Callable[[Value], bytes]:

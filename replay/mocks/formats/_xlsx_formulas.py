@@ -1,0 +1,99 @@
+"""A workbook's formulas. References, operators and Excel's own functions stay. All else in them is a leaf."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from ....schemas import Value
+from ._leaves import as_text
+from ._tree import Encoded, Names, Parts
+
+ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A", "#SPILL!", "#CALC!")
+_NEWER_FUNCTIONS = (
+    "CONCAT DAYS FILTER IFNA IFS LAMBDA LET MAXIFS MINIFS SEQUENCE SORT SORTBY STDEV.P STDEV.S SWITCH TEXTAFTER "
+    "TEXTBEFORE TEXTJOIN TEXTSPLIT UNIQUE XLOOKUP XMATCH XOR"
+)
+_COLUMN, _ROW = r"\$?[A-Z]{1,3}", r"\$?[0-9]{1,7}"
+_TOKEN = re.compile(
+    rf"""
+      "(?P<string>(?:[^"]|"")*)"
+    | (?P<fixed>{"|".join(map(re.escape, ERRORS))}|[-+*/^&=<>(),;:%{{}}\[\]@!\#\s]
+        | (?:{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW}|TRUE|FALSE)(?![\w.!]))
+    | '(?P<quoted_sheet>(?:[^']|'')*)'!
+    | (?P<sheet>[\w.]+)!
+    | (?P<function>[\w.]+)(?=\()
+    | (?P<column>{_COLUMN})(?P<row>{_ROW})(?![\w.])
+    | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[Ee][-+]?[0-9]{{1,2}})?)(?![\w.])
+    | (?P<name>[\w.]+|.)
+    """,
+    re.VERBOSE,
+)
+_NEARBY_ROW = re.compile("\0(-?[01])\0")
+
+
+class Formula(str):
+    """A written formula that does not yet know its row."""
+
+    cached: Value = None
+    is_array = False
+
+    def in_row(self, row: int) -> str:
+        return _NEARBY_ROW.sub(lambda offset: str(max(row + int(offset[1]), 1)), self)
+
+
+def read_formula(text: str, row: int, cached: Value, is_array: bool) -> Encoded:
+    """`text` is without its equals sign. The cached value is a leaf of its own, and is never computed."""
+    between, kinds, pieces = [""], [], []
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup or ""
+        if kind == "fixed" or (kind == "function" and _is_built_in(token[0])):
+            between[-1] += token[0]
+        elif kind == "row":
+            # A reference to this row or its neighbour moves with the row. Any other points to a fixed place.
+            moves = token["row"].isdigit() and abs(int(token["row"]) - row) <= 1
+            between[-1] += f"{token['column']}\0{int(token['row']) - row}\0" if moves else token[0]
+        else:
+            kinds.append(kind)
+            pieces.append(_leaf(kind, token[kind]))
+            between.append("")
+    content = Parts(pieces=tuple(pieces), cached=cached)
+    return Encoded("formula", content, functools.partial(_write, between, kinds, is_array))
+
+
+def sheet_title(name: Value) -> str:
+    """The nearest title that Excel allows."""
+    return re.sub(r"[\\*?:/\[\]\x00-\x1f]", "_", as_text(name))[:31] or "_"
+
+
+def _leaf(kind: str, text: str) -> Value:
+    if kind.endswith("sheet"):
+        return Names({text.replace("''", "'"): None})  # As a name, it gets the same mock as the sheet.
+    if kind == "number":
+        return int(text) if text.isdigit() else float(text)
+    return text.replace('""', '"')
+
+
+def _write(between: Sequence[str], kinds: Sequence[str], is_array: bool, content: Parts) -> Formula:
+    pieces = [*(content.get("pieces") or ()), *[None] * len(kinds)]
+    spelled = map(_spelled, kinds, pieces)
+    formula = Formula(between[0] + "".join(piece + after for piece, after in zip(spelled, between[1:], strict=True)))
+    formula.cached, formula.is_array = content.get("cached"), is_array
+    return formula
+
+
+def _spelled(kind: str, piece: Value) -> str:
+    if kind.endswith("sheet"):
+        title = sheet_title(next(iter(piece), None) if isinstance(piece, dict) else piece)
+        return f"{title}!" if kind == "sheet" and title.isidentifier() else "'" + title.replace("'", "''") + "'!"
+    text = as_text(piece).replace("\0", "")
+    if kind == "string" or (kind == "number" and not isinstance(piece, int | float)):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_built_in(function: str) -> bool:
+    from openpyxl.utils import FORMULAE
+
+    name = function.removeprefix("_xlfn.").removeprefix("_xlws.").upper()
+    return name in FORMULAE or name in _NEWER_FUNCTIONS.split()
