@@ -1,15 +1,11 @@
 """A run that continues an earlier one inherits its tier and retention."""
 
-from typing import TYPE_CHECKING
-
 from ...schemas import BadInput, cause_of
 from ..store import Row, Store, audit_entry
-
-if TYPE_CHECKING:
-    from ._recorder import Recorder
+from ._live_run import LiveRun
 
 
-def continue_from_response(recorder: "Recorder", response_id: str) -> None:
+def continue_from_response(recorder: LiveRun, response_id: str) -> None:
     if (store := recorder.store) is None:
         return
     from ..store import reading
@@ -36,7 +32,7 @@ def find_run(store: Store, run_id: str) -> Row:
     return rows[0] | {"tier": store.tiers.highest([rows[0]["tier"]])}
 
 
-def inherit_labels(recorder: "Recorder", store: Store, run: Row) -> None:
+def inherit_labels(recorder: LiveRun, store: Store, run: Row) -> None:
     timed = run["expires_at"] and run["started_at"]
     retention = max(1, (run["expires_at"] - run["started_at"]) // 10**6) if timed else None
     recorder.inherit(run["tier"], retention, f"run {run['run_id']}")

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...schemas import BadInput, Refused
 from ..gates import Label, Outgoing, To, artifact_name, export_files
-
-if TYPE_CHECKING:
-    from ._recorder import Recorder
+from ._live_run import LiveRun
 
 
-def export(recorder: "Recorder", paths: Sequence[str | os.PathLike[str]], to: To) -> list[str]:
+def export(recorder: LiveRun, paths: Sequence[str | os.PathLike[str]], to: To) -> list[str]:
     try:
         found = dict.fromkeys(_path_in_run(recorder, path) for path in paths)
         if recorder.store is None:
@@ -23,7 +20,7 @@ def export(recorder: "Recorder", paths: Sequence[str | os.PathLike[str]], to: To
         raise
 
 
-def _path_in_run(recorder: "Recorder", given: str | os.PathLike[str]) -> str:
+def _path_in_run(recorder: LiveRun, given: str | os.PathLike[str]) -> str:
     """The path under the run's root."""
     root = recorder.files.root()
     places = [root / "outputs" / given, root / "workspace" / given, root / given]
@@ -39,7 +36,7 @@ def _path_in_run(recorder: "Recorder", given: str | os.PathLike[str]) -> str:
     return path.relative_to(root).as_posix()
 
 
-def _outgoing(recorder: "Recorder", path: str) -> Outgoing:
+def _outgoing(recorder: LiveRun, path: str) -> Outgoing:
     measured = recorder.files.measure(path)
     if measured is None:
         raise BadInput("Nothing was exported, as a file cannot be read. Check its permissions.")

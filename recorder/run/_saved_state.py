@@ -7,18 +7,15 @@ writes the same audit entry, and unseals with the same code.
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from ...schemas import BadInput, Refused, barrier_to_reading
 from ..gates import new_file
 from ..store import Store, audit, file_chunks, new_id, now, unseal_file
 from ._earlier_runs import find_run, inherit_labels
-
-if TYPE_CHECKING:
-    from ._recorder import Recorder
+from ._live_run import LiveRun
 
 
-def save(recorder: "Recorder", content: bytes | Iterable[bytes], session: str | None = None) -> str:
+def save(recorder: LiveRun, content: bytes | Iterable[bytes], session: str | None = None) -> str:
     blob = new_id()
     token = f"{recorder.run_id}-{blob}"
     copy, digest = recorder.files.scratch_path(), hashlib.sha256()
@@ -39,7 +36,7 @@ def save(recorder: "Recorder", content: bytes | Iterable[bytes], session: str | 
     return token
 
 
-def latest(recorder: "Recorder", session: str) -> str | None:
+def latest(recorder: LiveRun, session: str) -> str | None:
     if recorder.store is None:
         return None
     names = recorder.store.folder.names(_session_folder(recorder.store, session))
@@ -50,7 +47,7 @@ def _session_folder(store: Store, session: str) -> str:
     return f"sessions/{store.keyring.derive_id('state', session)}"
 
 
-def reopen(recorder: "Recorder", token: str) -> Iterator[bytes]:
+def reopen(recorder: LiveRun, token: str) -> Iterator[bytes]:
     if token in recorder.saved_states:
         return file_chunks(recorder.saved_states[token])
     store = recorder.store
@@ -79,7 +76,7 @@ def reopen(recorder: "Recorder", token: str) -> Iterator[bytes]:
     return _unsealed(recorder, store, name)
 
 
-def _unsealed(recorder: "Recorder", store: Store, name: str) -> Iterator[bytes]:
+def _unsealed(recorder: LiveRun, store: Store, name: str) -> Iterator[bytes]:
     # The state may be sealed above the tier in its run's skeleton. It then opens only if the keyring has that tier's
     # key, and the run rises to that tier before it sees any of it.
     with unseal_file(store, name, store.tiers.top) as file:

@@ -1,9 +1,8 @@
 """The one seam: every captured call goes through a `Handler`, which records it or replays it."""
 
 # mypy: implicit-reexport
-from ._calls import Call, Scope, cover_process, current, current_handler, entered
 from ._failures import describe_error
-from ._handler import Handler
+from ._handler import Call, Handler, Scope, cover_process, current, current_handler, entered
 from ._marks import AGENT_MARK, TOOL_MARK, finish_tool
 from ._threads import carry_runs_into_threads, wait_as_at_exit
 from ._wrapping import argument_namer, with_arguments, wrap

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...schemas import RETURNED_ERROR, Failure, as_text, returned_failure
-from ._calls import Call
+from ._handler import Call
 
 AGENT_MARK = "__tracemask_agent__"
 TOOL_MARK = "__tracemask_tool__"

@@ -9,7 +9,7 @@ from typing import Any
 
 import wrapt
 
-from ._calls import Scope, current, entered
+from ._handler import Scope, current, entered
 
 Arguments = tuple[Any, ...]
 

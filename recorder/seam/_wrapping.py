@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ._calls import Call
+from ._handler import Call
 
 Opening = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Call] | None]
 """Begins the step for a call's arguments; None outside a run. Leaving the block ends the step."""

@@ -1,0 +1,343 @@
+"""A run being recorded: its steps, mounts and labels. `Recorder` adds the operations that build on these."""
+
+import itertools
+import mmap
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ...schemas import (
+    ROOT_ALIAS,
+    Failure,
+    File,
+    Manifest,
+    Policy,
+    Tiers,
+    Value,
+    cause_of,
+    replace_text,
+    retention_seconds,
+    retention_text,
+    tidy_tier,
+)
+from ..gates import (
+    Admitted,
+    Fetched,
+    Listing,
+    Problem,
+    Review,
+    Workspace,
+    admit,
+    audit_refusals,
+    fetch,
+    mark_session,
+    obstacle,
+    session_labels,
+    stop_at_problems,
+)
+from ..seam import Call, Handler, describe_error
+from ..store import Row, Store, audit_entry, compact_if_due, log, new_id, now, open_store
+from ._code import Entry, resource_paths
+from ._files import RunFiles, audit_in_run
+from ._log import RunLog
+from ._spans import end_span, start_span, users_tracer
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
+
+class _OpenStep:
+    __slots__ = ("before", "pid", "span")
+
+    def __init__(self, span: "Span | None", before: Listing | None) -> None:
+        self.span, self.before, self.pid = span, before, os.getpid()
+
+
+class LiveRun(Handler):
+    """Making one passes the mount gate, so a refusal comes before the agent's body starts."""
+
+    replaying = False
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        entry: Entry | None = None,
+        manifest: Manifest | Path | None = None,
+        tier: str | None = None,
+        session: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.run_id = new_id()
+        self.store = _store_for_recording()
+        self.tiers = self.store.tiers if self.store else Tiers()
+        self._pid, self._started = os.getpid(), now()
+        self._order = itertools.count()
+        self._running: set[Call] = set()
+        self._tracer = users_tracer()
+        self._retention_declared = False
+        self._sessions: list[str] = []
+        self._has_session_id = False
+        self.saved_states: dict[str, Path] = {}
+        """Copies of the state that this run saved, by token."""
+        self._labelling = threading.RLock()
+        # One flag for each tier, in memory that forked workers share. A worker's results come back to this process,
+        # so a rise there must be seen here.
+        self._risen = mmap.mmap(-1, len(self.tiers.names))
+
+        review, fetched, workspace = self._gate_at_start(manifest)
+        try:
+            labels = [self.tiers.parse(tier) if tier is not None else None, review.tier]
+            self.tier = self.tiers.highest([*labels, *(item.mount.tier for item in fetched)])
+            self.log = RunLog(self.store, self.run_id, self.tier)
+            self.files = RunFiles(self.log, entry, workspace)
+            if self.files.base:
+                self.files.resources = resource_paths(review.code, review.folder, self.files.base)
+        except BaseException:
+            if workspace:
+                workspace.remove()
+            raise
+        who = self.store.who if self.store else None
+        self.log.write(
+            lambda writer: writer.run(name=name, origin="recorded", started_at=self._started, recorded_by=who)
+        )
+        try:
+            started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
+            self._add_mounts(fetched, [started] if started else [])
+            if session:
+                self.join_session(session)
+            self.files.note_code()
+        except BaseException:
+            self.close("error")
+            raise
+
+    def _gate_at_start(self, given: Manifest | Path | None) -> tuple[Review, list[Fetched], Workspace | None]:
+        """A refusal here leaves an audit entry and no run."""
+        review = Review(None, Path()) if given is None else admit(self.store, given, None)
+        if not review.mounts:
+            return review, [], None
+        workspace = Workspace()
+        try:
+            fetched = [fetch(self.store, review, mount, workspace.root) for mount in review.mounts]
+            stop_at_problems(self.store, review, None)
+        except BaseException:
+            workspace.remove()
+            raise
+        return review, [item for item in fetched if item], workspace
+
+    def mount(self, manifest: Manifest | Path, content: bytes | None = None) -> None:
+        self.follow_forked_rises()
+        review = admit(self.store, manifest, self.run_id, content)
+        fetched = [item for mount in review.mounts if (item := fetch(self.store, review, mount, self.files.root()))]
+        try:
+            with self._labelling:
+                new = [item for item in fetched if not self._already_mounted(item)]
+                review.problems += filter(None, (self._late_problem(item.mount) for item in new))
+                stop_at_problems(self.store, review, self.run_id)
+                if labels := list(filter(None, [review.tier, *(item.mount.tier for item in fetched)])):
+                    self.raise_tier(self.tiers.highest(labels), "a late mount")
+                for item in fetched:
+                    self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
+                self._add_mounts(new, [])
+        finally:
+            for item in fetched:
+                item.copy.unlink(missing_ok=True)
+
+    def mount_late(self, manifest: Manifest, content: bytes | None = None) -> None:
+        self.mount(manifest, content)
+
+    def mounts(self) -> list[File]:
+        return list(self.files.mounts.values())
+
+    def holds(self, content: bytes | Path) -> bool:
+        return self.files.holds(content)
+
+    def refuse(self, subject: str, message: str, action: str = "mount") -> NoReturn:
+        audit_refusals(self.store, self.run_id, [subject], action)
+        super().refuse(subject, message, action)
+
+    def _late_problem(self, mount: Admitted) -> Problem | None:
+        root = self.files.root()
+        if cause := obstacle(root / "workspace", mount.name):
+            return Problem(cause, "Give it another name.", mount.name, mount.line, refused=True)
+        # A twin keeps a low mount as it is, so the run's own files must not come back in under a low label.
+        if Path(mount.source.location).is_relative_to(root) and not self.tiers.covers(mount.tier, self.tier):
+            cause = f"it is labelled {mount.tier}, but is a file of this {self.tier} run"
+            return Problem(cause, f"Label it {self.tier}.", mount.name, mount.line, refused=True)
+        return None
+
+    def _already_mounted(self, item: Fetched) -> bool:
+        """As when a nested agent with a manifest is called twice."""
+        file = self.files.mounts.get(f"workspace/{item.mount.name}")
+        return file is not None and file.sha256 == item.sha256 and self.tiers.covers(file.tier, item.mount.tier)
+
+    def _add_mounts(self, fetched: list[Fetched], entries: list[Row]) -> None:
+        self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
+        if self.store and (entries or fetched):
+            self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
+        for item in fetched:
+            self.files.mount(item)
+
+    def audit(self, entries: list[Row]) -> None:
+        audit_in_run(self.log, entries)
+
+    @property
+    def expires_at(self) -> int | None:
+        return None if self.retention is None else self._started + self.retention * 1_000_000
+
+    @property
+    def retention_label(self) -> str | None:
+        return None if self.retention is None else retention_text(self.retention)
+
+    def raise_tier(self, tier: str, cause: str) -> None:
+        if self.store and not self.tiers.covers(self.tier, self.tiers.parse(tier)):
+            self.inherit(self.tiers.parse(tier), None, cause)
+
+    @property
+    def above_lowest_tier(self) -> bool:
+        return self.tier != self.tiers.lowest
+
+    def take_label(self, label: str | None, cause: str) -> None:
+        self.raise_tier(self.tiers.highest([label and tidy_tier(label)]), cause)
+
+    def inherit(self, tier: str | None, retention: int | None, cause: str) -> None:
+        """Take on a label from something that the run now depends on. The tier only rises; retention only shortens."""
+        with self._labelling:
+            before = self.tier, self.retention
+            if self.store and tier and not self.tiers.covers(self.tier, tier):
+                self.tier = self.log.tier = tier
+                self._risen[self.tiers.rank(tier)] = 1
+                self.audit([audit_entry(self.store, "rise", run_id=self.run_id, subject=cause, tier=tier)])
+            self._retention_declared |= retention is not None
+            if not self._retention_declared and self.store and (period := self.store.policy.rules(self.tier).retention):
+                retention = retention_seconds(period)
+            if retention is not None and (self.retention is None or retention < self.retention):
+                self.retention = retention
+                self.log.write(lambda writer: writer.run({"expires_at": self.expires_at}, expires_at=self.expires_at))
+            if (self.tier, self.retention) != before:
+                self._mark_sessions(self._sessions)
+
+    def follow_forked_rises(self) -> None:
+        """Follow a rise that happened in a forked process."""
+        rank = self._risen.rfind(b"\1", 0)
+        if rank >= 0 and self.tiers.names[rank] != self.tier:
+            self.inherit(self.tiers.names[rank], None, "a forked process")
+
+    def join_session(self, name: str, kind: str = "session") -> bool:
+        if self.store is None:
+            return False
+        session_id = self.store.keyring.derive_id(kind, name)
+        with self._labelling:
+            try:
+                tier, retention = session_labels(self.store, session_id)
+            except OSError as error:
+                self.log.warn(f"the label of its {kind} is unknown ({cause_of(error)}), so it gets the top tier")
+                tier, retention = self.tiers.top, None
+            self.inherit(tier, retention, f"{kind} {session_id}")
+            if session_id not in self._sessions:
+                self._sessions.append(session_id)
+                self._mark_sessions([session_id])
+                if kind == "session" and not self._has_session_id:
+                    self._has_session_id = True
+                    self.log.write(lambda writer: writer.run({"meta": {"session": name}}, session_id=session_id))
+                self.audit([audit_entry(self.store, "join", run_id=self.run_id, subject=session_id, tier=self.tier)])
+        return tier is not None
+
+    def _mark_sessions(self, sessions: list[str]) -> None:
+        try:
+            for session_id in sessions:
+                if self.store:
+                    mark_session(self.store, session_id, self.tier, self.retention)
+        except OSError as error:
+            self.log.fault(error)
+
+    def note_fault(self, error: Exception) -> None:
+        self.log.fault(error)
+
+    @property
+    def policy(self) -> Policy:
+        return self.store.policy if self.store else super().policy
+
+    def seal_and_tear_down(self) -> None:
+        """After a refused export: seal what the run has made, and leave nothing of it readable on disk."""
+        try:
+            self.files.note_artifacts(self.retention_label)
+        finally:
+            self.files.tear_down()
+
+    def folder(self, name: str) -> Path:
+        root = self.files.root()
+        self.aliases.setdefault(str(root), ROOT_ALIAS)
+        return root / name
+
+    def failure(self, error: BaseException) -> Failure:
+        return describe_error(error, self.files.base)
+
+    def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+        self.follow_forked_rises()
+        call.step_id = new_id(16)
+        parent = call.parent
+        row = {"step_id": call.step_id, "parent_id": parent and parent.step_id, "seq": next(self._order)}
+        row |= {"kind": call.kind, "name": call.name, "started_at": now(), **skeleton}
+        model = call.kind == "model"
+        payload = {"input": replace_text(input, self.aliases) if model else input}
+        if meta:
+            payload["meta"] = meta
+        self._running.add(call)
+        self.log.write(lambda writer: writer.step_part(row, payload, model=model))
+        span = None
+        if self._tracer:
+            span = start_span(self._tracer, row, self.tier, parent.state.span if parent else None)
+        writes_files = call.kind == "tool" or (call.kind == "sandbox" and call.name in ("stop", "collect"))
+        skipped_in_replay = writes_files and not skeleton.get("rerun")
+        call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
+
+    def end(
+        self, call: Call, output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
+    ) -> None:
+        state: _OpenStep = call.state
+        if state.pid != os.getpid():
+            return  # A forked child is leaving a step that its parent began.
+        self.follow_forked_rises()
+        row = {"step_id": call.step_id, "status": "error" if error else "ok", "ended_at": now(), **skeleton}
+        payload = {"output": output}
+        if error:
+            row["error_type"], payload["error"] = error.type, error.stored()
+        if meta:
+            payload["meta"] = meta
+        if state.before is not None and self.files.workspace and self.active and not self.files.torn_down:
+            self.files.note_changes(state.before, call.step_id)
+        self.log.write(lambda writer: writer.step_part(row, payload, model=call.kind == "model"))
+        if state.span:
+            end_span(state.span, row)
+        self._running.discard(call)
+        if not self.active and not self._running:
+            self.log.close()
+
+    def close(self, status: str) -> None:
+        """End the run. Steps still running in other threads are recorded when they end."""
+        if os.getpid() != self._pid:
+            return
+        try:
+            self.follow_forked_rises()
+            self.files.note_code()
+            self.files.note_artifacts(self.retention_label)
+            status = "error" if self.files.torn_down else status
+            self.log.write(lambda writer: writer.run(status=status, ended_at=now()))
+        finally:
+            self.active = False
+            if self.files.workspace:
+                self.files.workspace.remove()
+            if not self._running:
+                self.log.close()
+        if self.store:
+            compact_if_due(self.store)
+
+
+def _store_for_recording() -> Store | None:
+    try:
+        return open_store(create=True)
+    except OSError as error:
+        log.warning("tracemask: this run is not recorded, as the store cannot be made (%s).", cause_of(error))
+        return None
