@@ -26,7 +26,7 @@ def compare_page(visit: Visit) -> None:
     # The key holds the recordings' id(). They are cached too, so that Python cannot reuse those ids.
     pairs = visit.remember("pairs", tuple(key), lambda: (align(left, right), left, right))[0]
     summaries = h("div.sides-by-side.compared", (_summary(visit, recording) for recording in (left, right)))
-    show("compare-body", summaries, _steps(visit, pairs, left.masked or right.masked))
+    show("compare-body", summaries, _steps(visit, pairs, left, right))
 
 
 def _choose(visit: Visit) -> list[str | None]:
@@ -66,7 +66,7 @@ def _left_or_right(pair: Pair) -> Step:
     return step
 
 
-def _steps(visit: Visit, pairs: list[Pair], masked: bool) -> Child:
+def _steps(visit: Visit, pairs: list[Pair], left: Recording, right: Recording) -> Child:
     if not pairs:
         return None
     differing = [number for number, pair in enumerate(pairs) if pair.difference]
@@ -84,13 +84,16 @@ def _steps(visit: Visit, pairs: list[Pair], masked: bool) -> Child:
         )
 
     sides = [
-        side(visit, title, slot, step, "This run has no such step.")
-        for title, slot, step in (("First run", "a", chosen.left), ("Second run", "b", chosen.right))
+        side(visit, title, slot, step, "This run has no such step.", masked=recording.masked)
+        for title, slot, step, recording in (
+            ("First run", "a", chosen.left, left),
+            ("Second run", "b", chosen.right, right),
+        )
     ]
     limit = h("p.dim", "Only steps and outcomes are compared, since mocks differ whatever the data was.")
     body = [
         side_by_side(sides[0], sides[1], chosen.difference),
-        limit if masked else changed_lines(chosen.left, chosen.right),
+        limit if left.masked or right.masked else changed_lines(chosen.left, chosen.right),
     ]
     head = h("header", step_title(_left_or_right(chosen)), stepper(len(pairs), current, href))
     listing = step_list(f"{len(differing):,} of {counted(len(pairs), 'step')} differ", len(pairs), current, row, href)

@@ -1,5 +1,6 @@
 """A run's messages, in order."""
 
+from ..replay.display import folded_value
 from ..schemas import Message, Recording, Step
 from ._dom import Child, h
 from ._parts import empty, page_number, pager, tabs
@@ -30,10 +31,11 @@ def _messages(step: Step) -> list[Message]:
     return conversation_in(step.input) + conversation_in(step.output)
 
 
-def _paged(visit: Visit, messages: list[Message]) -> Child:
+def _paged(visit: Visit, recording: Recording, messages: list[Message]) -> Child:
     start = page_number(visit, len(messages), _PAGE) * _PAGE
+    page = messages[start : start + _PAGE]
     return [
-        messages_view(visit, "m", messages[start : start + _PAGE], start),
+        messages_view(visit, "m", folded_value(page) if recording.twin else page, start),
         pager(visit, len(messages), "message", _PAGE),
     ]
 
@@ -43,7 +45,9 @@ def conversation_tab(visit: Visit, recording: Recording) -> Child:
     if not ends:
         # A coding agent's transcript has the replies, but not what each call was sent.
         if said := [item for step in recording.steps if step.kind == "model" for item in conversation_in(step.output)]:
-            return h("div.narrow", h("p.dim", "Only the model's replies were recorded."), _paged(visit, said))
+            return h(
+                "div.narrow", h("p.dim", "Only the model's replies were recorded."), _paged(visit, recording, said)
+            )
         why = "Messages are payload." if recording.view == "skeleton" else "This run has no model call with messages."
         return empty("forum", "No conversation", why)
     asked = [step for step in recording.steps if step.step_id == visit.params.get("step") and _messages(step)]
@@ -65,5 +69,5 @@ def conversation_tab(visit: Visit, recording: Recording) -> Child:
         h("p.dim", f"Open the other {len(ends) - len(listed):,} from their steps.")
         if len(ends) > len(listed)
         else None,
-        _paged(visit, _messages(step)),
+        _paged(visit, recording, _messages(step)),
     )

@@ -129,9 +129,16 @@ def _steps(visit: Visit, replay: Replay) -> Child:
 
     how = pill("executed", "accent") if chosen.executed else pill("answered from the recording")
     mocks = pill("mocks", "warn") if replay.masked else None
-    left = side(visit, ["Recorded", mocks], "a", chosen.recorded, "The recording has no such call.")
+    left = side(
+        visit, ["Recorded", mocks], "a", chosen.recorded, "The recording has no such call.", masked=replay.masked
+    )
     right = side(
-        visit, ["Replayed", how if chosen.replayed else None], "b", chosen.replayed, "The replay did not come this far."
+        visit,
+        ["Replayed", how if chosen.replayed else None],
+        "b",
+        chosen.replayed,
+        "The replay did not come this far.",
+        masked=replay.masked,
     )
     changes = changed_lines(chosen.recorded, chosen.replayed) if chosen.difference else None
     head = h("header", step_title(chosen.step), stepper(len(steps), current, href))

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from ..replay.display import folded_step
 from ..schemas import Recording
 from . import _replay_tab
 from ._conversation_tab import conversation_tab
@@ -61,6 +62,7 @@ def _steps_tab(visit: Visit, recording: Recording) -> Child:
     stopped = [number for number, (_, step) in enumerate(tree) if step.status == "unfinished"][-1:]
     current = numbers.get(visit.params.get("step", ""), [*failures, *stopped, 0][0])
     step, run_id = tree[current][1], recording.run.run_id
+    step = folded_step(step) if recording.twin else step
 
     def href(number: int) -> str:
         return visit.link(run=run_id, step=tree[number][1].step_id)

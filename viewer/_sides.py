@@ -2,6 +2,7 @@
 
 import difflib
 
+from ..replay.display import folded_step
 from ..schemas import Step, Value
 from ._dom import Child, Node, h
 from ._parts import notice, section
@@ -12,8 +13,8 @@ from ._visit import Visit
 _MOST_LINES = 1000
 
 
-def side(visit: Visit, title: Child, slot: str, step: Step | None, missing: str) -> Node:
-    values = list(step_values(visit, step, slot)) if step else []
+def side(visit: Visit, title: Child, slot: str, step: Step | None, missing: str, *, masked: bool) -> Node:
+    values = list(step_values(visit, folded_step(step) if masked else step, slot)) if step else []
     return h("div.side", h("h3.side-title", title), values or h("p.dim", "No values." if step else missing))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..replay.display import duration
+from ..replay.display import duration, folded_value
 from ..schemas import Recording, Step
 from ._dom import Child, Node, h
 from ._parts import counted, icon, previous_next, step_icon, step_name
@@ -41,15 +41,17 @@ def stepper(total: int, current: int, href: Callable[[int], str]) -> Node:
     )
 
 
-def _short_summary(step: Step) -> str:
+def _short_summary(step: Step, *, fold: bool) -> str:
     """A few words that tell this step from others of its name."""
     if step.kind != "model":
         given = list(step.input.values()) if isinstance(step.input, dict) else [step.input]
-        return ", ".join(one_line(value, 60) for value in given[:3] if isinstance(value, str | int | float))
+        scalars = [value for value in given[:3] if isinstance(value, str | int | float)]
+        return ", ".join(one_line(value, 60) for value in (folded_value(scalars) if fold else scalars))
     parts = [part for item in conversation_in(step.output) for part in item["parts"]]
     said = [part["content"] for part in parts if part.get("type") == "text" and part.get("content")]
     called = [f"calls {one_line(part.get('name') or '')}" for part in parts if part.get("type") == "tool_call"]
-    return one_line([*said, *called, ""][0])
+    first = [*said, *called, ""][0]
+    return one_line(folded_value(first) if fold else first)
 
 
 def timeline(
@@ -68,7 +70,8 @@ def timeline(
     def row(number: int) -> Node:
         depth, step = tree[number]
         if not timed:
-            return step_row(step, depth, href(number), number == current, h("span.gist", _short_summary(step)))
+            gist = _short_summary(step, fold=recording.twin is not None)
+            return step_row(step, depth, href(number), number == current, h("span.gist", gist))
         left = 100 * max(0, step.started_at - first) / span
         took_share = 100 * max(0, (step.ended_at or 0) - step.started_at) / span
         width = 100 - left if step.status == "unfinished" else took_share

@@ -9,7 +9,7 @@ from ..terminal import console, print_json
 @command("Read")
 def show(
     run: RunArgument,
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten values.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten values, or fold a twin's filler.")] = False,
     as_: As = None,
     json: Json = False,
 ) -> None:

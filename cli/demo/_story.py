@@ -4,16 +4,17 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from ...replay.display import folded_step
 from ...replay.engine import Replay
 from ...schemas import text_of
 from ..terminal import STYLES, brief
 
 
 def _column(result: Replay, width: int) -> dict[str, Text]:
-    root = result.steps[0].step
+    steps = [folded_step(row.step) if result.masked else row.step for row in result.steps]
+    root = steps[0]
     cells = {"asked": Text(brief(root.input["question"], width))}
-    for row in result.steps:
-        step = row.step
+    for row, step in zip(result.steps, steps, strict=True):
         if step.kind == "tool":
             how = "executed" if row.executed else "from the recording"
             call = f"{step.name}({', '.join(brief([value], None)[1:-1] for value in step.input.values())})"
@@ -27,7 +28,7 @@ def _column(result: Replay, width: int) -> dict[str, Text]:
             if step.error and step.error.frames:
                 file, line, _, source = step.error.frames[-1]
                 cells["at"] = Text(f"{file.rpartition('/')[2]}:{line}  {source}", "dim")
-    reply = next(row.step for row in reversed(result.steps) if row.step.kind == "model")
+    reply = next(step for step in reversed(steps) if step.kind == "model")
     cells["model said"] = Text(brief(text_of(reply.output), 2 * width))
     return cells | {"verdict": Text(result.verdict, STYLES[result.verdict])}
 

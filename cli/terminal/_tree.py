@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from ...replay.display import banner, cost, duration, tokens
+from ...replay.display import banner, cost, duration, folded_step, tokens
 from ...schemas import Message, Recording, Step, messages_of
 from ._output import brief, count, labelled, local_time, safe
 
@@ -113,6 +113,7 @@ def _roles_and_texts(messages: list[Message]) -> Iterator[tuple[str, object]]:
 
 
 def run_tree(recording: Recording, width: int | None) -> RenderableType:
+    """With no `width`, values are shown whole and a twin's filler is not folded."""
     top = Tree("", hide_root=True, guide_style="dim")
     path = [top]
     failures = {step.step_id for step in recording.failures()}
@@ -122,6 +123,7 @@ def run_tree(recording: Recording, width: int | None) -> RenderableType:
         title = step_title(step, number)
         if step.parent_id and step.parent_id not in known:
             title.append("  (its parent step is missing)", "yellow")
-        lines = step_lines(step, width and max(30, width - 4 * depth - 11), trace=step.step_id in failures)
+        shown = folded_step(step) if recording.twin and width else step
+        lines = step_lines(shown, width and max(30, width - 4 * depth - 11), trace=step.step_id in failures)
         path[depth + 1 :] = [path[depth].add(Group(title, *lines))]
     return top

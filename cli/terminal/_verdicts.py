@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from ...replay.display import banner, step_json
+from ...replay.display import banner, folded_step, step_json
 from ...schemas import RunSkeleton, Twin
 from ._output import count, labelled, print_json, print_table, progress, safe, say
 from ._tree import step_lines
@@ -113,7 +113,8 @@ def replay_view(result: Replay, width: int, start: str | None = None) -> Rendera
         lines.append(step_row(row, number))
         indent = 2 * min(row.depth, 12)
         if row.replayed and (row.verdict or row.recorded is None or (start and row.executed)):
-            lines += step_lines(row.step, max(30, width - indent - 11), indent=indent)
+            shown = folded_step(row.step) if recording.twin else row.step
+            lines += step_lines(shown, max(30, width - indent - 11), indent=indent)
         if row.difference and row.recorded and row.replayed:
             lines.append(labelled(f"{' ' * indent}  differs ", "yellow", row.difference, "yellow"))
     lines += ["", verdict_line(result.verdict, result.reason)]

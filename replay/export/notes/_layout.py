@@ -1,12 +1,14 @@
 """What a note's pages say, and in what order. HTML and Markdown are two renderings of it."""
 
+import dataclasses
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 
-from ...display import cost
+from ....schemas import Value
+from ...display import cost, folded_value
 from ._blocks import Block, Bullets, Callout, Facts, Heading, Monospace, Paragraph, Table, Verbatim, visible
-from ._format import HTML_FILE, JSON_FILE, ModelCall, Note, NotedFile, NotedRun, Usage, positions
+from ._format import HTML_FILE, JSON_FILE, Execution, ModelCall, Note, NotedFile, NotedRun, Usage, positions
 from ._statement import count
 from ._values import message_blocks, outcome, value_blocks
 
@@ -21,7 +23,8 @@ def lay_out(note: Note) -> list[Block]:
         text = (
             f"The prompts, replies, arguments and results in {which} are mocks, not the real data. "
             "The steps, tool and model names, exit codes, times, usage and request ids are real. So are the values' "
-            "structure and formats, common words in replies, and the fixed wording of errors."
+            "structure and formats, common words in replies, and the fixed wording of errors. "
+            f"Filler words are folded here, as in [23 words]; `{JSON_FILE}` has them in full."
         )
         blocks.append(Callout("Masked.", text, "masked"))
     if any(call.scripted for run in note.runs for call in run.model_calls):
@@ -34,8 +37,26 @@ def lay_out(note: Note) -> list[Block]:
         blocks += [Heading(2, "Runs"), _overview(note.runs)]
     for number, run in enumerate(note.runs, 1):
         name = f"Run {number}" if note.runs[1:] else "The run"
-        blocks += [Heading(2, name + " (masked)" * run.masked), *_run(run)]
+        blocks += [Heading(2, name + " (masked)" * run.masked), *_run(_folded(run) if run.masked else run)]
     return [*blocks, *_checking(note)]
+
+
+def _folded(run: NotedRun) -> NotedRun:
+    """A copy for the pages alone. The hashes are taken over the filler itself, which the note's JSON keeps."""
+
+    def values(of: NotedRun | ModelCall | Execution) -> dict[str, Value]:
+        return {name: folded_value(getattr(of, name)) for name in ("input", "output", "error_message")}
+
+    return dataclasses.replace(
+        run,
+        messages=folded_value(run.messages),
+        executed=[dataclasses.replace(item, **values(item)) for item in run.executed],
+        model_calls=[
+            dataclasses.replace(call, output_schema=folded_value(call.output_schema), **values(call))
+            for call in run.model_calls
+        ],
+        **values(run),
+    )
 
 
 def _time(iso: str | None) -> str:
