@@ -60,7 +60,9 @@ def column_of(kind: "pa.DataType", nullable: bool = True) -> Column:
     if isinstance(kind, pa.BaseExtensionType) and kind not in (pa.uuid(), pa.json_()):
         return _Extension(nullable, column_of(kind.storage_type))
     if pa.types.is_dictionary(kind):
-        return _Categories(nullable, column_of(kind.value_type), kind.index_type, kind.ordered)
+        # Polars writes categories as string views, which Arrow cannot sort.
+        values = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
+        return _Categories(nullable, column_of(values), kind.index_type, kind.ordered)
     if pa.types.is_run_end_encoded(kind):
         return _Extension(nullable, column_of(kind.value_type))
     if pa.types.is_struct(kind):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _NUMBER = r"(?:u?int|float|U?Int|Float)(?:8|16|32|64)"
 _PLAIN = rf"{_NUMBER}|bool|boolean|double|float|object|str|string|large_string|date32\[day\]"
-_TEMPORAL = r"(?:datetime64|timedelta64|timestamp|duration)\[[mun]?s\]"
+_TEMPORAL = r"(?:datetime64|timedelta64|timestamp|duration)\[[mun]?s\]|period\[(?:[DMhs]|min|Q-DEC|Y-DEC|W-SUN)\]"
 _DTYPE = re.compile(rf"(?:{_PLAIN}|{_TEMPORAL})(?:\[pyarrow\])?")
 _UNNAMED = re.compile(r"__index_level_[0-9]+__")
 

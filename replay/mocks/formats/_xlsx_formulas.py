@@ -17,6 +17,7 @@ _COLUMN, _ROW = r"\$?[A-Z]{1,3}", r"\$?[0-9]{1,7}"
 _TOKEN = re.compile(
     rf"""
       "(?P<string>(?:[^"]|"")*)"
+    | (?<=[\[@])(?P<heading>[^\[\]@\#][^\[\]]*)(?=\])  # A table's heading can look like a reference.
     | (?P<fixed>{"|".join(map(re.escape, ERRORS))}|[-+*/^&=<>(),;:%{{}}\[\]@!\#\s]
         | (?:{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW}|TRUE|FALSE)(?![\w.!]))
     | '(?P<quoted_sheet>(?:[^']|'')*)'!

@@ -72,6 +72,12 @@ def test_row_groups_stay_but_their_size_is_rounded():
     assert pq.ParquetFile(io.BytesIO(mock)).metadata.row_group(0).num_rows == 100
 
 
+def test_categories_of_string_views_stay_categories():
+    categories = pa.DictionaryArray.from_arrays([1, 0], pa.array(["a", "b"], pa.string_view()))
+    column = loaded(written(decoded(saved(pa.table({"a": categories}), "file"))), "file")["a"]
+    assert (pa.types.is_dictionary(column.type), column.to_pylist()) == (True, ["b", "a"])
+
+
 def test_types_that_only_arrow_files_have():
     table = pa.table({"a": pa.array([[1, 2], None], pa.list_(pa.int8(), 2)), "b": pa.array([0, None], pa.date64())})
     assert loaded(written(decoded(saved(table, "file"))), "file").equals(table)
@@ -106,6 +112,7 @@ def frame(word):
             "flag": pd.array([True, None, False], "boolean"),
             "grade": pd.Categorical(["low", "high", "low"], ["low", word, "high"], ordered=True),
             "kind": pd.Categorical(["b", "a", "b"]),
+            "month": pd.period_range("2024-01", periods=3, freq="M"),
             "when": pd.date_range("2024-03-09", periods=3, tz="America/New_York", unit="ns"),
         }
     )
@@ -119,7 +126,7 @@ def frame(word):
         lambda df, word: df.iloc[1:],
         lambda df, word: df.set_index(["text", "when"]),
         lambda df, word: df.set_axis(pd.RangeIndex(700, 706, 2, name=f"{word} id")),
-        lambda df, word: df.set_axis(range(8), axis=1),
+        lambda df, word: df.set_axis(range(9), axis=1),
     ],
 )
 def test_pandas_reads_the_same_dtypes_and_index(indexed):

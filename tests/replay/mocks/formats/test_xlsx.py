@@ -91,6 +91,11 @@ def test_a_formulas_numbers_and_cached_value_are_leaves():
     assert (loaded(mock).active["A1"].value, loaded(mock, data_only=True).active["A1"].value) == ("=A9*1235", 5679)
 
 
+def test_a_heading_in_a_formula_is_a_leaf_even_if_it_looks_like_a_reference():
+    mock = written(decoded(saved(book_of(["=SUM(Tests[HIV1])+Tests[@HIV1]"]))), without("HIV1"))
+    assert loaded(mock).active["A1"].value == "=SUM(Tests[xxxx])+Tests[@xxxx]"
+
+
 def test_a_formula_moves_with_its_row():
     found = decoded(saved(book_of(["n"], [1], [2], [3, "=A4*$A$4+B3+A1"])))
     row = written(found.content["Sheet"].rows[3])
