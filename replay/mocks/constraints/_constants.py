@@ -36,17 +36,21 @@ def last_name(node: ast.AST) -> str:
 
 
 class Constants:
-    """A name stands for everything that any module gives it, and a collection for its items.
+    """A name stands for everything that it is ever given, and a collection for its items.
 
-    Ignoring scopes can find too much, but all of it is written in the code.
+    A function's variables are its own. Other names, and attributes, are shared by all modules, which spares following
+    imports. That can find too much, but all of it is written in the code.
     """
 
     def __init__(self, trees: Iterable[ast.Module]) -> None:
+        self._locals: dict[ast.AST, str] = {}
         self._given: defaultdict[str, list[ast.expr]] = defaultdict(list)
         self._known: dict[str, list[Value]] = {}
         for tree in trees:
             for node in ast.walk(tree):
                 match node:
+                    case ast.FunctionDef() | ast.AsyncFunctionDef():
+                        self._enter(node)
                     case ast.Assign(targets=targets, value=value):
                         for target in targets:
                             self._bind(target, value)
@@ -59,13 +63,31 @@ class Constants:
                     case ast.alias(name=name, asname=str(alias)):
                         self._given[alias].append(ast.Name(name))
 
+    def _enter(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        """Gives the function's variables names of their own, and its parameters their defaults."""
+        nodes = list(ast.walk(function))
+        own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        own -= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+        for node in nodes:
+            if isinstance(node, ast.Name) and node.id in own:
+                self._locals[node] = f"{node.id} in {id(function)}"
+        signature = function.args
+        by_position = zip(reversed(signature.posonlyargs + signature.args), reversed(signature.defaults), strict=False)
+        for parameter, default in (*by_position, *zip(signature.kwonlyargs, signature.kw_defaults, strict=True)):
+            if default:
+                self._given[f"{parameter.arg} in {id(function)}"].append(default)
+
+    def _key(self, node: ast.AST) -> str:
+        return self._locals.get(node) or last_name(node)
+
     def _bind(self, target: ast.expr, value: ast.expr) -> None:
         match target, value:
             case ast.Tuple(elts=names), ast.Tuple(elts=items) if len(names) == len(items) and not _are_rows(items):
                 for name, item in zip(names, items, strict=True):
                     self._bind(name, item)
-            case ast.Tuple(), ast.Name(id=table):
-                for given in list(self._given.get(table, ())):
+            case ast.Tuple(), ast.Name():
+                for given in list(self._given.get(self._key(value), ())):
                     if not isinstance(given, ast.Name):
                         self._bind(target, given)
             case ast.Tuple(), ast.Tuple(elts=rows) | ast.List(elts=rows) if _are_rows(rows):
@@ -74,8 +96,13 @@ class Constants:
             case ast.Tuple(elts=[key, item]), ast.Call(func=ast.Attribute(value=table_node, attr="items")):
                 self._bind(key, table_node)
                 self._bind(item, ast.Subscript(table_node, key))
-            case _ if bound := last_name(target):
+            case _ if bound := self._key(target):
                 self._given[bound].append(value)
+
+    def is_collection(self, node: ast.expr) -> bool:
+        """Whether the node is a list, tuple, set or dict that is written out, or a name for nothing else."""
+        written = ast.Tuple | ast.List | ast.Set | ast.Dict
+        return all(isinstance(given, written) for given in self._given.get(self._key(node), [node]))
 
     def strings(self, node: ast.AST) -> list[str]:
         return [value for value in self.values(node) if isinstance(value, str)]
@@ -94,10 +121,10 @@ class Constants:
                 yield data.decode("utf-8", "replace")
             case ast.Constant(value=str() | int() | float() as value) if not isinstance(value, bool):
                 yield value
-            case ast.Attribute(value=ast.Name(id="re" | "regex"), attr=flag) if flag in _FLAGS:
+            case ast.Name(id=flag) | ast.Attribute(attr=flag) if flag in _FLAGS and self._is_flag(node):
                 yield _FLAGS[flag]
-            case ast.Name(id=name) | ast.Attribute(attr=name):
-                yield from self._named(name)
+            case ast.Name() | ast.Attribute():
+                yield from self._named(self._key(node))
             case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
                 for item in items:
                     yield from self.values(item)
@@ -105,7 +132,7 @@ class Constants:
                 for key in filter(None, keys):
                     yield from self.values(key)
             case ast.Subscript(value=table) | ast.Call(func=ast.Attribute(value=table, attr="values" | "get")):
-                for given in self._given.get(last_name(table), [table]):
+                for given in self._given.get(self._key(table), [table]):
                     for item in given.values if isinstance(given, ast.Dict) else ():
                         if isinstance(item, ast.Constant):
                             yield from self.values(item)
@@ -122,6 +149,13 @@ class Constants:
                 yield from map("".join, product(*map(self.strings, parts)))
             case ast.Call():
                 yield from self._returned(node)
+
+    def _is_flag(self, node: ast.expr) -> bool:
+        """`re.I` under any alias of the module, or an imported `IGNORECASE`, but not `Grade.A`."""
+        if isinstance(node, ast.Attribute):
+            owner = last_name(node.value)
+            return not {owner, *map(last_name, self._given.get(owner, ()))}.isdisjoint(("re", "regex", "RegexFlag"))
+        return len(name := last_name(node)) > 1 and name not in self._given
 
     def _named(self, name: str) -> list[Value]:
         if name not in self._known:

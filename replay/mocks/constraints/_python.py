@@ -60,6 +60,7 @@ _INTEGER_BITS = {
     "BigIntegerField": 64,
 }
 _SIGNED_TYPE = re.compile("(Non)?(Positive|Negative)(?:Int|Float|(?:Small|Big)?IntegerField)")
+_MOST_VALUES_OF_A_CONSTANT = 4
 _REGEX_SYNTAX = re.compile(r"\\[dwsDWSb.$]|[\[^|]|\$$|[.)][*+?]")
 
 
@@ -101,14 +102,14 @@ class _Reader:
             case ast.Constant() | ast.UnaryOp():
                 self._add_values(node)
             case ast.BinOp() | ast.JoinedStr():
-                self._add_values(node)
+                # With many possible values it is built from variables, and is no constant.
+                if len(self._constants.values(node)) <= _MOST_VALUES_OF_A_CONSTANT:
+                    self._add_values(node)
                 self._read_assembled_sql(node)
             case ast.Name() | ast.Attribute():
                 self._read_type(last_name(node))
             case ast.Compare(left=left, ops=[ast.In() | ast.NotIn()], comparators=[right]):
-                if not isinstance(right, ast.Tuple | ast.List | ast.Set | ast.Dict) and not self._constants.values(
-                    right
-                ):
+                if not self._constants.is_collection(right):
                     self._add_fragments(left)
             case ast.Dict(keys=keys, values=values):
                 for key, value in zip(keys, values, strict=True):

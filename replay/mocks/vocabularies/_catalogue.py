@@ -63,6 +63,7 @@ _AREAS = (
     "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Chile|Etc|Europe|Indian|Mexico|Pacific|US"
 )
 _ZONE = rf"(?:{_AREAS})/[\w/+-]+"
+_OLD_ZONE = "[A-Z][A-Za-z]{1,8}|GMT[+-]?0|[A-Z]ST[0-9][A-Z]DT|GB-Eire|NZ-CHAT|W-SU"
 _MIME = r"(?:application|audio|font|image|message|model|multipart|text|video)/[\w.+-]+"
 _HTTP_VERSION = r"HTTP/[0-9](?:\.[0-9])?"
 _STATUS_LINE = r"[1-5][0-9]{2} [A-Z][A-Za-z' -]+"
@@ -135,7 +136,7 @@ def _names_and_codes() -> Iterator[Entry]:
 
 
 def _computing() -> Iterator[Entry]:
-    zones = _listed("a time zone", "zone", rf"{_ZONE}|[A-Z][A-Za-z0-9+-]{{1,9}}", lists.zones)
+    zones = _listed("a time zone", "zone", rf"{_ZONE}|{_OLD_ZONE}", lists.zones)
     # Some old zones are plain names, such as "Japan" and "Turkey".
     entry = Entry(zones, "timezone tz tzid tzname", 3, "zone", f"(?i:{_ZONE})|UTC", doubtful="[A-Za-z]{4,}")
     yield from _cases(entry, _LOWER, _UPPER)

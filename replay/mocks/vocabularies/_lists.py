@@ -85,7 +85,8 @@ def iso_country_names() -> Members:
     import pycountry
 
     everyday = _english("territories")
-    agreed = (country.name for country in pycountry.countries if everyday.get(country.alpha_2) == country.name)
+    peopled = (country for country in pycountry.countries if country.alpha_2 in _countries_with_people())
+    agreed = (country.name for country in peopled if everyday.get(country.alpha_2) == country.name)
     return Members([country.name for country in pycountry.countries], _plain(agreed))
 
 

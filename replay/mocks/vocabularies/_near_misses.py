@@ -1,7 +1,7 @@
 """Says how a value just fails to be a member of a set, and makes the same slip in a random member.
 
-Each finder takes the text and yields the slips that could explain it. A slip may hold punctuation or white space from
-the text, but never a letter or a digit of it.
+Each finder takes the text and yields the slips that could explain it. A slip draws from nothing but what its words
+say, so two texts with the same words get the same mock.
 """
 
 import random
@@ -10,11 +10,12 @@ import string
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
 from ._catalogue import CATALOGUE
 from ._identifiers import Identifiers
 from ._lists import NULLS
-from ._phones import Phones
+from ._phones import Phones, Style
 from ._vocabulary import CASES, Listed, Vocabulary
 
 _Make = Callable[[random.Random], str]
@@ -44,6 +45,7 @@ _MARKS = {
     "'": "apostrophe",
 }
 _PADDING = "".join(_MARKS)
+_PHONE_STYLES: dict[Style, str] = {"compact": "without punctuation", "standard": "in groups", "dashed": "with hyphens"}
 
 
 @dataclass(frozen=True)
@@ -88,16 +90,20 @@ def _noun(vocabulary: Vocabulary) -> str:
     return vocabulary.name.partition(" ")[2]
 
 
+def _marks_in(padding: str) -> tuple[str, str]:
+    """The padding with each run of a mark cut to two, and the words for it."""
+    runs = [(mark, len(list(run)) > 1) for mark, run in groupby(padding)]
+    words = (f"more than one {_MARKS[mark]}" if several else _a(mark) for mark, several in runs)
+    return "".join(mark * (1 + several) for mark, several in runs), " and ".join(words)
+
+
 def _padded(text: str, vocabulary: Vocabulary) -> _Slips:
     core = text.lstrip(_PADDING.replace("+", "")).rstrip(_PADDING)
     if not core or core == text:
         return
-    before, _, after = text.partition(core)
-    sides = [
-        f"{_a(marks) if len(marks) == 1 else 'white space' if marks.isspace() else 'stray marks'} {side} it"
-        for marks, side in ((before, "before"), (after, "after"))
-        if marks
-    ]
+    start, _, end = text.partition(core)
+    (before, words_before), (after, words_after) = _marks_in(start), _marks_in(end)
+    sides = [f"{words} {side} it" for words, side in ((words_before, "before"), (words_after, "after")) if words]
 
     def pad(make: _Make) -> _Make:
         return lambda rng: before + make(rng) + after
@@ -117,7 +123,7 @@ def _in_another_case(text: str, vocabulary: Vocabulary) -> _Slips:
     for case, spell in CASES.items():
         if spell(text) == text:
             yield f"{name} {case}", _changed(vocabulary, spell)
-    yield f"{name} in mixed case", _changed(vocabulary, lambda member: member[:-1] + member[-1].swapcase())
+    yield f"{name} in mixed case", _changed(vocabulary, lambda member: member[0].lower() + member[1:].upper())
 
 
 def _with_another_separator(text: str, vocabulary: Vocabulary) -> _Slips:
@@ -141,17 +147,41 @@ def _with_another_separator(text: str, vocabulary: Vocabulary) -> _Slips:
         yield f"{vocabulary.name} with a parameter", _changed(vocabulary, "{}; charset=utf-8".format)
 
 
+def _punctuated_otherwise(text: str, vocabulary: Vocabulary) -> _Slips:
+    if isinstance(vocabulary, Phones):
+        for style, words in _PHONE_STYLES.items():
+            if vocabulary.in_style(style).has(text):
+                yield f"{vocabulary.name} {words}", vocabulary.in_style(style).draw
+        if vocabulary.in_style("any").has(text):
+            dotted = _changed(vocabulary.in_style("dashed"), lambda member: member.replace("-", "."))
+            yield f"{vocabulary.name} with unusual punctuation", dotted
+
+
 def _of_a_related_set(text: str, vocabulary: Vocabulary) -> _Slips:
     """Such as a country's name among codes."""
     for entry in CATALOGUE:
         other = entry.vocabulary
-        if other.topic == vocabulary.topic and other.has(text):
-            if other.name == vocabulary.name:
-                yield f"{other.name} with other punctuation", other.draw
-            elif entry.lenient and vocabulary.shape == other.shape:
+        if other.topic != vocabulary.topic:
+            continue
+        if other.has(text) and other.name != vocabulary.name:
+            if entry.lenient and vocabulary.shape == other.shape:
                 yield f"{other.name} under another name", partial(_any_member, other)
             else:
                 yield f"{other.name} instead of {vocabulary.name}", other.draw
+
+
+def _cut_short(text: str, vocabulary: Vocabulary) -> _Slips:
+    """Such as "Sept", "Tues" and "Thurs", among full names or short ones."""
+    count = {4: "four", 5: "five"}.get(len(text))
+    if not count or vocabulary.topic not in ("month", "weekday"):
+        return
+    for other in (entry.vocabulary for entry in CATALOGUE if entry.vocabulary.topic == vocabulary.topic):
+        if isinstance(other, Listed) and any(_start(len(text), member) == text for member in other.members):
+            yield f"the first {count} letters of {other.name}", _changed(other, partial(_start, len(text)))
+
+
+def _start(length: int, member: str) -> str:
+    return member[:length] if len(member) > length else ""
 
 
 def _any_member(vocabulary: Vocabulary, rng: random.Random) -> str:
@@ -266,8 +296,10 @@ def _with_another_ending(vocabulary: Vocabulary, rng: random.Random) -> str:
 _FINDERS = (
     _padded,
     _in_another_case,
+    _punctuated_otherwise,
     _with_another_separator,
     _of_a_related_set,
+    _cut_short,
     _with_wrong_digits,
     _misspelt,
     _of_the_same_shape,

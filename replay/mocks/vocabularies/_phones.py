@@ -31,6 +31,9 @@ class Phones(Vocabulary):
         self._region = region
         self._style = style
 
+    def in_style(self, style: Style) -> "Phones":
+        return phones(self._region, style)
+
     def has(self, text: str) -> bool:
         if not self.fits(text) or not (number := _valid_number(text, self._region)):
             return False

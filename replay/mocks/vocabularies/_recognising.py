@@ -8,8 +8,9 @@ that says so, or be too many and too different for luck, or have a form that not
 # ruff: noqa: SIM905
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from ._catalogue import CATALOGUE, PHONE_HINTS, Entry
@@ -28,6 +29,7 @@ _QUANTITY_WORDS = frozenset("count total sum amount n num size".split())
 _ENOUGH_WITH_A_LOOSE_HINT = 3
 _ENOUGH_AGAINST_A_HINT = 12
 _ENOUGH_TO_TELL_A_REGION = 5
+_SAMPLE_TO_TELL_A_REGION = 20
 
 
 class _Candidate(NamedTuple):
@@ -125,14 +127,20 @@ def _is_about_phones(words: tuple[str, ...]) -> bool:
 
 def _national_phones(counts: dict[str, int], words: tuple[str, ...], allowed_misses: int) -> Vocabulary | None:
     """Numbers without a dialling code, if the column's name gives their region or only one region fits them."""
+    # Trying every region on every value would take half a second, so the region is chosen on a sample.
+    sample = dict(islice(counts.items(), _SAMPLE_TO_TELL_A_REGION))
+    misses_in_sample = min(allowed_misses, sum(sample.values()) // 4)
 
-    def fitting(vocabularies: Iterable[Vocabulary]) -> list[Vocabulary]:
-        return [vocabulary for vocabulary in vocabularies if _members(vocabulary, counts, allowed_misses)]
+    def fits(vocabulary: Vocabulary) -> bool:
+        return bool(_members(vocabulary, sample, misses_in_sample))
 
     regions = list(regions_named(words))
     if not regions and len(counts) >= _ENOUGH_TO_TELL_A_REGION:
-        regions = [region for region in main_regions() if fitting([phones(region, "any")])]
+        regions = [region for region in main_regions() if fits(phones(region, "any"))]
     for style in STYLES:
-        if found := fitting(phones(region, style) for region in regions):
-            return found[0] if len(found) == 1 else None
+        found = list(filter(fits, (phones(region, style) for region in regions)))
+        if len(found) > 1:
+            return None
+        if found and _members(found[0], counts, allowed_misses):
+            return found[0]
     return None
