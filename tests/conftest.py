@@ -56,11 +56,14 @@ SLOW_MODULES = """
     recorder/store/test_retention.py
     recorder/store/test_s3.py
     replay/audit/test_audit.py
+    replay/bundles/test_*.py
+    replay/display/test_folding.py
     replay/engine/test_*.py
     replay/export/notes/test_content.py
     replay/export/notes/test_gate.py
     replay/export/notes/test_pages.py
     replay/mocks/test_tau_bench.py
+    replay/review/test_review.py
     replay/search/test_*.py
     support/test_selection.py
     viewer/test_alone.py

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import streamlit as st
 
 from ..replay.engine import Replay, ReplayedStep
-from ..replay.reader import write_bundle
+from ..replay.export import download_bundle
 from ..schemas import BadInput, Recording
 from ._dom import Child, Node, h, send_file, show
 from ._jobs import ReplayJob
@@ -173,9 +173,9 @@ def _footer(visit: Visit, replay: Replay) -> None:
         show("bundle-command", command(f"tracemask replay {name} --pdb"))
     if wanted:
         bundle = _SizeLimitedBuffer(f"tracemask twin {run.run_id[:8]} --as {visit.clearance} -o {name}")
-        write_bundle(replay.recording, bundle)
-        visit.reader.audit("bundle", run, subject=replay.recording.view)
+        notices = download_bundle(visit.reader, replay.recording, visit.site.code_folders(visit.store), bundle)
         send_file(name, bundle.getvalue())
+        show("bundle-notices", [notice("warn", "lock", "Left out:", text) for text in notices])
 
 
 class _SizeLimitedBuffer(io.BytesIO):

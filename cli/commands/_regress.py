@@ -31,9 +31,11 @@ def regress(
     holder = Reader(store)
     reader = Reader(store, as_ or (store.tiers.lowest if holder.holds_key(holder.find(run)) else None))
     with searching(code, rerun, budget=budget, timeout=timeout, memory=memory) as options:
-        test, bundle, recording = write_regression_test(reader, run, output, options)
+        test, bundle, packed = write_regression_test(reader, run, output, options)
     say(f"Wrote {test} and {bundle}.")
-    if recording.twin:
-        say(f"The bundle's values are mocks, for {recording.twin.clearance} readers.")
-        console().print(*twin_lines(recording.twin), crop=False)
+    if twin := packed.recording.twin:
+        say(f"The bundle's values are mocks, for {twin.clearance} readers.")
+        console().print(*twin_lines(twin), crop=False)
+    for notice in packed.notices:
+        say(notice, "yellow")
     say(f"Run it with: pytest {test}")

@@ -78,8 +78,9 @@ def replay(
       tracemask replay last --as internal --pdb
       tracemask replay --all --failed
     """
+    from ...replay.bundles import open_bundle
     from ...replay.engine import change_of, find_step
-    from ...replay.reader import Filters, Reader, read_bundle
+    from ...replay.reader import Filters, Reader
     from ...replay.runner import audited_replay, each_run, recording_to_replay, replay
     from ...schemas import BadInput
     from ..terminal import print_outcomes, replay_json, replay_view
@@ -102,7 +103,7 @@ def replay(
             raise typer.Exit(
                 print_outcomes(runs, each_run(reader, runs, options, cluster, twin_only=False), "Replaying", json)
             )
-        recording = recording_to_replay(reader, run, options) if reader else read_bundle(Path(run), run)
+        recording = recording_to_replay(reader, run, options) if reader else open_bundle(Path(run), run, options.code)
     first = find_step(recording, start).step_id if start else None
     change = change_of(recording, start, input, result) if start and changing else None
     options = dataclasses.replace(options, pdb=pdb, change=change)

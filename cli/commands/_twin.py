@@ -54,13 +54,14 @@ def twin(
             )
             for made in (reader.read(found.run_id) for found in runs) if output else ():
                 if made.twin and output:
-                    save_bundle(reader, made, output / f"{made.run.run_id[:8]}.tmbundle")
+                    for notice in save_bundle(reader, made, output / f"{made.run.run_id[:8]}.tmbundle", options.code):
+                        say(f"Run {made.run.run_id[:8]}: {notice}", "yellow", stderr=True)
             raise typer.Exit(status)
         recording = make_twin(reader, run, options)
     about = recording.twin
     assert about
-    if output:
-        save_bundle(reader, recording, output)
+    for notice in save_bundle(reader, recording, output, options.code) if output else ():
+        say(notice, "yellow", stderr=True)
     verdict = about.verdict or "played"
     if json:
         print_json(

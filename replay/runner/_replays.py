@@ -4,8 +4,9 @@ import dataclasses
 from pathlib import Path
 
 from ...schemas import BadInput, Code, Recording, Refused
+from ..bundles import open_bundle
 from ..engine import GUARDS, CodeFiles, Judge, Options, Replay, Sandbox, choose_isolation, find_code, played
-from ..reader import Reader, read_bundle, stored_twin
+from ..reader import Reader, stored_twin
 
 
 def replay_run(reader: Reader, reference: str, options: Options | None = None) -> Replay:
@@ -21,7 +22,8 @@ def audited_replay(reader: Reader, recording: Recording, options: Options) -> Re
 
 
 def replay_bundle(path: Path, options: Options | None = None) -> Replay:
-    return replay(read_bundle(path, str(path)), options or Options(), [])
+    options = options or Options()
+    return replay(open_bundle(path, str(path), options.code), options, [])
 
 
 def recording_to_replay(reader: Reader, reference: str, options: Options) -> Recording:

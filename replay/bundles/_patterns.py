@@ -1,0 +1,58 @@
+"""Finds credentials in text by their look."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_NAME = r"(?:api[ _-]?key|access[ _-]?key|private[_-]?key|account[_-]?key|secret(?:[ _-]?key)?|token|credential)"
+_PASSWORD = r"(?:passw(?:or)?d|passphrase|pwd)"
+_IS = r"""\\?["'`]?(?:\s{0,4}(?::\s?str\s{0,4}=|[:=])|\sis:?|)\s{0,4}"""
+_QUOTE = r"""\\?["'`]"""
+_HAS_DIGIT = r"(?=[\w.~+/-]{0,200}\d)"
+
+# In each, group 1 is the credential.
+_PATTERNS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        # Keys that their issuer marks with a prefix: OpenAI, Anthropic, Stripe, GitHub, GitLab, Slack and others.
+        rf"(?<![A-Za-z0-9])((?:sk|[sr]k_(?:live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|gsk|xai|npm|pypi|whsec)"
+        rf"[-_](?:{_HAS_DIGIT}|(?=[\w-]{{0,200}}[A-Z]))[\w-]{{16,}})",
+        r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]{43})",
+        r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+        r"hooks\.slack\.com/services/([\w/]{20,})",
+        rf"(?i:\bbearer) +((?:{_HAS_DIGIT}[\w.~+/-]{{7,}}|[\w.~+/-]{{19,}})[\w~+/-]=*)",
+        r"\bBasic +((?=[A-Za-z0-9+/]+[A-Z0-9=])[A-Za-z0-9+/]{12,}=*)",
+        r"""://[^\s:/@"']{0,200}:(?![{$%][\w{(])([^\s/"']{1,200})@""",
+        # A value that is given a telling name, in code, a header, a URL's query or a sentence.
+        rf"(?i:{_NAME}|{_PASSWORD}){_IS}(?:{_QUOTE})?(?<![\w-])({_HAS_DIGIT}[\w.~+/-]{{11,}}[\w~+/-]=*)(?![\w(\[])",
+        rf"""(?i:{_PASSWORD})\\?["']?\s{{0,4}}[:=]\s{{0,4}}{_QUOTE}([^\s"'`\\{{}}\[]{{4,200}}){_QUOTE}""",
+        rf"""(?i:{_PASSWORD})(?:=|: | is )((?=[^\s"'`;&]*\d)[^\s"'`;&\\{{}}()\[,]{{5,200}}[^\s"'`;&\\{{}}()\[,.])""",
+    )
+]
+_PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----END|\Z)")
+# Source code may spell a key's line ends as `\n`, or put each line in its own quotes, so each line counts by itself.
+_KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/]{2,}=*)")
+
+
+def credential_spans(text: str) -> list[Span]:
+    """Where the text has a credential, in order. Of two that overlap, the earlier and longer one counts."""
+    found = [match.span(1) for pattern in _PATTERNS for match in pattern.finditer(text)]
+    return apart([*found, *_private_key_lines(text)])
+
+
+def _private_key_lines(text: str) -> Iterator[Span]:
+    for key in _PRIVATE_KEY.finditer(text):
+        lines = [line for line in _KEY_LINE.finditer(text, *key.span(1)) if line[1]]
+        for before, line in zip([None, *lines], lines, strict=False):
+            # Only a key's last line is short. Other short words are the prose after a key that has no end.
+            if len(line[1]) >= 16 or (before and len(before[1]) >= 60):
+                yield line.span(1)
+
+
+def apart(spans: list[Span]) -> list[Span]:
+    kept: list[Span] = []
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if not kept or start >= kept[-1][1]:
+            kept.append((start, end))
+    return kept
