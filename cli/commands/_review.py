@@ -5,7 +5,7 @@ import typer
 from ..arguments import AgentFilter, As, Json, app
 from ..terminal import brief, count, print_json, print_table, say
 
-review = typer.Typer(rich_markup_mode=None)
+review = typer.Typer(rich_markup_mode=None, subcommand_metavar="")
 app.add_typer(review, name="review", rich_help_panel="Govern")
 
 _CAUTION = (

@@ -11,7 +11,7 @@ _IS = r"""\\?["'`]?(?:\s{0,4}(?::\s?str\s{0,4}=|[:=])|\sis:?|)\s{0,4}"""
 _QUOTE = r"""\\?["'`]"""
 _HAS_DIGIT = r"(?=[\w.~+/-]{0,200}\d)"
 
-# In each, group 1 is the credential.
+# In each, group 1 is the credential. Looking ahead is bounded, so that a long text takes linear time.
 _PATTERNS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -19,7 +19,7 @@ _PATTERNS = [
         rf"(?<![A-Za-z0-9])((?:sk|[sr]k_(?:live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|gsk|xai|npm|pypi|whsec)"
         rf"[-_](?:{_HAS_DIGIT}|(?=[\w-]{{0,200}}[A-Z]))[\w-]{{16,}})",
         r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]{43})",
-        r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+        r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
         r"hooks\.slack\.com/services/([\w/]{20,})",
         rf"(?i:\bbearer) +((?:{_HAS_DIGIT}[\w.~+/-]{{7,}}|[\w.~+/-]{{19,}})[\w~+/-]=*)",
         r"\bBasic +((?=[A-Za-z0-9+/]+[A-Z0-9=])[A-Za-z0-9+/]{12,}=*)",
@@ -27,7 +27,7 @@ _PATTERNS = [
         # A value that is given a telling name, in code, a header, a URL's query or a sentence.
         rf"(?i:{_NAME}|{_PASSWORD}){_IS}(?:{_QUOTE})?(?<![\w-])({_HAS_DIGIT}[\w.~+/-]{{11,}}[\w~+/-]=*)(?![\w(\[])",
         rf"""(?i:{_PASSWORD})\\?["']?\s{{0,4}}[:=]\s{{0,4}}{_QUOTE}([^\s"'`\\{{}}\[]{{4,200}}){_QUOTE}""",
-        rf"""(?i:{_PASSWORD})(?:=|: | is )((?=[^\s"'`;&]*\d)[^\s"'`;&\\{{}}()\[,]{{5,200}}[^\s"'`;&\\{{}}()\[,.])""",
+        rf"""(?i:{_PASSWORD})(?:=|: | is )((?=[^\s"'`;&]{{0,200}}\d)[^\s"'`;&\\{{}}()\[,]{{5,200}}[^\s"'`;&\\{{}}()\[,.])""",
     )
 ]
 _PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----END|\Z)")

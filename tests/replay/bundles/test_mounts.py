@@ -2,13 +2,14 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import shutil
 
 import pytest
 
 from support.leaks import files_holding
-from tracemask.replay.export import save_bundle
+from tracemask.replay.export import download_bundle, save_bundle
 from tracemask.replay.runner import make_twin
 
 AGENT = """
@@ -114,3 +115,11 @@ def test_a_mount_with_invented_records_counts_as_real(failed):
     assert "cannot be replayed" in save_bundle(reader, twin, bundle)[0]
     assert found_in(bundle.parent) == []
     assert "your copy will not do" in failed.cli("replay", bundle, status=2).err
+
+
+def test_a_download_counts_as_the_lowest_tier(failed):
+    reader, data = failed.reader("internal"), io.BytesIO()
+    (notice,) = download_bundle(reader, make_twin(reader, "last"), [failed.folder], data)
+    assert "without desks.csv (internal)" in notice
+    assert found_in(failed.write("downloads/f.tmbundle", data.getvalue()).parent) == []
+    assert failed.cli("replay", "downloads/f.tmbundle", "--json").json["verdict"] == "reproduced"
