@@ -27,7 +27,8 @@ _PATTERNS = [
         # A value that is given a telling name, in code, a header, a URL's query or a sentence.
         rf"(?i:{_NAME}|{_PASSWORD}){_IS}(?:{_QUOTE})?(?<![\w-])({_HAS_DIGIT}[\w.~+/-]{{11,}}[\w~+/-]=*)(?![\w(\[])",
         rf"""(?i:{_PASSWORD})\\?["']?\s{{0,4}}[:=]\s{{0,4}}{_QUOTE}([^\s"'`\\{{}}\[]{{4,200}}){_QUOTE}""",
-        rf"""(?i:{_PASSWORD})(?:=|: | is )((?=[^\s"'`;&]{{0,200}}\d)[^\s"'`;&\\{{}}()\[,]{{5,200}}[^\s"'`;&\\{{}}()\[,.])""",
+        rf"""(?i:{_PASSWORD})(?:=|: | is )"""
+        r"""((?=[^\s"'`;&]{0,200}\d)[^\s"'`;&\\{}()\[,]{5,200}[^\s"'`;&\\{}()\[,.])""",
     )
 ]
 _PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----END|\Z)")
