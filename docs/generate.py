@@ -97,7 +97,8 @@ def python_sections() -> Iterator[str]:
             if inspect.isclass(value):
                 yield from class_sections(value)
             elif not callable(value):
-                yield f"```text\n{name} = {value!r}\n```"
+                shown = re.sub(r"tracemask[\w.]*\._\w+\.", "", repr(value))  # A private module's name helps no reader.
+                yield f"```text\n{name} = {shown}\n```"
             else:
                 yield f"```text\n{signature(value, name)}\n```"
                 yield from prose(value.__doc__)

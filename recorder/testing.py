@@ -5,9 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Self
 
-from ..schemas import Failure, Message, Part, Step, call_part, message
+from ..schemas import Failure, Message, Part, Step, TokenCounts, call_part, message
 from .providers import Json, answer_for, api_at, read_chat_message
 
 __all__ = ["USAGE", "ScriptedModel", "Turn", "calls", "chat_turn"]
@@ -15,11 +15,11 @@ __all__ = ["USAGE", "ScriptedModel", "Turn", "calls", "chat_turn"]
 Turn = str | int | Part | list[Part | str]
 """One reply: a text, a tool call from `calls`, a list of those, or the HTTP status of an error, such as 429."""
 
-USAGE: Json = {"input_tokens": 209, "cached_tokens": 64, "output_tokens": 358, "reasoning_tokens": 166}
+USAGE: TokenCounts = {"input_tokens": 209, "cached_tokens": 64, "output_tokens": 358, "reasoning_tokens": 166}
 """The token counts that every scripted reply reports."""
 
 
-def calls(name: str, /, **arguments: Any) -> Part:
+def calls(name: str, /, **arguments: object) -> Part:
     """A turn in which the model calls the tool `name` with these arguments, such as `calls("add", a=1, b=2)`.
 
     The arguments must be JSON values. Put several calls in a list to make them in one turn.
@@ -70,7 +70,7 @@ class ScriptedModel:
                 self.end_headers()
                 self.wfile.write(answer.body)
 
-            def log_message(self, format: str, *args: Any) -> None:
+            def log_message(self, format: str, *args: object) -> None:
                 return
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)

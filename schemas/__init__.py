@@ -8,10 +8,19 @@ from ._encodings import TextEncoding, encoding_of, unicode_encoding_of
 from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check_format, problems
 from ._file_types import FileType, file_type_of
 from ._history import History, expand
+from ._kinds import StepKind
 from ._manifest import MANIFEST_FORMAT, Manifest, Mount
 from ._messages import (
+    CallPart,
     Message,
+    ModelInput,
+    ModelOutput,
     Part,
+    ResponsePart,
+    Role,
+    TextKind,
+    TextPart,
+    ToolDefinition,
     call_part,
     message,
     messages_of,
@@ -23,6 +32,7 @@ from ._messages import (
     text_of,
     text_part,
 )
+from ._meta import FileMeta, ProtocolFacts, Shape, StepMeta
 from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem
@@ -32,6 +42,24 @@ from ._policy import POLICY_FORMAT, ApprovedWording, Destination, Policy
 from ._reading import Barrier, barrier_to_reading
 from ._recording import ROOT_ALIAS, Code, Recording, Twin, safe_path
 from ._retention import retention_seconds, retention_text
+from ._rows import (
+    TOKEN_FIELDS,
+    AuditRow,
+    ChunkRow,
+    Decision,
+    FileRow,
+    FoldedRow,
+    KeyRow,
+    RunFields,
+    RunRow,
+    StepFields,
+    StepRow,
+    TableRow,
+    TokenCounts,
+    TokenField,
+    known_fields,
+    step_row,
+)
 from ._steps import (
     FILE_FIELDS,
     NON_ZERO_EXIT,
@@ -41,8 +69,11 @@ from ._steps import (
     UNKNOWN_TOOL,
     Failure,
     File,
+    FileRole,
     FileSkeleton,
+    Frame,
     RunSkeleton,
+    Status,
     Step,
     StepSkeleton,
     rounded_size,
@@ -52,6 +83,7 @@ from ._steps import (
 from ._tiers import Tiers, tidy_tier
 from ._toml_lines import Place
 from ._values import (
+    Foreign,
     Instance,
     Opaque,
     Value,

@@ -6,10 +6,10 @@ import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ._encodings import unicode_encoding_of
 from ._toml_lines import Place, toml_lines
+from ._values import Foreign
 
 LARGEST_DOCUMENT = 16 << 20
 LineFinder = Callable[[], dict[Place, int]]
@@ -21,7 +21,7 @@ class Unreadable(ValueError):
 
 @dataclass
 class Document:
-    data: dict[str, Any] = field(repr=False)
+    data: dict[str, Foreign] = field(repr=False)
     find_lines: LineFinder = field(default=dict, repr=False)
     """Called only when a line is asked for, as that takes longer than reading the data."""
 
@@ -74,13 +74,13 @@ def _kind_of(text: str) -> str:
     return "YAML" if re.search(r"(?m)^(tier|mounts|version) *:", text) else "TOML"
 
 
-def _toml(text: str) -> tuple[Any, LineFinder]:
+def _toml(text: str) -> tuple[Foreign, LineFinder]:
     return tomllib.loads(text), lambda: toml_lines(text)
 
 
-def _json(text: str) -> tuple[Any, LineFinder]:
-    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+def _json(text: str) -> tuple[Foreign, LineFinder]:
+    def once_each(pairs: list[tuple[str, Foreign]]) -> dict[str, Foreign]:
+        found: dict[str, Foreign] = {}
         for key, value in pairs:
             if key in found:
                 raise ValueError(f"the field {key[:40]!r} is given twice")
@@ -95,14 +95,14 @@ def _json(text: str) -> tuple[Any, LineFinder]:
         return data, dict
 
 
-def _yaml(text: str) -> tuple[Any, LineFinder]:
+def _yaml(text: str) -> tuple[Foreign, LineFinder]:
     """Every scalar stays text, so that a revision of digits or an owner named `No` keeps its spelling."""
     import yaml
 
     lines: dict[Place, int] = {}
-    built: dict[int, Any] = {}
+    built: dict[int, Foreign] = {}
 
-    def build(node: yaml.Node, place: Place) -> Any:
+    def build(node: yaml.Node, place: Place) -> Foreign:
         lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
@@ -114,8 +114,8 @@ def _yaml(text: str) -> tuple[Any, LineFinder]:
             )
         return built[id(node)]
 
-    def mapping(node: yaml.Node, place: Place) -> dict[str, Any]:
-        found: dict[str, Any] = {}
+    def mapping(node: yaml.Node, place: Place) -> dict[str, Foreign]:
+        found: dict[str, Foreign] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode) or key.value in found:
                 raise ValueError(f"the field on line {key.start_mark.line + 1} is given twice or has no plain name")

@@ -1,7 +1,6 @@
 """Stores each message once, although every model call repeats the conversation so far."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from ._values import Opaque, Value, pack_each
 
@@ -45,7 +44,7 @@ class History:
         return condensed
 
 
-def expand(condensed: dict[str, Any], items: Mapping[int, Value]) -> Value:
+def expand(condensed: dict[str, Value], items: Mapping[int, Value]) -> Value:
     """Undo `condense`. Steps share the message objects, so treat them as read-only."""
     value = dict(condensed)
     for key in ("messages", "tools"):

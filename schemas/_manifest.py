@@ -1,8 +1,6 @@
 """A run's declared inputs. Blank fields are accepted here so that the mount gate can refuse and audit them."""
 
-from typing import Any
-
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 MANIFEST_FORMAT = 1
 
@@ -40,7 +38,7 @@ class Manifest(BaseModel):
     )
 
 
-def json_schema() -> dict[str, Any]:
+def json_schema() -> dict[str, JsonValue]:
     """The schema for editors and other validators. Unlike the model, it requires what the gate requires."""
     schema = Manifest.model_json_schema()
     mount = schema["$defs"]["Mount"]

@@ -1,43 +1,91 @@
-"""The one form of a model step's input and output, after OpenTelemetry's GenAI message schema.
+"""The one form of a model step's input and output, after OpenTelemetry's GenAI message schema."""
 
-input  = {"messages": [message], "tools": [{"name", "description", "parameters"}], "parameters": {...},
-          "output_schema": {...}}                    (all but "messages" may be absent)
-output = {"messages": [message], "finish_reason": "stop" | "tool_call" | "length" | "content_filter" | None}
-message = {"role": "system" | "user" | "assistant" | "tool", "parts": [part]}
-part    = {"type": "text" | "reasoning" | "refusal", "content": str}
-        | {"type": "tool_call", "id", "name", "arguments"}   ("arguments" is the text that the model wrote, or
-                                                              an object; "custom": True marks free-text input)
-        | {"type": "tool_call_response", "id", "response"}
-        | {"type": "other", "content": anything}             (images, files, and what we have no word for)
-"""
-
+import functools
 import hashlib
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict, overload
 
 from ._values import Value, jsonable
 
-Message = dict[str, Any]
-Part = dict[str, Any]
+Role = Literal["system", "user", "assistant", "tool"]
+TextKind = Literal["text", "reasoning", "refusal"]
 
 
-def text_part(content: str, kind: str = "text") -> Part:
+class TextPart(TypedDict):
+    type: TextKind
+    content: str
+
+
+class CallPart(TypedDict):
+    type: Literal["tool_call"]
+    id: str | None
+    name: str | None
+    arguments: Value
+    """The text that the model wrote, or an object."""
+    custom: NotRequired[bool]
+    """The tool takes free text."""
+
+
+class ResponsePart(TypedDict):
+    type: Literal["tool_call_response"]
+    id: str | None
+    response: Value
+    is_error: NotRequired[bool]
+
+
+class OtherPart(TypedDict):
+    """An image, a file, or something that we have no word for."""
+
+    type: Literal["other"]
+    content: Value
+
+
+Part = TextPart | CallPart | ResponsePart | OtherPart
+
+
+class Message(TypedDict):
+    role: Role
+    parts: list[Part]
+
+
+class ToolDefinition(TypedDict):
+    name: str | None
+    description: str | None
+    parameters: Value
+    """A JSON Schema."""
+
+
+class ModelInput(TypedDict):
+    messages: list[Message]
+    tools: NotRequired[list[ToolDefinition]]
+    parameters: NotRequired[dict[str, Value]]
+    output_schema: NotRequired[Value]
+
+
+class ModelOutput(TypedDict):
+    messages: list[Message]
+    finish_reason: str | None
+    """stop, tool_call, length or content_filter; or the provider's own word, if it is none of those."""
+
+
+def text_part(content: str, kind: TextKind = "text") -> TextPart:
     return {"type": kind, "content": content}
 
 
-def other_part(content: Value) -> Part:
+def other_part(content: Value) -> OtherPart:
     return {"type": "other", "content": content}
 
 
-def call_part(call_id: str | None, name: str | None, arguments: Value) -> Part:
+def call_part(call_id: str | None, name: str | None, arguments: Value) -> CallPart:
     return {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
 
 
-def response_part(call_id: str | None, response: Value) -> Part:
+def response_part(call_id: str | None, response: Value) -> ResponsePart:
     return {"type": "tool_call_response", "id": call_id, "response": response}
 
 
-def message(role: str, *parts: Part | str) -> Message:
+def message(role: Role, *parts: Part | str) -> Message:
     return {"role": role, "parts": [text_part(part) if isinstance(part, str) else part for part in parts]}
 
 
@@ -47,12 +95,21 @@ def messages_of(value: Value) -> list[Message]:
     return found if isinstance(found, list) else []
 
 
-def parts_of(value: Value, kind: str) -> list[Part]:
+@overload
+def parts_of(value: Value, kind: TextKind) -> list[TextPart]: ...
+@overload
+def parts_of(value: Value, kind: Literal["tool_call"]) -> list[CallPart]: ...
+@overload
+def parts_of(value: Value, kind: Literal["tool_call_response"]) -> list[ResponsePart]: ...
+def parts_of(value: Value, kind: str) -> Sequence[Part]:
     return [part for item in messages_of(value) for part in item["parts"] if part["type"] == kind]
 
 
 def text_of(value: Value) -> str:
     return "\n".join(part["content"] for part in parts_of(value, "text"))
+
+
+_compact_json = functools.partial(json.dumps, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 def prompt_bytes(messages: list[Message]) -> bytes:
@@ -61,11 +118,10 @@ def prompt_bytes(messages: list[Message]) -> bytes:
         case [{"role": "user", "parts": [{"type": "text", "content": str(text)}]}]:
             pass
         case _:
-            options: dict[str, Any] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
             try:
-                text = json.dumps(messages, allow_nan=False, **options)
+                text = _compact_json(messages, allow_nan=False)
             except (TypeError, ValueError):
-                text = json.dumps(jsonable(messages), **options)
+                text = _compact_json(jsonable(messages))
     return text.encode("utf-8", "surrogatepass")
 
 

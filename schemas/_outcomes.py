@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ._steps import NON_ZERO_EXIT, RETURNED_ERROR, Failure
 from ._values import jsonable, snapshot
@@ -12,7 +11,7 @@ _LEADING_ERROR = re.compile(r"\s*(?:Error|ERROR)\b|\s*error:")
 _ERROR_KEYS = re.compile(r'"(?:error|isError|is_error|returncode|exit_code)"')
 
 
-def _field(result: Any, *names: str) -> Any:
+def _field(result: object, *names: str) -> object:
     for name in names:
         found = result.get(name) if isinstance(result, Mapping) else getattr(result, name, None)
         if found is not None and not callable(found):
@@ -20,11 +19,11 @@ def _field(result: Any, *names: str) -> Any:
     return None
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(jsonable(snapshot(value)), ensure_ascii=False)
 
 
-def returned_failure(result: Any) -> tuple[Failure | None, int | None]:
+def returned_failure(result: object) -> tuple[Failure | None, int | None]:
     """The failure that a tool's result reports, if any, and its exit code, if it has one."""
     if isinstance(result, str):
         if _LEADING_ERROR.match(result):

@@ -7,11 +7,16 @@ the epoch, in UTC.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Literal
 
+from ._kinds import StoredKind
+from ._meta import FileMeta, StepMeta
 from ._values import Value
 
 Status = Literal["ok", "error", "unfinished"]
+FileRole = Literal["mount", "artifact", "change", "code", "state"]
+Frame = list[str | int | None]
+"""One line of a traceback: [file, line, function, source text]. It is a list, because that is how it is stored."""
 
 RETURNED_ERROR = "ErrorResult"
 """The error type of a call that returned an error instead of raising one."""
@@ -30,24 +35,24 @@ class Failure:
     """The exception class's module. None when nothing was raised."""
     function: str | None = None
     """The function that raised it."""
-    frames: list[list[Any]] = field(default_factory=list, repr=False)
-    """The traceback as [file, line, function, source text], outermost first."""
+    frames: list[Frame] = field(default_factory=list, repr=False)
+    """The traceback, outermost first."""
     args: list[Value] = field(default_factory=list, repr=False)
     attributes: dict[str, Value] = field(default_factory=dict, repr=False)
     bases: list[str] = field(default_factory=list)
     """The built-in exception classes that it derives from, for when its own class cannot be found."""
     cause: "Failure | None" = None
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, Value]:
         data = {f.name: value for f in fields(self) if (value := getattr(self, f.name))}
         return data | ({"cause": self.cause.stored()} if self.cause else {})
 
     @classmethod
-    def restore(cls, data: dict[str, Any]) -> "Failure":
+    def restore(cls, data: dict[str, Value]) -> "Failure":
         return cls(**{**data, "cause": cls.restore(data["cause"]) if data.get("cause") else None})
 
     @property
-    def own_frames(self) -> list[list[Any]]:
+    def own_frames(self) -> list[Frame]:
         """Those in the user's code, whose paths are relative."""
         return [frame for frame in self.frames if not str(frame[0]).startswith(("/", "<"))]
 
@@ -68,8 +73,7 @@ class StepSkeleton:
     parent_id: str | None = None
     seq: int = 0
     """Orders steps that started in the same microsecond."""
-    kind: str
-    """agent, model, tool, or another word for an event: handoff, guardrail, sandbox, span, ..."""
+    kind: StoredKind
     name: str
     status: Status = "unfinished"
     error_type: str | None = None
@@ -101,20 +105,17 @@ class StepSkeleton:
 @dataclass(slots=True, kw_only=True)
 class Step(StepSkeleton):
     input: Value = field(default=None, repr=False)
-    """For a tool or agent, its arguments by name. For a model, see `_messages`."""
+    """For a tool or agent, its arguments by name. For a model, a `ModelInput`."""
     output: Value = field(default=None, repr=False)
+    """For a model, a `ModelOutput`."""
     error: Failure | None = None
-    meta: dict[str, Value] = field(default_factory=dict, repr=False)
-    """A twin drops `wire` (the exact reply) and `prompt_sha256`, keeps `protocol` and `lane`, and masks the rest.
-
-    So `protocol` holds only words and numbers that our own code chose, such as which API to rebuild a reply for.
-    """
+    meta: StepMeta = field(default_factory=StepMeta, repr=False)
 
 
 @dataclass(slots=True, kw_only=True)
 class FileSkeleton:
     file_id: str
-    role: Literal["mount", "artifact", "change", "code", "state"]
+    role: FileRole
     """A change is a workspace file as a tool left it. Code is the run's source, as one file. State is a sandbox's."""
     name: str | None = None
     """Only a mount's. Names that a run made up are payload."""
@@ -135,7 +136,7 @@ class File(FileSkeleton):
     """Under the run's folder: `workspace/...` or `outputs/...`."""
     source: str | None = field(default=None, repr=False)
     sha256: str | None = field(default=None, repr=False)
-    meta: dict[str, Value] = field(default_factory=dict, repr=False)
+    meta: FileMeta = field(default_factory=FileMeta, repr=False)
     chunks: Callable[[], Iterator[bytes]] | None = field(default=None, repr=False, compare=False)
     """Streams the content. None when it cannot be read, or when the change was a deletion."""
 

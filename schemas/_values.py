@@ -23,6 +23,8 @@ from pydantic import BaseModel
 
 Value = Any
 """What `unpack` returns: built-in scalars and containers, the types in `_EXTENSIONS`, `Instance` and `Opaque`."""
+Foreign = Any
+"""Parsed JSON, YAML or TOML that someone else wrote. It can have any shape, so narrow it before use."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Opaque:
     name: str
 
 
-def _datetime(parts: list[Any]) -> dt.datetime:
+def _datetime(parts: list[Value]) -> dt.datetime:
     moment = dt.datetime.fromisoformat(parts[0]).replace(fold=parts[2])
     try:
         return moment.replace(tzinfo=zoneinfo.ZoneInfo(parts[1])) if parts[1] else moment
@@ -109,10 +111,10 @@ class _Packing:
         self.lost = lost
         self.open: list[int] = []
 
-    def pack(self, value: Any) -> bytes:
+    def pack(self, value: object) -> bytes:
         return msgpack.Packer(default=self.extend, **_WRITING).pack(value)
 
-    def extend(self, value: Any) -> Any:
+    def extend(self, value: object) -> object:
         if id(value) in self.open or len(self.open) > _DEEPEST:
             return self.extend(self.lose(value))
         self.open.append(id(value))
@@ -130,11 +132,11 @@ class _Packing:
         finally:
             self.open.pop()
 
-    def lose(self, value: Any) -> Opaque:
+    def lose(self, value: object) -> Opaque:
         self.lost.append(Opaque(type(value).__module__, type(value).__qualname__))
         return Opaque(type(value).__module__, type(value).__qualname__)
 
-    def salvage(self, value: Any, above: tuple[int, ...] = ()) -> Any:
+    def salvage(self, value: object, above: tuple[int, ...] = ()) -> object:
         """The parts of a value that can be packed, when the whole cannot: it is cyclic, too deep or raises."""
         if id(value) in above or len(above) > _DEEPEST:
             return self.lose(value)
@@ -150,7 +152,7 @@ class _Packing:
         return value
 
 
-def pack(value: Any, lost: list[Opaque] | None = None) -> bytes:
+def pack(value: object, lost: list[Opaque] | None = None) -> bytes:
     """Never fails: each part that cannot be stored becomes an `Opaque`, and is added to `lost`."""
     # Most values are plain data, which a kept packer takes without calling back into Python.
     try:
@@ -166,14 +168,14 @@ def pack(value: Any, lost: list[Opaque] | None = None) -> bytes:
     return packed
 
 
-def pack_each(values: list[Any], lost: list[Opaque] | None = None) -> list[bytes]:
+def pack_each(values: list[Value], lost: list[Opaque] | None = None) -> list[bytes]:
     try:
         return list(map(msgpack.Packer(**_WRITING).pack, values))
     except Exception:
         return [pack(value, lost) for value in values]
 
 
-def _pack_any(value: Any, lost: list[Opaque] | None) -> bytes:
+def _pack_any(value: object, lost: list[Opaque] | None) -> bytes:
     packing = _Packing([] if lost is None else lost)
     try:
         return packing.pack(value)
@@ -200,7 +202,7 @@ def unpack_all(data: bytes) -> Iterator[Value]:
     return unpacker
 
 
-def snapshot(value: Any) -> Value:
+def snapshot(value: object) -> Value:
     """A live value as it would come back from the store."""
     return unpack(pack(value))
 

@@ -73,7 +73,7 @@ def _person(site: Site, store: Store) -> Person | None:
     except NoAccess as refusal:
         problem = str(refusal)
     if oidc and claims and (person is None or person.by == "oidc") and site.is_new_login(claims):
-        who, clearance = oidc.name_in(claims) or "(unknown)", person and person.clearance
+        who, clearance = oidc.name_in(claims) or "(unknown)", person.clearance if person else None
         audit(
             store, "sign in", decision="allowed" if person else "refused", who=who, clearance=clearance, subject="oidc"
         )

@@ -48,7 +48,7 @@ def _short_summary(step: Step, *, fold: bool) -> str:
         scalars = [value for value in given[:3] if isinstance(value, str | int | float)]
         return ", ".join(one_line(value, 60) for value in (folded_value(scalars) if fold else scalars))
     parts = [part for item in conversation_in(step.output) for part in item["parts"]]
-    said = [part["content"] for part in parts if part.get("type") == "text" and part.get("content")]
+    said = [part["content"] for part in parts if "type" in part and part["type"] == "text" and part.get("content")]
     called = [f"calls {one_line(part.get('name') or '')}" for part in parts if part.get("type") == "tool_call"]
     first = [*said, *called, ""][0]
     return one_line(folded_value(first) if fold else first)

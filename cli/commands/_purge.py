@@ -1,5 +1,5 @@
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,7 @@ from ..terminal import count, local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
     from ...recorder.store import Snapshot
+    from ...schemas import RunRow
 
 
 @command("Govern")
@@ -71,7 +72,7 @@ def purge(
 
 def _runs_to_purge(
     snapshot: "Snapshot", references: list[str], mounts: list[str], derived: bool
-) -> tuple[list[dict[str, Any]], dict[str, str], list[str]]:
+) -> tuple[list["RunRow"], dict[str, str], list[str]]:
     """The runs to purge, why, and the runs that come from them and would stay."""
     from ...recorder.store import expired_runs, unpurged_runs
     from ...replay.audit import Lineage, runs_that_mounted

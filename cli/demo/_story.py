@@ -27,7 +27,7 @@ def _column(result: Replay, width: int) -> dict[str, Text]:
             )
             if step.error and step.error.frames:
                 file, line, _, source = step.error.frames[-1]
-                cells["at"] = Text(f"{file.rpartition('/')[2]}:{line}  {source}", "dim")
+                cells["at"] = Text(f"{str(file).rpartition('/')[2]}:{line}  {source}", "dim")
     reply = next(step for step in reversed(steps) if step.kind == "model")
     cells["model said"] = Text(brief(text_of(reply.output), 2 * width))
     return cells | {"verdict": Text(result.verdict, STYLES[result.verdict])}

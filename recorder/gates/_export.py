@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...schemas import BadInput, Destination, Refused
-from ..store import Row, Store, append_audit, audit_entry, now
+from ...schemas import AuditRow, BadInput, Decision, Destination, Refused
+from ..store import Store, append_audit, audit_entry, now
 from ._delivery import deliver_to_folder, deliver_to_s3
 from ._inheritance import LABEL_SUFFIX
 from ._manifests import stays_inside
@@ -101,7 +101,7 @@ def _objection(store: Store, target: Target, label: Label) -> str | None:
     return f"It is {label.tier}, and {place} accepts nothing above {target.tier}. {remedy}"
 
 
-def _entry(store: Store, target: Target, label: Label, decision: str, who: str | None) -> Row:
+def _entry(store: Store, target: Target, label: Label, decision: Decision, who: str | None) -> AuditRow:
     # A path or URL can hold a name or a token, so it is sealed. The names of the files stay with their run.
     return audit_entry(
         store,

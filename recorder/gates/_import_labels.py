@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...schemas import retention_seconds
-from ..store import Row, RunWriter, Store, append_audit, audit_entry, file_chunks, put_blob
+from ...schemas import AuditRow, retention_seconds
+from ..store import RunWriter, Store, append_audit, audit_entry, file_chunks, put_blob
 from ._mounts import Fetched, admit, fetch, stop_at_problems, write_file_row
 from ._workspace import Workspace
 
@@ -26,7 +26,7 @@ class ImportLabels:
 
     def imported(self, runs: Iterable[tuple[str, str, str]]) -> None:
         """Audit the runs and store their mounts. Call it with each new one's id, tier and format."""
-        entries: list[Row] = []
+        entries: list[AuditRow] = []
         for run_id, tier, origin in runs:
             entries.append(audit_entry(self.store, "import", run_id=run_id, subject=origin, tier=tier))
             entries.extend(row for mount in self.mounts for row in mount.entries(self.store, run_id))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...schemas import BadInput, File, Manifest, Policy, Refused, retention_seconds, rounded_size
-from ..store import Row, RunWriter, Store, append_audit, audit_entry, blob_id, log, new_id, now
+from ...schemas import AuditRow, BadInput, File, Manifest, Policy, Refused, retention_seconds, rounded_size
+from ..store import RunWriter, Store, append_audit, audit_entry, blob_id, log, new_id, now
 from ._inheritance import exported_label, known_artifacts
 from ._manifests import Admitted, Problem, Review, review_manifest
 from ._sources import SourceError
@@ -38,7 +38,7 @@ class Fetched:
             file.meta["read"] = mount.source.facts
         return file
 
-    def entries(self, store: Store, run_id: str) -> list[Row]:
+    def entries(self, store: Store, run_id: str) -> list[AuditRow]:
         return [
             audit_entry(store, "mount", run_id=run_id, subject=self.mount.name, tier=self.mount.tier),
             *(

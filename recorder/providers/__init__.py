@@ -10,7 +10,7 @@ from ._openai_responses import read_items
 from ._prices import cost_usd
 from ._registry import api_at, api_of_reply, apis, transcript_forms
 from ._streams import read_events, write_event
-from ._wire import Json, Reply, arguments_text, content_parts, counts, items, parsed, part_of
+from ._wire import CountPaths, Json, Reply, arguments_text, content_parts, counts, items, parsed, part_of
 
 # Found now, so that no folder is listed in the middle of an agent's model call.
 apis()

@@ -1,11 +1,14 @@
 """Anthropic's Messages API."""
 
-from typing import Any
-
 from ...schemas import (
+    Foreign,
     Message,
+    ModelInput,
+    ModelOutput,
     Part,
+    Role,
     Step,
+    StepFields,
     call_part,
     jsonable,
     message,
@@ -22,15 +25,17 @@ _REASONS = {"end_turn": "stop", "tool_use": "tool_call", "max_tokens": "length",
 _DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
-def _read_block(block: Any) -> Part:
+def _read_block(block: Foreign) -> Part:
     match block:
         case {"type": "thinking", "thinking": str(text)}:
             return text_part(text, "reasoning")
         case {"type": "tool_use"}:
             return call_part(block.get("id"), block.get("name"), block.get("input"))
         case {"type": "tool_result"}:
-            failed = {"is_error": True} if block.get("is_error") else {}
-            return response_part(block.get("tool_use_id"), block.get("content")) | failed
+            result = response_part(block.get("tool_use_id"), block.get("content"))
+            if block.get("is_error"):
+                result["is_error"] = True
+            return result
     return content_parts([block])[0]
 
 
@@ -41,7 +46,7 @@ def read_message(raw: Json) -> Message:
     return message("tool" if results else "assistant" if raw.get("role") == "assistant" else "user", *parts)
 
 
-def read_request(body: Json) -> Json:
+def read_request(body: Json) -> ModelInput:
     messages = [message("system", *content_parts(body["system"]))] if body.get("system") else []
     messages += [read_message(raw) for raw in items(body.get("messages"))]
     schema = part_of(body, "output_config", "format", "schema") or part_of(body, "output_format", "schema")
@@ -60,16 +65,16 @@ def read_reply(body: Json) -> Reply:
     if usage["input_tokens"] is not None:
         # This API leaves cached tokens out of its input count.
         usage["input_tokens"] += (usage["cached_tokens"] or 0) + (usage["cache_write_tokens"] or 0)
-    ids = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
+    ids: StepFields = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
     reason = skeleton_token(body.get("stop_reason"))
-    output = {
+    output: ModelOutput = {
         "messages": [read_message(body | {"role": "assistant"})],
         "finish_reason": _REASONS.get(reason or "", reason),
     }
     return Reply(output, usage | ids, body.get("error"))
 
 
-def gather(events: list[Any]) -> tuple[Json, bool]:
+def gather(events: list[Foreign]) -> tuple[Json, bool]:
     body: Json = {}
     blocks: dict[int, Json] = {}
     usage: Json = {}
@@ -128,9 +133,9 @@ def write_reply(step: Step) -> Json:
     }
 
 
-def write_events(step: Step) -> list[Any]:
+def write_events(step: Step) -> list[Json]:
     body = write_reply(step)
-    events: list[Any] = [{"type": "message_start", "message": body | {"content": [], "stop_reason": None}}]
+    events: list[Json] = [{"type": "message_start", "message": body | {"content": [], "stop_reason": None}}]
     for index, block in enumerate(body["content"]):
         start, deltas = block, []
         if (kind := block.get("type")) in ("text", "thinking"):
@@ -160,7 +165,7 @@ def _has_own_block(raw: Json) -> bool:
     return any(block.get("type") in _OWN_BLOCKS for block in items(raw.get("content")))
 
 
-def _read_imported(raw: Json, role: str) -> Message:
+def _read_imported(raw: Json, role: Role) -> Message:
     found = read_message(raw)
     return found if found["role"] == "tool" else message(role, *found["parts"])
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from ...schemas import Message, Step
+from ...schemas import Foreign, Message, ModelInput, Role, Step
 from ._streams import SERVER_SENT_EVENTS, StreamFormat
 from ._wire import Json, Reply, parsed, part_of
 
 USUAL_REQUEST_ID_HEADERS = ("x-request-id", "request-id")
 
 
-def usual_error(detail: Any) -> Json:
+def usual_error(detail: Foreign) -> Json:
     return {"type": "error", "error": detail}
 
 
@@ -20,7 +19,7 @@ class MessageForm:
     """A form of message that only one API has."""
 
     matches: Callable[[Json], bool]
-    read: Callable[[Json, str], Message]
+    read: Callable[[Json, Role], Message]
     """Is given the message, and the role that the importer takes it to have."""
 
 
@@ -55,18 +54,18 @@ class Api:
     request_id_headers: tuple[str, ...] = USUAL_REQUEST_ID_HEADERS
     """In lower case. The first that a reply has is read, and a rebuilt reply has them all."""
 
-    read_request: Callable[[Json], Json]
+    read_request: Callable[[Json], ModelInput]
     """From a request's body to a model step's input."""
     read_reply: Callable[[Json], Reply]
     write_reply: Callable[[Step], Json]
     """Rebuilds a reply from a step, whose values may be mocks."""
-    write_error: Callable[[Any], Json] = usual_error
+    write_error: Callable[[Foreign], Json] = usual_error
     """Wraps an error's details as a reply's body, or as a stream's last event."""
 
     stream_format: StreamFormat = SERVER_SENT_EVENTS
-    gather: Callable[[list[Any]], tuple[Json, bool]]
+    gather: Callable[[list[Foreign]], tuple[Json, bool]]
     """The reply that a stream's events add up to, and whether the stream reached its end."""
-    write_events: Callable[[Step], list[Any]]
+    write_events: Callable[[Step], list[Foreign]]
     last_event: bytes
     """A pattern that matches up to 32 bytes of a stream's last event. It spares the proxy gathering at each piece."""
 

@@ -4,9 +4,19 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from ...schemas import Failure, Step, jsonable, skeleton_token
+from ...schemas import (
+    Failure,
+    Foreign,
+    Step,
+    StepFields,
+    StepKind,
+    StepMeta,
+    Value,
+    jsonable,
+    known_fields,
+    skeleton_token,
+)
 from ..seam import Call, Scope
 from ._api import USUAL_REQUEST_ID_HEADERS, Api, is_stream, usual_error
 from ._prices import cost_usd
@@ -35,7 +45,7 @@ def _request_id_headers(api: Api | None) -> tuple[str, ...]:
 class Exchange:
     """A step for one request. Header names are lower case."""
 
-    def __init__(self, scope: Scope, api: Api | None, path: str, headers: Mapping[str, str], body: Any) -> None:
+    def __init__(self, scope: Scope, api: Api | None, path: str, headers: Mapping[str, str], body: Foreign) -> None:
         self._api = api
         self._credentials = [
             secret.encode()
@@ -43,8 +53,10 @@ class Exchange:
             if _CREDENTIALS.search(name) and len(secret := value.removeprefix("Bearer ").strip()) >= 8
         ]
         retries = headers.get("x-stainless-retry-count", "")
-        skeleton: Json = {"attempt": int(retries) + 1 if retries.isdecimal() and len(retries) < 6 else None}
+        skeleton: StepFields = {"attempt": int(retries) + 1 if retries.isdecimal() and len(retries) < 6 else None}
         self._model = skeleton_token(api.model_of(path, body) if api else part_of(body, "model"))
+        kind: StepKind
+        input: Value
         if api:
             kind, name, input = "model", self._model or "model", api.read_request(_without_credentials(body))
             skeleton |= {"provider": api.provider, "model": self._model}
@@ -71,14 +83,14 @@ class Exchange:
         }
         stream = is_stream(self._api, kept)
         reply, whole = self._read(status, body, stream)
-        skeleton = {key: value for key, value in reply.skeleton.items() if value is not None}
+        skeleton = known_fields(reply.skeleton)
         request_ids = filter(None, map(kept.get, _request_id_headers(self._api)))
         skeleton["request_id"] = skeleton_token(next(request_ids, None))
         skeleton["partial"] = not whole
         provider = self._api.provider if self._api else None
         skeleton["cost_usd"] = cost_usd({"model": self._model, "provider": provider, **skeleton})
-        meta = {
-            "protocol": {"api": self._api and self._api.name, "status": status, "stream": stream},
+        meta: StepMeta = {
+            "protocol": {"api": self._api.name if self._api else None, "status": status, "stream": stream},
             "wire": {"headers": kept, "body": body},
         }
         if interrupted is not None:
@@ -94,7 +106,7 @@ class Exchange:
     def _read(self, status: int, body: bytes, stream: bool) -> tuple[Reply, bool]:
         if self._api and status < 400:
             return self._api.read_body(body, stream)
-        data: Any = None if stream else parsed(body)
+        data: Foreign = None if stream else parsed(body)
         if isinstance(data, bytes) and status >= 400:
             data = data.decode("utf-8", "replace")
         if status >= 400:

@@ -1,10 +1,13 @@
 """OpenAI's Chat Completions API."""
 
-from typing import Any
-
 from ...schemas import (
+    Foreign,
     Message,
+    ModelInput,
+    ModelOutput,
+    Part,
     Step,
+    StepFields,
     call_part,
     message,
     messages_of,
@@ -16,6 +19,7 @@ from ...schemas import (
 from ._api import Api, Transcripts
 from ._wire import Json, Reply, arguments_text, content_parts, counts, items, part_of, request_input
 
+_TEXT_FIELDS = {"text": "content", "refusal": "refusal", "reasoning": "reasoning_content"}
 _REASONS = {"tool_calls": "tool_call", "function_call": "tool_call"}
 
 
@@ -23,7 +27,9 @@ def read_message(raw: Json) -> Message:
     role = raw.get("role")
     if role in ("tool", "function"):
         return message("tool", response_part(raw.get("tool_call_id"), raw.get("content")))
-    parts = [text_part(raw[k], "reasoning") for k in ("reasoning_content", "reasoning") if isinstance(raw.get(k), str)]
+    parts: list[Part] = [
+        text_part(raw[k], "reasoning") for k in ("reasoning_content", "reasoning") if isinstance(raw.get(k), str)
+    ]
     parts += content_parts(raw.get("content"))
     if isinstance(raw.get("refusal"), str):
         parts.append(text_part(raw["refusal"], "refusal"))
@@ -39,7 +45,7 @@ def read_message(raw: Json) -> Message:
     return message("system" if role == "developer" else role if role in ("system", "assistant") else "user", *parts)
 
 
-def read_request(body: Json) -> Json:
+def read_request(body: Json) -> ModelInput:
     messages = [read_message(raw) for raw in items(body.get("messages"))]
     return request_input(body, messages, ["messages"], part_of(body, "response_format", "json_schema", "schema"))
 
@@ -55,12 +61,12 @@ def read_reply(body: Json) -> Reply:
         cached_tokens="prompt_tokens_details.cached_tokens",
         reasoning_tokens="completion_tokens_details.reasoning_tokens",
     )
-    ids = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
-    output = {"messages": messages, "finish_reason": _REASONS.get(reason or "", reason)}
+    ids: StepFields = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
+    output: ModelOutput = {"messages": messages, "finish_reason": _REASONS.get(reason or "", reason)}
     return Reply(output, usage | ids, body.get("error"))
 
 
-def gather(events: list[Any]) -> tuple[Json, bool]:
+def gather(events: list[Foreign]) -> tuple[Json, bool]:
     body: Json = {}
     choices: dict[int, Json] = {}
     for event in items(events):
@@ -88,7 +94,8 @@ def _append(whole: Json, piece: Json, *keys: str) -> None:
 def _write_message(item: Message) -> Json:
     raw: Json = {"role": "assistant", "content": None}
     for part in item["parts"]:
-        if key := {"text": "content", "refusal": "refusal", "reasoning": "reasoning_content"}.get(part["type"]):
+        if part["type"] == "text" or part["type"] == "refusal" or part["type"] == "reasoning":
+            key = _TEXT_FIELDS[part["type"]]
             raw[key] = (raw.get(key) or "") + part["content"]
         elif part["type"] == "tool_call":
             kind, key = ("custom", "input") if part.get("custom") else ("function", "arguments")
@@ -124,10 +131,10 @@ def write_reply(step: Step) -> Json:
     return body
 
 
-def write_events(step: Step) -> list[Any]:
+def write_events(step: Step) -> list[Foreign]:
     body = write_reply(step)
     head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
-    events: list[Any] = []
+    events: list[Foreign] = []
     for choice in body["choices"]:
         calls = [{"index": index, **call} for index, call in enumerate(choice["message"].pop("tool_calls", []))]
         for delta in [choice["message"], *({"tool_calls": [call]} for call in calls)]:

@@ -1,11 +1,13 @@
 """OpenAI's Responses API."""
 
-from typing import Any
-
 from ...schemas import (
+    Foreign,
     Message,
+    ModelInput,
     Part,
+    Role,
     Step,
+    StepFields,
     call_part,
     jsonable,
     message,
@@ -19,14 +21,14 @@ from ._api import Api, MessageForm, Transcripts
 from ._wire import Json, Reply, arguments_text, content_parts, counts, items, part_of, request_input
 
 _ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
+_ROLES: dict[str, Role] = {"developer": "system", "system": "system", "assistant": "assistant"}
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def _read_item(item: Json) -> tuple[str, list[Part]]:
+def _read_item(item: Json) -> tuple[Role, list[Part]]:
     kind = str(item.get("type") or "message")
     if kind == "message":
-        role = {"developer": "system", "system": "system", "assistant": "assistant"}.get(str(item.get("role")), "user")
-        return role, content_parts(item.get("content"))
+        return _ROLES.get(str(item.get("role")), "user"), content_parts(item.get("content"))
     if kind == "function_call":
         return "assistant", [call_part(item.get("call_id"), item.get("name"), item.get("arguments"))]
     if kind == "custom_tool_call":
@@ -39,7 +41,7 @@ def _read_item(item: Json) -> tuple[str, list[Part]]:
     return "tool" if kind.endswith("_output") else "assistant", [other_part(item)]
 
 
-def read_items(raw: Any) -> list[Message]:
+def read_items(raw: object) -> list[Message]:
     """The items that a model produced in a row are one message."""
     messages: list[Message] = []
     for role, parts in map(_read_item, items(raw)):
@@ -50,7 +52,7 @@ def read_items(raw: Any) -> list[Message]:
     return messages
 
 
-def read_request(body: Json) -> Json:
+def read_request(body: Json) -> ModelInput:
     instructions, given = body.get("instructions"), body.get("input")
     messages = [message("system", instructions)] if instructions and isinstance(instructions, str) else []
     messages += [message("user", given)] if isinstance(given, str) else read_items(given)
@@ -71,11 +73,11 @@ def read_reply(body: Json) -> Reply:
         cached_tokens="input_tokens_details.cached_tokens",
         reasoning_tokens="output_tokens_details.reasoning_tokens",
     )
-    ids = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
+    ids: StepFields = {"model": skeleton_token(body.get("model")), "response_id": skeleton_token(body.get("id"))}
     return Reply({"messages": messages, "finish_reason": reason}, usage | ids, body.get("error"))
 
 
-def gather(events: list[Any]) -> tuple[Json, bool]:
+def gather(events: list[Foreign]) -> tuple[Json, bool]:
     body: Json = {}
     output: dict[int, Json] = {}
     ended = False
@@ -169,7 +171,7 @@ def _item_events(item: Json, index: int) -> list[Json]:
     return [added, *middle, {"type": "response.output_item.done", "output_index": index, "item": item}]
 
 
-def write_events(step: Step) -> list[Any]:
+def write_events(step: Step) -> list[Json]:
     body = write_reply(step)
     begun: Json = body | {"status": "in_progress", "output": [], "usage": None}
     events = [{"type": "response.created", "response": begun}, {"type": "response.in_progress", "response": begun}]

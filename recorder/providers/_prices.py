@@ -2,11 +2,11 @@
 
 import datetime as dt
 import warnings
-from collections.abc import Mapping
-from typing import Any
+
+from ...schemas import StepFields
 
 
-def cost_usd(step: Mapping[str, Any], at: int | None = None) -> float | None:
+def cost_usd(step: StepFields, at: int | None = None) -> float | None:
     """For a step's skeleton fields, at the prices of the time `at`."""
     model = step.get("model")
     if not model or step.get("input_tokens") is None or step.get("output_tokens") is None:

@@ -4,7 +4,6 @@ import functools
 import importlib
 import pkgutil
 import sys
-from typing import Any
 
 from ._api import Api, Transcripts
 
@@ -21,14 +20,14 @@ def transcript_forms() -> list[Transcripts]:
     return [api.transcripts for api in apis() if api.transcripts]
 
 
-def api_at(path: str, body: Any) -> Api | None:
+def api_at(path: str, body: object) -> Api | None:
     """Which model API a POST to this path calls."""
     if not isinstance(body, dict):
         return None
     return next((api for api in apis() if api.is_endpoint(path.rstrip("/"), body)), None)
 
 
-def api_of_reply(raw: Any) -> Api | None:
+def api_of_reply(raw: object) -> Api | None:
     """The API that this value from a transcript is a whole reply of."""
     if not isinstance(raw, dict):
         return None

@@ -3,23 +3,23 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from ...schemas import Foreign
 from ._wire import parsed
 
 
 @dataclass(frozen=True)
 class StreamFormat:
     content_type: str
-    read: Callable[[bytes], list[Any]]
+    read: Callable[[bytes], list[Foreign]]
     """The events in a stream, which may be cut off anywhere."""
-    write: Callable[[Any], bytes]
+    write: Callable[[Foreign], bytes]
     """The bytes of one event."""
     event_endings: tuple[bytes, ...] = (b"",)
     """What the bytes of an event can end with. By default anything, as in a binary format."""
 
 
-def read_events(data: bytes) -> list[Any]:
+def read_events(data: bytes) -> list[Foreign]:
     """The data of each server-sent event: the value if it is JSON, or else the text."""
     import httpx2
 
@@ -30,7 +30,7 @@ def read_events(data: bytes) -> list[Any]:
     return [parsed(event.data) for event in httpx2.EventSource(response, max_event_size=None) if event.data]
 
 
-def write_event(event: Any) -> bytes:
+def write_event(event: Foreign) -> bytes:
     name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
     return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 

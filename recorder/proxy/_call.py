@@ -4,20 +4,20 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...schemas import (
     UNKNOWN_TOOL,
     BadCompression,
     BadInput,
     Compression,
+    ModelInput,
     Step,
     UnpacksTooLarge,
     decompress,
     parts_of,
     skeleton_token,
 )
-from ..providers import Api, Exchange, Reply, api_at, is_stream, parsed
+from ..providers import Api, Exchange, Json, Reply, api_at, is_stream, parsed
 from ..seam import Scope
 from ..store import now
 
@@ -36,10 +36,10 @@ class ModelRequest:
     api: Api | None
     path: str
     headers: dict[str, str] = field(repr=False)
-    body: dict[str, Any] = field(repr=False)
+    body: Json = field(repr=False)
     tier: str | None
-    asked: dict[str, Any] = field(repr=False)
-    """The body as a model step's input."""
+    asked: ModelInput = field(repr=False)
+    """The body as a model step's input. It has no messages if the API is not one that we know."""
 
 
 def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | None) -> ModelRequest | None:
@@ -56,7 +56,7 @@ def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | No
     if api is None and "model" not in body:
         return None
     try:
-        return ModelRequest(api, path, headers, body, tier, api.read_request(body) if api else {})
+        return ModelRequest(api, path, headers, body, tier, api.read_request(body) if api else {"messages": []})
     except (AttributeError, KeyError, TypeError):
         raise BadInput("The request does not have the form of its API, so it was not sent. Correct it.") from None
 
@@ -103,7 +103,9 @@ class ProxiedCall:
             name = skeleton_token(part["name"]) if part["name"] in offered else None
             step = Step(step_id="", kind="tool", name=name or UNKNOWN_TOOL, started_at=self.ended_at)
             step.input = parsed(part["arguments"])
-            step.meta = {"call_id": part["id"]} | ({} if name else {"name": part["name"]})
+            step.meta = {"call_id": part["id"]}
+            if not name:
+                step.meta["name"] = part["name"]
             steps.append(step)
         return steps
 

@@ -3,9 +3,19 @@
 import threading
 import time
 
-from ...schemas import RETURNED_ERROR, Failure, Step, Tiers, messages_of, parts_of, prompt_sha256, text_of
+from ...schemas import (
+    RETURNED_ERROR,
+    Failure,
+    ModelInput,
+    Status,
+    Step,
+    Tiers,
+    messages_of,
+    parts_of,
+    prompt_sha256,
+    text_of,
+)
 from ..importers.transcripts import end_with_text
-from ..providers import Json
 from ..run import Recorder
 from ..seam import Call, Scope
 from ..store import open_store
@@ -57,7 +67,7 @@ class _Run:
         answered = (str(part["id"]) for part in parts_of(request.asked, "tool_call_response"))
         return opening == self.opening and any(call_id in self.waiting for call_id in answered)
 
-    def end_tools(self, asked: Json) -> None:
+    def end_tools(self, asked: ModelInput) -> None:
         # Latest first, as some models use an id more than once.
         for part in reversed(parts_of(asked, "tool_call_response")):
             if call := self.waiting.pop(str(part["id"]), None):
@@ -78,7 +88,7 @@ class _Run:
         for call in self.waiting.values():
             call.finish(status="unfinished", ended_at=None)
         if self.last and self.last.failed:
-            status = "error"
+            status: Status = "error"
             self.root.finish(None, Failure(type="APIError", message="its last model call failed"))
         else:
             status = "unfinished" if self.waiting or self.in_flight else "ok"

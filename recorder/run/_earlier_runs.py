@@ -1,7 +1,7 @@
 """A run that continues an earlier one inherits its tier and retention."""
 
-from ...schemas import BadInput, cause_of
-from ..store import Row, Store, audit_entry
+from ...schemas import BadInput, RunRow, cause_of
+from ..store import Store, audit_entry
 from ._live_run import LiveRun
 
 
@@ -23,7 +23,7 @@ def continue_from_response(recorder: LiveRun, response_id: str) -> None:
         recorder.take_label(None, "a previous response")
 
 
-def find_run(store: Store, run_id: str) -> Row:
+def find_run(store: Store, run_id: str) -> RunRow:
     from ..store import reading
 
     rows = reading(store, lambda snapshot: snapshot.lookup("runs", "run_id", [run_id]))
@@ -32,8 +32,8 @@ def find_run(store: Store, run_id: str) -> Row:
     return rows[0] | {"tier": store.tiers.highest([rows[0]["tier"]])}
 
 
-def inherit_labels(recorder: LiveRun, store: Store, run: Row) -> None:
-    timed = run["expires_at"] and run["started_at"]
-    retention = max(1, (run["expires_at"] - run["started_at"]) // 10**6) if timed else None
+def inherit_labels(recorder: LiveRun, store: Store, run: RunRow) -> None:
+    started, expires = run["started_at"], run["expires_at"]
+    retention = max(1, (expires - started) // 10**6) if started and expires else None
     recorder.inherit(run["tier"], retention, f"run {run['run_id']}")
     recorder.audit([audit_entry(store, "continue", run_id=recorder.run_id, subject=run["run_id"], tier=recorder.tier)])

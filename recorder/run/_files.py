@@ -8,19 +8,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...schemas import File, Refused, pack
+from ...schemas import AuditRow, File, Refused, pack
 from ..gates import Fetched, Listing, Workspace, mark_artifact, new_file, version, write_file_row
-from ..store import Row, append_audit, audit_entry, file_chunks, link_audit, new_id, put_blob
+from ..store import append_audit, audit_entry, file_chunks, link_audit, new_id, put_blob
 from ._code import Entry, describe_code
 from ._log import RunLog
 
 Content = Callable[[], Iterable[bytes]]
 
 
-def audit_in_run(log: RunLog, entries: list[Row]) -> None:
+def audit_in_run(log: RunLog, entries: list[AuditRow]) -> None:
     """Like the rest of the record, these entries do not stop the agent if they cannot be written."""
 
-    def in_journal(rows: list[Row]) -> bool:
+    def in_journal(rows: list[AuditRow]) -> bool:
         log.write(None, rows)
         return not log.incomplete
 

@@ -5,14 +5,18 @@ import mmap
 import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 from ...schemas import (
     ROOT_ALIAS,
+    AuditRow,
     Failure,
     File,
     Manifest,
     Policy,
+    StepFields,
+    StepMeta,
+    StepRow,
     Tiers,
     Value,
     cause_of,
@@ -37,7 +41,7 @@ from ..gates import (
     stop_at_problems,
 )
 from ..seam import Call, Handler, describe_error
-from ..store import Row, Store, audit_entry, compact_if_due, log, new_id, now, open_store
+from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store
 from ._code import Entry, resource_paths
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
@@ -172,14 +176,14 @@ class LiveRun(Handler):
         file = self.files.mounts.get(f"workspace/{item.mount.name}")
         return file is not None and file.sha256 == item.sha256 and self.tiers.covers(file.tier, item.mount.tier)
 
-    def _add_mounts(self, fetched: list[Fetched], entries: list[Row]) -> None:
+    def _add_mounts(self, fetched: list[Fetched], entries: list[AuditRow]) -> None:
         self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
         if self.store and (entries or fetched):
             self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
         for item in fetched:
             self.files.mount(item)
 
-    def audit(self, entries: list[Row]) -> None:
+    def audit(self, entries: list[AuditRow]) -> None:
         audit_in_run(self.log, entries)
 
     @property
@@ -274,14 +278,21 @@ class LiveRun(Handler):
     def failure(self, error: BaseException) -> Failure:
         return describe_error(error, self.files.base)
 
-    def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+    def begin(self, call: Call, input: Value, meta: StepMeta, skeleton: StepFields) -> None:
         self.follow_forked_rises()
         call.step_id = new_id(16)
         parent = call.parent
-        row = {"step_id": call.step_id, "parent_id": parent and parent.step_id, "seq": next(self._order)}
-        row |= {"kind": call.kind, "name": call.name, "started_at": now(), **skeleton}
+        row: StepRow = {
+            "step_id": call.step_id,
+            "parent_id": parent.step_id if parent else None,
+            "seq": next(self._order),
+            "kind": call.kind,
+            "name": call.name,
+            "started_at": now(),
+            **cast(StepRow, skeleton),
+        }
         model = call.kind == "model"
-        payload = {"input": replace_text(input, self.aliases) if model else input}
+        payload: StepPayload = {"input": replace_text(input, self.aliases) if model else input}
         if meta:
             payload["meta"] = meta
         self._running.add(call)
@@ -293,15 +304,18 @@ class LiveRun(Handler):
         skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
 
-    def end(
-        self, call: Call, output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
-    ) -> None:
+    def end(self, call: Call, output: Value, error: Failure | None, meta: StepMeta, skeleton: StepFields) -> None:
         state: _OpenStep = call.state
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
         self.follow_forked_rises()
-        row = {"step_id": call.step_id, "status": "error" if error else "ok", "ended_at": now(), **skeleton}
-        payload = {"output": output}
+        row: StepRow = {
+            "step_id": call.step_id,
+            "status": "error" if error else "ok",
+            "ended_at": now(),
+            **cast(StepRow, skeleton),
+        }
+        payload: StepPayload = {"output": output}
         if error:
             row["error_type"], payload["error"] = error.type, error.stored()
         if meta:

@@ -6,8 +6,8 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from ...schemas import Opaque, cause_of
-from ..store import Journal, Row, Rows, RunWriter, Store, commit_keys, frame, journal_name, log
+from ...schemas import AuditRow, Opaque, RunRow, cause_of
+from ..store import Journal, Rows, RunWriter, Store, commit_keys, frame, journal_name, log
 
 CLIENT_MODULES = ("openai", "anthropic", "logging")
 """Replay makes these clients and loggers anew, so leaving one out of the record loses nothing."""
@@ -31,7 +31,7 @@ class RunLog:
         """The run's own rows from writes that failed. Its tier and retention must not be lost with them."""
         _logs.add(self)
 
-    def write(self, add: Callable[[RunWriter], None] | None = None, audit: list[Row] | None = None) -> None:
+    def write(self, add: Callable[[RunWriter], None] | None = None, audit: list[AuditRow] | None = None) -> None:
         """Let `add` use the writer, and append the result as one frame before returning."""
         if self.store is None:
             return
@@ -76,8 +76,12 @@ class RunLog:
         return self._journal
 
     def _owe(self, rows: Rows) -> None:
-        run = {name: value for table, row in rows if table == "runs" for name, value in row.items()}
-        self._owed = [("runs", run)] * bool(run) + [pair for pair in rows if pair[0] == "audit"]
+        run: RunRow = {}
+        for pair in rows:
+            if pair[0] == "runs":
+                run |= pair[1]
+        self._owed = [("runs", run)] if run else []
+        self._owed += [pair for pair in rows if pair[0] == "audit"]
 
     def _note_lost(self, lost: list[Opaque]) -> None:
         for value in lost:

@@ -2,14 +2,20 @@
 
 import functools
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ...schemas import StepKind, StepRow, Value
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, Tracer
 
-_OPERATIONS = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
-_NAMES = {"agent": "gen_ai.agent.name", "model": "gen_ai.request.model", "tool": "gen_ai.tool.name"}
+_OPERATIONS: dict[StepKind, str] = {"agent": "invoke_agent", "model": "chat", "tool": "execute_tool"}
+_NAMES: dict[StepKind, str] = {
+    "agent": "gen_ai.agent.name",
+    "model": "gen_ai.request.model",
+    "tool": "gen_ai.tool.name",
+}
 _ATTRIBUTES = {
     "run_id": "tracemask.run_id",
     "step_id": "tracemask.step_id",
@@ -41,16 +47,20 @@ def users_tracer() -> "Tracer | None":
     return None if unset else provider.get_tracer(SCOPE)
 
 
-def span_attributes(row: dict[str, Any]) -> dict[str, Any]:
+def _field_attributes(row: StepRow) -> dict[str, Value]:
+    return {_ATTRIBUTES[key]: value for key, value in row.items() if key in _ATTRIBUTES and value is not None}
+
+
+def span_attributes(row: StepRow) -> dict[str, Value]:
     """The attributes for the skeleton fields in a step's row."""
-    attributes = {_ATTRIBUTES[key]: value for key, value in row.items() if key in _ATTRIBUTES and value is not None}
+    attributes = _field_attributes(row)
     if (kind := row.get("kind")) in _OPERATIONS:
         attributes["gen_ai.operation.name"] = _OPERATIONS[kind]
         attributes[_NAMES[kind]] = row["name"]
     return attributes
 
 
-def span_name(kind: str, name: str) -> str:
+def span_name(kind: StepKind, name: str) -> str:
     return f"{_OPERATIONS.get(kind, kind)} {name}"
 
 
@@ -63,7 +73,7 @@ def _context_under(parent: "Span") -> "Context":
     return set_span_in_context(parent, Context())
 
 
-def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span | None") -> "Span":
+def start_span(tracer: "Tracer", row: StepRow, tier: str, parent: "Span | None") -> "Span":
     kind, name = row["kind"], row["name"]
     if kind == "tool":
         # For speed, the ids are left to `end_span`: the SDK validates an attribute twice if it is given at the start,
@@ -80,9 +90,9 @@ def start_span(tracer: "Tracer", row: dict[str, Any], tier: str, parent: "Span |
     )
 
 
-def end_span(span: "Span", row: dict[str, Any]) -> None:
+def end_span(span: "Span", row: StepRow) -> None:
     if span.is_recording():
-        span.set_attributes({_ATTRIBUTES[key]: row[key] for key in row if key in _ATTRIBUTES and row[key] is not None})
+        span.set_attributes(_field_attributes(row))
         if row["status"] == "error":
             from opentelemetry.trace import StatusCode
 

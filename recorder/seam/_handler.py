@@ -20,9 +20,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, Unpack
 
-from ...schemas import BadInput, Failure, Manifest, Step, Value
+from ...schemas import BadInput, Failure, Manifest, Step, StepFields, StepKind, StepMeta, Value
 from ._operations import RunOperations
 
 
@@ -41,13 +41,11 @@ class Handler(RunOperations, ABC):
         """Random text in prompts, such as a workspace path, and the fixed text that stands for it."""
 
     @abstractmethod
-    def begin(self, call: "Call", input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+    def begin(self, call: "Call", input: Value, meta: StepMeta, skeleton: StepFields) -> None:
         """Give the call its `step_id`, and an `answer` if it must not be executed."""
 
     @abstractmethod
-    def end(
-        self, call: "Call", output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
-    ) -> None: ...
+    def end(self, call: "Call", output: Value, error: Failure | None, meta: StepMeta, skeleton: StepFields) -> None: ...
 
     @abstractmethod
     def failure(self, error: BaseException) -> Failure: ...
@@ -96,7 +94,13 @@ class Scope:
         return Scope(self.handler, self.call, f"{self.lane}{letter}{number}"[-64:])
 
     def begin(
-        self, kind: str, name: str, input: Value = None, *, meta: dict[str, Value] | None = None, **skeleton: Any
+        self,
+        kind: StepKind,
+        name: str,
+        input: Value = None,
+        *,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
     ) -> "Call":
         """Start a step. `kind`, `name` and the `StepSkeleton` fields are stored unsealed."""
         call = Call(self, kind, name)
@@ -112,11 +116,12 @@ class Call:
 
     __slots__ = ("_inner", "answer", "changed", "ended", "handler", "kind", "name", "parent", "state", "step_id")
 
-    def __init__(self, scope: Scope, kind: str, name: str) -> None:
-        self.handler, self.parent, self.kind, self.name = scope.handler, scope.call, kind, name
+    def __init__(self, scope: Scope, kind: StepKind, name: str) -> None:
+        self.handler, self.parent, self.name = scope.handler, scope.call, name
+        self.kind: StepKind = kind
         self.step_id = ""
         self.answer: Step | None = None
-        self.changed: dict[str, Any] | None = None
+        self.changed: dict[str, Value] | None = None
         """Arguments that a replay wants replaced before the call is executed."""
         self.ended = False
         self._inner: Scope | None = None
@@ -124,7 +129,11 @@ class Call:
         """Whatever the handler needs to remember between the step's begin and its end."""
 
     def finish(
-        self, output: Value = None, error: Failure | None = None, meta: dict[str, Value] | None = None, **skeleton: Any
+        self,
+        output: Value = None,
+        error: Failure | None = None,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
     ) -> None:
         """End the step. Only the first end counts."""
         if not self.ended:
@@ -132,12 +141,13 @@ class Call:
             self.handler.end(self, output, error, meta or {}, skeleton)
 
     def fail(
-        self, error: BaseException, output: Value = None, meta: dict[str, Value] | None = None, **skeleton: Any
+        self, error: BaseException, output: Value = None, meta: StepMeta | None = None, **skeleton: Unpack[StepFields]
     ) -> None:
         if self.ended:
             return
         if isinstance(error, GeneratorExit):
-            self.finish(output, None, meta, **{**skeleton, "partial": True})
+            skeleton["partial"] = True
+            self.finish(output, None, meta, **skeleton)
         elif isinstance(error, SystemExit) and error.code in (None, 0):
             self.finish(output, None, meta, **skeleton)
         else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from ._audit import append_audit, audit, audit_entry, audit_signature, link_audit, store_heads
+from ._audit import AuditFields, append_audit, audit, audit_entry, audit_signature, link_audit, store_heads
 from ._blobs import blob_id, file_chunks, put_blob, unseal_file, unsealed_chunks, write_sealed
 from ._catalog import Catalog, catalog_name, latest_number, read_catalog
 from ._cluster import map_store
@@ -18,7 +18,7 @@ from ._s3 import S3Client, s3_cause, s3_client, split_s3
 from ._sealing import DataKey, unpad
 from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
 from ._upkeep import compact_if_due
-from ._writer import RunWriter, commit, commit_keys, journal_name
+from ._writer import RunWriter, StepPayload, commit, commit_keys, journal_name
 
 if TYPE_CHECKING:
     from ._compaction import compact

@@ -9,12 +9,11 @@ import contextlib
 import hmac
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypedDict, Unpack, cast
 
 import msgpack
 
-from ...schemas import Refused, pack
-from ._journal import Row
+from ...schemas import AuditRow, Decision, Refused, TableRow, Value, pack
 from ._sealing import pad
 from ._store import Store, now
 from ._upkeep import compact_if_due
@@ -25,25 +24,37 @@ _SIGNED = ("time", *_TEXTS, "previous", "detail")
 _MOST_HEADS = 64
 
 
+class AuditFields(TypedDict, total=False):
+    """The keyword arguments of `audit_entry`."""
+
+    decision: Decision
+    who: str | None
+    run_id: str | None
+    subject: str | None
+    tier: str | None
+    clearance: str | None
+    detail: Value
+
+
 def audit_entry(
     store: Store,
     action: str,
     *,
-    decision: str = "allowed",
+    decision: Decision = "allowed",
     who: str | None = None,
     run_id: str | None = None,
     subject: str | None = None,
     tier: str | None = None,
     clearance: str | None = None,
-    detail: Any = None,
-) -> Row:
-    """An entry for `append`. `decision` is allowed, refused or failed.
+    detail: Value = None,
+) -> AuditRow:
+    """An entry for `append`.
 
     `subject` is skeleton. `detail` is sealed to `clearance`, or to the top tier without one. It outlives a purge.
     """
     texts = (who or store.who, action, decision, run_id, subject, tier, clearance)
     # The signed text must equal what Parquet gives back later, and Parquet cannot store a lone surrogate.
-    row: Row = {k: v and v.encode("utf-8", "replace").decode() for k, v in zip(_TEXTS, texts, strict=True)}
+    row = cast(AuditRow, {k: v and v.encode("utf-8", "replace").decode() for k, v in zip(_TEXTS, texts, strict=True)})
     row |= {"time": now(), "previous": [], "detail": None}
     if detail is not None:
         sealed_to = clearance or store.tiers.top
@@ -51,13 +62,13 @@ def audit_entry(
     return row
 
 
-def audit_signature(store: Store, row: Row) -> str:
+def audit_signature(store: Store, row: AuditRow) -> str:
     signed = b"audit\0" + msgpack.packb([row.get(name) for name in _SIGNED])
     return hmac.digest(store.keyring.common_key, signed, "sha256").hex()[:32]
 
 
 def link_audit(
-    store: Store, entries: Iterable[Row], write: Callable[[list[Row]], bool], *, recording: bool = False
+    store: Store, entries: Iterable[AuditRow], write: Callable[[list[AuditRow]], bool], *, recording: bool = False
 ) -> None:
     """Chain entries to the trail and have them written. They become its head only if `write` says that they were.
 
@@ -69,7 +80,7 @@ def link_audit(
     heads = (_host_heads(store) + (store_heads(store) if shared else []))[:_MOST_HEADS]
     rows, previous = [], heads
     for draft in entries:
-        row: Row = draft | {"previous": sorted({*previous, *draft["previous"]})}
+        row: AuditRow = draft | {"previous": sorted({*previous, *draft["previous"]})}
         row["entry_id"] = audit_signature(store, row)
         rows.append(row)
         previous = [row["entry_id"]]
@@ -120,11 +131,11 @@ def _move_host_head(store: Store, old: list[str], new: str) -> None:
 
 
 def append_audit(
-    store: Store, entries: Iterable[Row], *, recording: bool = False, also: Iterable[tuple[str, Row]] = ()
+    store: Store, entries: Iterable[AuditRow], *, recording: bool = False, also: Iterable[TableRow] = ()
 ) -> None:
     """An action that cannot be audited does not happen. The rows in `also` are stored in the same write."""
 
-    def write(rows: list[Row]) -> bool:
+    def write(rows: list[AuditRow]) -> bool:
         commit(store, [[*also, *(("audit", row) for row in rows)]])
         return True
 
@@ -137,5 +148,5 @@ def append_audit(
     compact_if_due(store)
 
 
-def audit(store: Store, action: str, **fields: Any) -> None:
+def audit(store: Store, action: str, **fields: Unpack[AuditFields]) -> None:
     append_audit(store, [audit_entry(store, action, **fields)])

@@ -4,13 +4,25 @@ import json
 import re
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
-from ...schemas import Damaged
+from ...schemas import Damaged, Value
 from ._folder import Folder
 
-Part = dict[str, Any]
-"""Has `table`, `file`, `rows`, `bytes`, `sha256` and `index`, and may have `unmerged`."""
+
+class Part(TypedDict):
+    """One Parquet file of a table."""
+
+    table: str
+    file: str
+    rows: int
+    bytes: int
+    sha256: str
+    index: list[int] | None
+    """Its index's offset, length and number of buckets."""
+    unmerged: NotRequired[bool]
+    """Its runs may have rows in other parts too."""
+
 
 _CATALOG = re.compile(r"catalog/(\d{12})\.(json|copy)")
 _PART = re.compile(r"[a-z]+/(\d{12})-[0-9a-f]+\.parquet")
@@ -57,7 +69,7 @@ def catalog_name(number: int, suffix: str = "json") -> str:
     return f"catalog/{number:012d}.{suffix}"
 
 
-def _checksum(content: dict[str, Any]) -> int:
+def _checksum(content: dict[str, Value]) -> int:
     return zlib.crc32(json.dumps([content["number"], content["parts"], content["folded"]]).encode())
 
 
@@ -89,7 +101,7 @@ def read_catalog(folder: Folder) -> Catalog:
 
 def commit_catalog(folder: Folder, catalog: Catalog) -> bool:
     """Publish the next catalog. False if another process published first, or may have."""
-    content: dict[str, Any] = {"number": catalog.number, "parts": catalog.parts, "folded": catalog.folded}
+    content: dict[str, Value] = {"number": catalog.number, "parts": catalog.parts, "folded": catalog.folded}
     data = json.dumps(content | {"crc32": _checksum(content)}).encode()
     # Getting the name is not enough: another process may have used this number, and its catalog may since have been
     # replaced and deleted.

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
-from ...schemas import Tiers
-from ._journal import Row, Rows, read_frames
+from ...schemas import Tiers, Value
+from ._journal import ReadRows, Row, read_frames
 
 _SUMS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost_usd")
 _COUNTS = ("steps", "model_steps", "tool_steps", "failed_steps")
@@ -24,7 +23,7 @@ def fold_journal(data: bytes, *, live: bool = False) -> tuple[dict[str, list[Row
         return {}, True
 
 
-def fold_rows(rows: Rows, *, live: bool = False) -> dict[str, list[Row]]:
+def fold_rows(rows: ReadRows, *, live: bool = False) -> dict[str, list[Row]]:
     tables: dict[str, list[Row]] = defaultdict(list)
     steps: dict[tuple[str, str], Row] = {}
     runs: dict[str, Row] = {}
@@ -85,7 +84,7 @@ def merge_runs(rows: Iterable[Row], tiers: Tiers) -> list[Row]:
 
 
 def _merged(rows: list[Row], tiers: Tiers) -> Row:
-    given: dict[str, list[Any]] = defaultdict(list)
+    given: dict[str, list[Value]] = defaultdict(list)
     for row in rows:
         for name, value in row.items():
             if value is not None:

@@ -6,14 +6,18 @@ import os
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
 
 import msgpack
 
+from ...schemas import TableRow, Value
 from ._folder import make_folder, sync_folder
 
-Row = dict[str, Any]
-Rows = list[tuple[str, Row]]
+Rows = list[TableRow]
+"""To be written."""
+Row = dict[str, Value]
+"""A row of any table or query, for code that takes its columns by name from a schema or from SQL."""
+ReadRows = list[tuple[str, Value]]
+"""Rows as a journal gives them back, each with the name of its table, which says what type it has."""
 
 _HEAD = struct.Struct("<QI")
 _SECTOR = 512
@@ -32,14 +36,14 @@ def frame(rows: Rows) -> bytes:
     return _HEAD.pack(len(body), zlib.crc32(body)) + body
 
 
-def read_frames(data: bytes) -> tuple[Rows, bool]:
+def read_frames(data: bytes) -> tuple[ReadRows, bool]:
     """The rows, and whether the file is damaged. A cut-off last frame was never acknowledged, so it is no damage."""
     return scan_frames(data)[:2]
 
 
-def scan_frames(data: bytes) -> tuple[Rows, bool, int]:
+def scan_frames(data: bytes) -> tuple[ReadRows, bool, int]:
     """The rows, whether the file is damaged, and the offset at which the last whole frame ends."""
-    rows: Rows = []
+    rows: ReadRows = []
     view, at, end, damaged = memoryview(data), 0, 0, False
     while at + _HEAD.size <= len(data):
         size, checksum = _HEAD.unpack_from(data, at)

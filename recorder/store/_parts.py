@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from array import array
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -32,7 +32,7 @@ class DamagedPart(Damaged):
         super().__init__(f"{name} in the store is damaged or missing. Restore it from a backup.")
 
 
-def to_table(table: str, rows: list[Row]) -> pa.Table:
+def to_table(table: str, rows: Sequence[Mapping[str, object]]) -> pa.Table:
     """A value that does not fit its column becomes null, so that one odd row cannot make the store unreadable."""
     schema = TABLES[table]
     try:
@@ -42,7 +42,7 @@ def to_table(table: str, rows: list[Row]) -> pa.Table:
         return pa.Table.from_pylist(fitting, schema=schema)
 
 
-def _fitting(value: Any, kind: pa.DataType) -> Any:
+def _fitting(value: object, kind: pa.DataType) -> object:
     try:
         pa.scalar(value, kind)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
@@ -86,8 +86,14 @@ def write_groups(folder: Folder, number: int, table: str, pieces: Iterable[pa.Ta
         digest.update(piece)
     name = f"{table}/{number:012d}-{new_id(12)}.parquet"
     folder.write(name, content)
-    part = {"table": table, "file": name, "rows": rows, "bytes": len(data) + len(index), "sha256": digest.hexdigest()}
-    return part | {"index": [footer, len(index), buckets] if buckets else None}
+    return {
+        "table": table,
+        "file": name,
+        "rows": rows,
+        "bytes": len(data) + len(index),
+        "sha256": digest.hexdigest(),
+        "index": [footer, len(index), buckets] if buckets else None,
+    }
 
 
 def _regrouped(table: str, pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -156,7 +162,7 @@ class Wanted:
         if set(columns) <= set(_INDEXED.get(table, ("run_id",))) and not (prefix and len(encoded[0]) < PREFIX):
             self.hashes = {zlib.crc32(v[:PREFIX] if column == "run_id" else v) for v in encoded for column in columns}
 
-    def mask(self, rows: pa.Table) -> Any:
+    def mask(self, rows: pa.Table) -> pa.ChunkedArray:
         if self.prefix:
             return pc.starts_with(rows["run_id"], self.values[0].as_py())
         first, *others = (pc.is_in(rows[column], self.values) for column in self.columns)

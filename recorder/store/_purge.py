@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...schemas import Refused
-from ._audit import append_audit, audit_entry
+from ...schemas import Refused, RunRow
+from ._audit import append_audit, audit, audit_entry
 from ._blobs import file_chunks
 from ._compaction import compact
-from ._journal import Row
 from ._snapshot import Snapshot, reading
 from ._store import Store, now
 
@@ -36,12 +35,12 @@ class Remains:
     damaged: list[str] = field(default_factory=list)
 
 
-def expired_runs(snapshot: Snapshot) -> list[Row]:
-    return snapshot.rows("FROM runs WHERE purged_at IS NULL AND epoch_us(expires_at) <= ? ORDER BY started_at", [now()])
+def expired_runs(snapshot: Snapshot) -> list[RunRow]:
+    return snapshot.runs("WHERE purged_at IS NULL AND epoch_us(expires_at) <= ? ORDER BY started_at", [now()])
 
 
-def unpurged_runs(snapshot: Snapshot, run_ids: Sequence[str]) -> list[Row]:
-    return snapshot.rows(f"FROM runs WHERE purged_at IS NULL AND {_AMONG} ORDER BY started_at", [list(run_ids)])
+def unpurged_runs(snapshot: Snapshot, run_ids: Sequence[str]) -> list[RunRow]:
+    return snapshot.runs(f"WHERE purged_at IS NULL AND {_AMONG} ORDER BY started_at", [list(run_ids)])
 
 
 def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
@@ -77,32 +76,40 @@ def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
     return [name for name, (run_id, tier) in made.items() if run_id in erased or rank(tier) < ranks.get(run_id, 0)]
 
 
-def check_may_purge(store: Store, runs: Sequence[Row], *, audited: bool = True) -> None:
+def check_may_purge(store: Store, runs: Sequence[RunRow], *, audited: bool = True) -> None:
     """Anyone may purge what has expired. Before that it takes a clearance for the run."""
     clearance = store.keyring.clearance
     for run in runs:
         if (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, run["tier"]):
             if audited:
-                about = {"run_id": run["run_id"], "tier": run["tier"], "clearance": clearance}
-                append_audit(store, [audit_entry(store, "purge", decision="refused", **about)])
+                audit(store, "purge", decision="refused", run_id=run["run_id"], tier=run["tier"], clearance=clearance)
             raise Refused(
                 f"Nothing was purged. Run {run['run_id'][:8]} is {run['tier']} and has not expired, "
                 f"so only a {run['tier']} keyring can purge it. Ask its holder."
             )
 
 
-def mark_purged(store: Store, runs: Sequence[Row], reasons: dict[str, str]) -> None:
+def mark_purged(store: Store, runs: Sequence[RunRow], reasons: dict[str, str]) -> None:
     """Mark all of these runs as purged or none of them, in one write with their audit entries."""
     check_may_purge(store, runs)
     at, clearance = now(), store.keyring.clearance
-    labels = [{"run_id": run["run_id"], "tier": run["tier"]} for run in runs]
+    marks: list[RunRow] = [
+        {"run_id": run["run_id"], "tier": run["tier"], "purged_at": at, "written_at": at} for run in runs
+    ]
     append_audit(
         store,
         [
-            audit_entry(store, "purge", subject=reasons[label["run_id"]], clearance=clearance, **label)
-            for label in labels
+            audit_entry(
+                store,
+                "purge",
+                subject=reasons[run["run_id"]],
+                clearance=clearance,
+                run_id=run["run_id"],
+                tier=run["tier"],
+            )
+            for run in runs
         ],
-        also=[("runs", label | {"purged_at": at, "written_at": at}) for label in labels],
+        also=[("runs", mark) for mark in marks],
     )
 
 

@@ -5,12 +5,12 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, cast, overload
 
 import duckdb
 import pyarrow as pa
 
-from ...schemas import Damaged, Tiers
+from ...schemas import ChunkRow, Damaged, FileRow, FoldedRow, KeyRow, RunRow, StepRow, Tiers
 from ...schemas.tables import TABLES
 from ._catalog import Part, latest_number, read_catalog
 from ._fold import merge_runs
@@ -138,11 +138,26 @@ class Snapshot:
             raise FileNotFoundError(part["file"])
         self.damaged.append(part["file"])
 
-    def lookup(self, table: str, columns: str, values: Collection[str], *, prefix: bool = False) -> list[Row]:
+    @overload
+    def lookup(
+        self, table: Literal["runs"], columns: str, values: Collection[str], *, prefix: bool = False
+    ) -> list[RunRow]: ...
+    @overload
+    def lookup(
+        self, table: Literal["steps"], columns: str, values: Collection[str], *, prefix: bool = False
+    ) -> list[StepRow]: ...
+    @overload
+    def lookup(
+        self, table: Literal["folded"], columns: str, values: Collection[str], *, prefix: bool = False
+    ) -> list[FoldedRow]: ...
+    def lookup(self, table: str, columns: str, values: Collection[str], *, prefix: bool = False) -> list[Any]:
         """The rows with one of these values in a column, or in any of several that are named with spaces between.
 
         With `prefix`, the one value is the start of a run's id.
         """
+        return self._lookup(table, columns, values, prefix=prefix)
+
+    def _lookup(self, table: str, columns: str, values: Collection[str], *, prefix: bool = False) -> list[Row]:
         rows = self._in_parts(table, columns, values, prefix=prefix)
         recent = self._unmerged_runs + self.unfolded[table] if table == "runs" else self.unfolded[table]
         wanted, names = set(values), columns.split()
@@ -154,10 +169,18 @@ class Snapshot:
             return plain_rows(to_table(table, merge_runs(rows + recent, self.store.tiers))) if recent else rows
         return rows + plain_rows(to_table(table, recent)) if recent else rows
 
-    def of_runs(self, table: str, run_ids: Sequence[str]) -> dict[str, list[Row]]:
+    @overload
+    def of_runs(self, table: Literal["steps"], run_ids: Sequence[str]) -> dict[str, list[StepRow]]: ...
+    @overload
+    def of_runs(self, table: Literal["files"], run_ids: Sequence[str]) -> dict[str, list[FileRow]]: ...
+    @overload
+    def of_runs(self, table: Literal["chunks"], run_ids: Sequence[str]) -> dict[str, list[ChunkRow]]: ...
+    @overload
+    def of_runs(self, table: Literal["keys"], run_ids: Sequence[str]) -> dict[str, list[KeyRow]]: ...
+    def of_runs(self, table: str, run_ids: Sequence[str]) -> dict[str, list[Any]]:
         """A table's rows by run. Every run has an entry."""
         found: dict[str, list[Row]] = {run_id: [] for run_id in run_ids}
-        for row in self.lookup(table, "run_id", found):
+        for row in self._lookup(table, "run_id", found):
             found[row["run_id"]].append(row)
         return found
 
@@ -188,6 +211,10 @@ class Snapshot:
 
     def rows(self, sql: str, parameters: Sequence[object] = (), **tables: pa.Table) -> list[Row]:
         return plain_rows(self.arrow(sql, parameters, **tables))
+
+    def runs(self, clauses: str, parameters: Sequence[object] = ()) -> list[RunRow]:
+        """The whole rows that `FROM runs` gives with these clauses after it."""
+        return cast(list[RunRow], self.rows(f"FROM runs {clauses}", parameters))
 
     def set_damage_aside(self) -> bool:
         """Leave out the scanned parts that fail their checksum. False if there are none."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ._fold import fold_journal, fold_rows
 from ._folder import Folder
-from ._journal import Row, Rows, scan_frames
+from ._journal import ReadRows, Row, scan_frames
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,7 +18,7 @@ class ParsedJournal:
     damaged: bool = False
     live: bool = False
     end: int = 0
-    by_run: dict[str, tuple[Rows, dict[str, list[Row]]]] = field(default_factory=dict)
+    by_run: dict[str, tuple[ReadRows, dict[str, list[Row]]]] = field(default_factory=dict)
     """While it is live: each run's rows as written and as folded."""
 
 
@@ -48,7 +48,7 @@ def _extended(folder: Folder, name: str, stamp: Hashable, known: ParsedJournal) 
         file.seek(known.end)
         data = file.read()
     tables = defaultdict(list, {table: list(rows) for table, rows in known.tables.items()})
-    touched: dict[str, Rows] = defaultdict(list)
+    touched: dict[str, ReadRows] = defaultdict(list)
     by_run = dict(known.by_run)
     try:
         rows, damaged, end = scan_frames(data)

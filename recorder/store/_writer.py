@@ -2,13 +2,59 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Literal, TypedDict, Unpack, cast
 
-from ...schemas import FILE_FIELDS, STEP_FIELDS, File, History, Opaque, Step, pack, pack_each, rounded_size
-from ._journal import Row, Rows, frame
+from ...schemas import (
+    FILE_FIELDS,
+    ChunkRow,
+    File,
+    FileRow,
+    History,
+    KeyRow,
+    Opaque,
+    RunFields,
+    RunRow,
+    Step,
+    StepMeta,
+    StepRow,
+    Value,
+    pack,
+    pack_each,
+    rounded_size,
+    step_row,
+)
+from ._journal import Rows, frame
 from ._prompts import PromptHasher
 from ._sealing import DataKey
 from ._store import Store, new_id, now
+
+
+class RunPayload(TypedDict, total=False):
+    code: dict[str, Value]
+    """The fields of a `Code`."""
+    root: str
+    expires_at: int | None
+    """A sealed copy of the skeleton's, which shows if that was altered."""
+    meta: dict[str, Value]
+
+
+class StepPayload(TypedDict, total=False):
+    input: Value
+    output: Value
+    condensed_input: Value
+    """Takes the place of a model step's `input`: see `History`."""
+    condensed_output: Value
+    error: dict[str, Value]
+    meta: StepMeta
+
+
+_Side = tuple[
+    Literal["input", "output"], Literal["condensed_input", "condensed_output"], Literal["input_bytes", "output_bytes"]
+]
+_SIDES: tuple[_Side, _Side] = (
+    ("input", "condensed_input", "input_bytes"),
+    ("output", "condensed_output", "output_bytes"),
+)
 
 
 class RunWriter:
@@ -26,20 +72,27 @@ class RunWriter:
         self._key_id = new_id(12)
         self._key = DataKey(secret, run_id)
         tier_key, wrapped = store.keyring.wrap(tier, secret, f"{run_id}/{self._key_id}")
-        self.key_row: Row = {"run_id": run_id, "key_id": self._key_id, "tier": tier, "tier_key": tier_key}
-        self.key_row |= {"wrapped": wrapped, "created_at": now()}
+        self.key_row: KeyRow = {
+            "run_id": run_id,
+            "key_id": self._key_id,
+            "tier": tier,
+            "tier_key": tier_key,
+            "wrapped": wrapped,
+            "created_at": now(),
+        }
         self._seq = 0
         self._history, self._prompts = History(), PromptHasher()
         self._rows: Rows = []
         self._items: list[bytes] = []
 
-    def run(self, payload: dict[str, Any] | None = None, **skeleton: Any) -> None:
-        """Set fields of the run. The payload's keys are `code`, `root` and `meta`."""
-        self._rows.append(("runs", {"run_id": self.run_id, "tier": self.tier, "written_at": now(), **skeleton}))
+    def run(self, payload: RunPayload | None = None, **skeleton: Unpack[RunFields]) -> None:
+        """Set fields of the run."""
+        row: RunRow = {"run_id": self.run_id, "tier": self.tier, "written_at": now(), **cast(RunRow, skeleton)}
+        self._rows.append(("runs", row))
         if payload:
             self._items.append(pack(["run", None, payload], self.lost))
 
-    def step_part(self, row: Row, payload: dict[str, Any], *, model: bool = False) -> None:
+    def step_part(self, row: StepRow, payload: StepPayload, *, model: bool = False) -> None:
         """Add the start of a step, its end, or both. Rows with one `step_id` in one journal are merged."""
         row["run_id"] = self.run_id
         if model:
@@ -56,15 +109,15 @@ class RunWriter:
         self._items.append(item)
         self._rows.append(("steps", row))
 
-    def _condense(self, row: Row, payload: dict[str, Any]) -> None:
-        for side in ("input", "output"):
+    def _condense(self, row: StepRow, payload: StepPayload) -> None:
+        for side, condensed_side, size in _SIDES:
             new: dict[int, bytes] = {}
             condensed = self._history.condense(payload.get(side), new, self.lost)
             if condensed is None:
                 continue
             messages = payload.pop(side)["messages"]
-            payload[f"condensed_{side}"] = condensed
-            row[f"{side}_bytes"] = rounded_size(self._history.size + len(pack(condensed)))
+            payload[condensed_side] = condensed
+            row[size] = rounded_size(self._history.size + len(pack(condensed)))
             self._items += pack_each([["history", number, packed] for number, packed in new.items()])
             if messages and side == "input":
                 plain = self._prompts.sha256(messages, condensed["messages"])
@@ -73,15 +126,22 @@ class RunWriter:
 
     def step(self, step: Step) -> None:
         """Add a whole step."""
-        row = {name: value for name in STEP_FIELDS if (value := getattr(step, name)) is not None}
-        payload = {"input": step.input, "output": step.output, "meta": step.meta or None}
+        row = step_row(step)
+        payload: StepPayload = {}
+        if step.input is not None:
+            payload["input"] = step.input
+        if step.output is not None:
+            payload["output"] = step.output
+        if step.meta:
+            payload["meta"] = step.meta
         if step.error:
             row.setdefault("error_type", step.error.type)
             payload["error"] = step.error.stored()
-        self.step_part(row, {k: v for k, v in payload.items() if v is not None}, model=step.kind == "model")
+        self.step_part(row, payload, model=step.kind == "model")
 
     def file(self, file: File) -> None:
-        self._rows.append(("files", {"run_id": self.run_id, **{name: getattr(file, name) for name in FILE_FIELDS}}))
+        row = cast(FileRow, {"run_id": self.run_id, **{name: getattr(file, name) for name in FILE_FIELDS}})
+        self._rows.append(("files", row))
         payload = {"path": file.path, "source": file.source, "sha256": file.sha256, "meta": file.meta}
         self._items.append(pack(["file", file.file_id, payload], self.lost))
 
@@ -90,7 +150,8 @@ class RunWriter:
         if items:
             seq, self._seq = self._seq, self._seq + 1
             sealed = self._key.seal(seq, b"".join(items))
-            rows.append(("chunks", {"run_id": self.run_id, "key_id": self._key_id, "seq": seq, "sealed": sealed}))
+            chunk: ChunkRow = {"run_id": self.run_id, "key_id": self._key_id, "seq": seq, "sealed": sealed}
+            rows.append(("chunks", chunk))
         return rows
 
     def write_failed(self) -> None:
@@ -103,9 +164,10 @@ def journal_name(suffix: str = "log") -> str:
     return f"journal/{now():014x}-{new_id(12)}.{suffix}"
 
 
-def commit_keys(store: Store, keys: Iterable[Row]) -> None:
+def commit_keys(store: Store, keys: Iterable[KeyRow]) -> None:
     """Wrapped keys get files of their own, so that destroying them never touches the steps."""
-    if rows := [("keys", key) for key in keys]:
+    rows: Rows = [("keys", key) for key in keys]
+    if rows:
         store.folder.write(journal_name("keys"), frame(rows))
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...recorder.store import Row, Store, audit_signature
-from ...schemas import BadInput
+from ...recorder.store import Store, audit_signature
+from ...schemas import AuditRow, BadInput
 from ..display import iso
 
 _DIGEST = re.compile(r"tm1-(\d{1,18})((?:-[0-9a-f]{32})*)")
@@ -37,7 +37,7 @@ class Digest:
         return cls(int(found[1]), tuple(found[2].split("-")[1:]))
 
 
-def _described(row: Row) -> str:
+def _described(row: AuditRow) -> str:
     try:
         when = (iso(row["time"]) or "")[:19]
     except OverflowError:
@@ -52,11 +52,11 @@ class Chain:
         self._store = store
         self._ids: set[str] = set()
         self._followed: set[str] = set()
-        self._waiting: dict[str, Row] = {}
+        self._waiting: dict[str, AuditRow] = {}
         """Ids that have been named and not yet seen, and an entry that names each."""
         self._found: list[Finding] = []
 
-    def add(self, rows: Sequence[Row], *, sorted_by_time: bool) -> None:
+    def add(self, rows: Sequence[AuditRow], *, sorted_by_time: bool) -> None:
         """Add one file's entries. A journal has them in the order of writing, and a Parquet part has them sorted."""
         position = {row["entry_id"]: at for at, row in enumerate(rows)}
         latest = None
@@ -77,7 +77,7 @@ class Chain:
             self._followed.update(previous)
             self._waiting.update((other, row) for other in previous if other not in self._ids)
 
-    def _note(self, kind: str, row: Row, what: str) -> None:
+    def _note(self, kind: str, row: AuditRow, what: str) -> None:
         self._found.append(Finding(kind, str(row["entry_id"]), f"Audit entry {_described(row)} {what}."))
 
     @property

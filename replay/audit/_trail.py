@@ -1,5 +1,6 @@
 """Answers questions from the audit trail."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -96,8 +97,8 @@ def trail(
         files = snapshot.of_runs("files", sorted({row["run_id"] for row in rows if _is_file(row)}))
         labels = {(run_id, f["name"] or f["file_id"]): f for run_id, found in files.items() for f in found}
         for row in rows:
-            file = labels.get((row["run_id"], row["subject"]), {}) if _is_file(row) else {}
-            row["owner"], row["retention"] = file.get("owner"), file.get("retention")
+            file = labels.get((row["run_id"], row["subject"])) if _is_file(row) else None
+            row["owner"], row["retention"] = (file["owner"], file["retention"]) if file else (None, None)
         return rows
 
     rows = reader.query(query)
@@ -113,7 +114,7 @@ def _is_file(row: Row) -> bool:
 
 def _open_files(reader: Reader, rows: list[Row]) -> None:
     runs = reader.runs(Filters(run_ids=tuple({row["run_id"] for row in rows}))) if rows else []
-    found: dict[tuple[str, str], dict[str, Any]] = {}
+    found: dict[tuple[str, str], Mapping[str, object]] = {}
     for recording in reader.cleared(runs, "audit details"):
         for file in recording.files:
             place = {"source": file.source, **(file.meta.get("read") or {})} if file.source else {"path": file.path}

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,7 +23,7 @@ from ...recorder.store import (
     store_heads,
     to_table,
 )
-from ...schemas import Damaged, Refused
+from ...schemas import AuditRow, Damaged, Refused
 from ...schemas.tables import TABLES
 from ..reader import Reader
 from ._chain import Chain, Digest, Finding
@@ -60,9 +61,9 @@ def verify(store: Store, earlier: Digest | None = None, *, cluster: str | None =
         report.findings += findings
     if not report.findings and len(report.digest.ends) > _MOST_DIGEST_ENDS:
         with contextlib.suppress(Refused):  # A read-only store cannot be added to, so its digest stays long.
-            append_audit(
-                store, [audit_entry(store, "verify", subject="joins loose ends") | {"previous": report.digest.ends}]
-            )
+            entry = audit_entry(store, "verify", subject="joins loose ends")
+            entry["previous"] = list(report.digest.ends)
+            append_audit(store, [entry])
             again = _check_structure(store, report.digest)
             report.digest = report.digest if again.findings else again.digest
     return report
@@ -114,12 +115,16 @@ def _read_without_checksum(store: Store, name: str, columns: list[str]) -> pa.Ta
         return pa.table({})
 
 
+def _entries(table: pa.Table) -> list[AuditRow]:
+    return cast(list[AuditRow], plain_rows(table))
+
+
 def _check_chain(snapshot: Snapshot) -> Chain:
     chain, columns = Chain(snapshot.store), TABLES["audit"].names
     for part in snapshot.catalog.of("audit"):
         table = _read_without_checksum(snapshot.store, part["file"], columns)
         with contextlib.suppress(ValueError, KeyError, pa.ArrowException):
-            chain.add(plain_rows(table.select(columns).cast(TABLES["audit"])), sorted_by_time=True)
+            chain.add(_entries(table.select(columns).cast(TABLES["audit"])), sorted_by_time=True)
     # Journals overlap in time, so only the order within one of them means anything.
     unfolded = {row.get("entry_id") for row in snapshot.unfolded["audit"]}
     folder = snapshot.store.folder
@@ -127,9 +132,7 @@ def _check_chain(snapshot: Snapshot) -> Chain:
     folded = {*snapshot.catalog.folded, *(row["journal"] for row in snapshot.lookup("folded", "journal", logs))}
     for name in (name for name in logs if name not in folded):
         rows = fold_journal(folder.read(name))[0].get("audit", [])
-        chain.add(
-            plain_rows(to_table("audit", [r for r in rows if r.get("entry_id") in unfolded])), sorted_by_time=False
-        )
+        chain.add(_entries(to_table("audit", [r for r in rows if r.get("entry_id") in unfolded])), sorted_by_time=False)
     return chain
 
 

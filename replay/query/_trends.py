@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...recorder.store import Row, Snapshot
+from ...schemas import StepKind
 
 DAY = 86_400_000_000
 """In microseconds. A day's number is `(time + offset) // DAY`, where `offset` is the reader's from UTC."""
@@ -24,7 +25,7 @@ _SUMS = ("calls", "input_tokens", "output_tokens", "cached_tokens", "cost_usd", 
 
 @dataclass
 class FailureGroup:
-    kind: str
+    kind: StepKind
     name: str
     error_type: str
     steps: int

@@ -1,13 +1,22 @@
 """Messages in whichever form a trace or transcript holds them, as the step model's messages."""
 
-from typing import Any
-
-from ....schemas import Message, Part, call_part, message, other_part, response_part, text_part
-from ...providers import Json, content_parts, items, read_chat_message, transcript_forms
+from ....schemas import (
+    Foreign,
+    Message,
+    Part,
+    Role,
+    ToolDefinition,
+    call_part,
+    message,
+    other_part,
+    response_part,
+    text_part,
+)
+from ...providers import content_parts, items, read_chat_message, transcript_forms
 from ._decoding import structured
 from ._fields import mapping, text
 
-_ROLES = {
+_ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
     "assistant": "assistant",
@@ -19,18 +28,18 @@ _ROLES = {
 _BODY = frozenset(["content", "parts", "tool_calls", "function_call"])
 
 
-def role_of(name: Any, default: str = "user") -> str:
+def role_of(name: object, default: Role = "user") -> Role:
     return _ROLES.get(name.strip().lower(), "user") if isinstance(name, str) and name else default
 
 
-def is_item(raw: Any) -> bool:
+def is_item(raw: object) -> bool:
     """A message, or a part of a conversation that has no role, such as a tool call in the Responses API."""
     return isinstance(raw, dict) and (
         isinstance(raw.get("role"), str) or any(form.is_item(raw) for form in transcript_forms())
     )
 
 
-def has_message(entries: list[Any]) -> bool:
+def has_message(entries: list[Foreign]) -> bool:
     """Whether any entry is really a message. A `role` is not enough, as a table of people can have one too."""
     return any(
         "role" not in raw or (text(raw["role"]).lower() in (*_ROLES, "user", "human") and not _BODY.isdisjoint(raw))
@@ -38,7 +47,7 @@ def has_message(entries: list[Any]) -> bool:
     )
 
 
-def read_messages(raw: Any, default_role: str = "user") -> list[Message]:
+def read_messages(raw: object, default_role: Role = "user") -> list[Message]:
     """Messages in the GenAI conventions' form, Gemini's or any provider's, in any mix."""
     if isinstance(raw, str):
         return [message(default_role, raw)]
@@ -56,7 +65,7 @@ def read_messages(raw: Any, default_role: str = "user") -> list[Message]:
     return messages
 
 
-def read_message(raw: Any, default_role: str = "user") -> Message:
+def read_message(raw: object, default_role: Role = "user") -> Message:
     if not isinstance(raw, dict):
         return message(default_role, *content_parts(raw))
     role = role_of(raw.get("role"), default_role)
@@ -70,12 +79,12 @@ def read_message(raw: Any, default_role: str = "user") -> Message:
     return read_chat_message({"tool_call_id": raw.get("id"), **raw, "role": role})
 
 
-def with_parts(role: str, parts: list[Part]) -> Message:
+def with_parts(role: Role, parts: list[Part]) -> Message:
     results = bool(parts) and all(part["type"] == "tool_call_response" for part in parts)
     return {"role": "tool" if results else role, "parts": parts}
 
 
-def read_part(part: Any) -> Part:
+def read_part(part: Foreign) -> Part:
     match part:
         case str(content) | {"type": "text", "content": str(content)}:
             return text_part(content)
@@ -94,15 +103,15 @@ def read_part(part: Any) -> Part:
     return other_part(part)
 
 
-def system_messages(raw: Any) -> list[Message]:
+def system_messages(raw: object) -> list[Message]:
     """From text, a list of parts, or Gemini's content object."""
     parts = raw.get("parts", [raw]) if isinstance(raw, dict) else raw
     return [message("system", *map(read_part, parts if isinstance(parts, list) else [parts]))] if parts else []
 
 
-def read_tools(raw: Any) -> list[Json]:
+def read_tools(raw: object) -> list[ToolDefinition]:
     """Tool definitions in OpenAI's, Anthropic's, Gemini's or the GenAI conventions' form."""
-    tools = []
+    tools: list[ToolDefinition] = []
     for entry in items([structured(item) for item in raw] if isinstance(raw, list) else None):
         for spec in items(entry.get("function_declarations")) or [mapping(entry.get("function")) or entry]:
             schema = spec.get("parameters") or spec.get("input_schema") or spec.get("parameters_json_schema")

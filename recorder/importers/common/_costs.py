@@ -5,7 +5,7 @@ import math
 import operator
 from collections.abc import Sequence
 
-from ....schemas import Step
+from ....schemas import Step, StepFields
 from ...providers import cost_usd
 
 _PERIOD = 1800 * 10**6
@@ -17,7 +17,8 @@ class _Rates:
     """One model's rates in one half hour, for prompt sizes between two powers of two, where most are constant."""
 
     def __init__(self, model: str, provider: str | None, period: int, bits: int) -> None:
-        self._fields, self._at = {"model": model, "provider": provider}, period * _PERIOD or 1
+        self._fields: StepFields = {"model": model, "provider": provider}
+        self._at = period * _PERIOD or 1
         self._least, self._most = max(1, 1 << bits >> 1), max(2, (1 << bits) - 1)
         self._uses = 0
 
@@ -29,7 +30,7 @@ class _Rates:
         return round(sum(map(operator.mul, self._per_token, counts)), 14) if self._per_token else None
 
     def _look_up(self, fresh: int, cached: int, written: int, output: int) -> float | None:
-        counts = {"input_tokens": fresh + cached + written, "output_tokens": output}
+        counts: StepFields = {"input_tokens": fresh + cached + written, "output_tokens": output}
         counts |= {"cached_tokens": cached, "cache_write_tokens": written}
         return cost_usd(self._fields | counts, self._at)
 

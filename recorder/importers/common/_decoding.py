@@ -4,9 +4,8 @@ import codecs
 import json
 import re
 from collections.abc import Callable
-from typing import Any
 
-from ....schemas import BadCompression, BadInput, Compression, UnpacksTooLarge, decompress, unicode_encoding_of
+from ....schemas import BadCompression, BadInput, Compression, Foreign, UnpacksTooLarge, decompress, unicode_encoding_of
 
 LARGEST_FILE = 512 << 20
 DEEPEST = 100
@@ -51,7 +50,7 @@ def decode_text(data: bytes) -> str:
         raise BadInput(f"line {line} is not {encoding.label} text. Save the file as UTF-8.") from None
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: Foreign) -> bool:
     level = [value]
     for _ in range(DEEPEST):
         level = [
@@ -66,7 +65,7 @@ def too_deep(value: Any) -> bool:
     return True
 
 
-def structured(value: Any) -> Any:
+def structured(value: Foreign) -> Foreign:
     """The object or list that a text holds as JSON, or else the value as it is."""
     if not isinstance(value, str) or value[:16].lstrip()[:1] not in ("{", "["):
         return value
@@ -77,12 +76,12 @@ def structured(value: Any) -> Any:
     return value if value.count("[") + value.count("{") > DEEPEST and too_deep(found) else found
 
 
-def json_values(text: str, warn: Warn) -> list[Any]:
+def json_values(text: str, warn: Warn) -> list[Foreign]:
     """The objects and lists in a text: one document, JSON Lines or concatenated documents, among other lines."""
     text = _COLOURS.sub("", text) if "\x1b" in text else text
     text = text if "\n" in text else text.replace("\r", "\n")
     decoder = json.JSONDecoder()
-    values: list[Any] = []
+    values: list[Foreign] = []
     at, skipped, first_skipped = 0, 0, 0
 
     def line_of(position: int) -> int:

@@ -2,15 +2,16 @@
 
 import functools
 import re
-from typing import Any
 
-Attributes = dict[str, Any]
+from ....schemas import Foreign
+
+Attributes = dict[str, Foreign]
 
 
 _YEAR_3000 = 32_503_680_000 * 10**6
 
 
-def whole_number(value: Any) -> int | None:
+def whole_number(value: object) -> int | None:
     """JSON writers give numbers as integers, floats or text."""
     if type(value) is int:
         return value
@@ -19,17 +20,17 @@ def whole_number(value: Any) -> int | None:
     return int(value) if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value) else None
 
 
-def moment(value: Any, per_microsecond: int = 1) -> int:
+def moment(value: object, per_microsecond: int = 1) -> int:
     """A time that every reader can show, or 0."""
     microseconds = (whole_number(value) or 0) // per_microsecond
     return microseconds if 0 < microseconds < _YEAR_3000 else 0
 
 
-def text(value: Any) -> str:
+def text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def mapping(value: Any) -> Attributes:
+def mapping(value: object) -> Attributes:
     return value if isinstance(value, dict) else {}
 
 

@@ -5,9 +5,9 @@ import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ....schemas import Step, retention_seconds
+from ....schemas import AuditRow, KeyRow, RunFields, RunRow, Step, StepRow, retention_seconds
 from ...gates import mark_session, session_labels
-from ...store import Row, Rows, RunWriter, Store, audit_entry, now
+from ...store import Rows, RunWriter, Store, audit_entry, now
 from ._repeats import ImportWriter
 
 
@@ -30,15 +30,15 @@ class Batch:
 
     opened: list[tuple[str, str, str]] = field(default_factory=list)
     """The id, tier and format of each run that got a writer."""
-    rises: list[Row] = field(default_factory=list)
-    keys: list[Row] = field(default_factory=list)
+    rises: list[AuditRow] = field(default_factory=list)
+    keys: list[KeyRow] = field(default_factory=list)
     rows: Rows = field(default_factory=list)
 
 
 @dataclass(repr=False)
 class Stored:
-    run: Row
-    steps: list[Row]
+    run: RunRow
+    steps: list[StepRow]
 
 
 def stored_runs(store: Store, run_ids: Sequence[str]) -> dict[str, Stored]:
@@ -67,14 +67,14 @@ class Target:
 
     def __init__(self, store: Store, run_id: str, stored: Stored | None, origin: str) -> None:
         self.store, self.run_id, self._origin = store, run_id, origin
-        run = stored.run if stored else {}
+        run: RunRow = stored.run if stored else {}
         self.exists, self.purged = stored is not None, run.get("purged_at") is not None
         self.tier: str | None = store.tiers.highest([run["tier"]]) if run else None
         self.session_id: str | None = run.get("session_id")
         self._expires_at: int | None = run.get("expires_at")
         self._writer: RunWriter | None = None
         self._marked: object = None
-        self.fields: Row = {}
+        self.fields: RunFields = {}
         """The fields of the run's row. Each write repeats them, as it may be the first in its journal."""
 
     def is_below(self, tier: str) -> bool:
@@ -112,11 +112,14 @@ class Target:
             self._writer.run({"meta": {"session": session}})
         return self._writer
 
-    def write(self, batch: Batch, steps: Sequence[Step], changes: Sequence[Row] = ()) -> None:
+    def write(self, batch: Batch, steps: Sequence[Step], changes: Sequence[StepRow] = ()) -> None:
         writer = self._writer
         assert writer is not None
         for step in steps:
             writer.step(step)
-        writer.run(session_id=self.session_id, expires_at=self._expires_at, **self.fields)
+        fields: RunFields = {"session_id": self.session_id, "expires_at": self._expires_at, **self.fields}
+        writer.run(**fields)
         batch.rows += writer.take()
-        batch.rows += [("steps", {"run_id": self.run_id, **change}) for change in changes]
+        for change in changes:
+            row: StepRow = {"run_id": self.run_id, **change}
+            batch.rows.append(("steps", row))

@@ -2,9 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
-from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Message, Part, Step, as_text, returned_failure
+from ....schemas import (
+    RETURNED_ERROR,
+    UNKNOWN_TOOL,
+    CallPart,
+    Failure,
+    Message,
+    ResponsePart,
+    Step,
+    Value,
+    as_text,
+    returned_failure,
+)
 from ._decoding import structured
 from ._fields import mapping, text
 
@@ -25,7 +35,7 @@ _PLAIN_NAME = re.compile(r"(?!.*[0-9]{3})[A-Za-z_][\w.-]{0,63}", re.ASCII)
 _MOST_NAMES = 10_000
 
 
-def tool_step(call: Part, result: Part | None) -> Step:
+def tool_step(call: CallPart, result: ResponsePart | None) -> Step:
     """A step for a tool call. The model chose its name, so pass it through `ToolNames` before it is stored."""
     step = Step(step_id="", kind="tool", name=text(call["name"]), input=structured(call["arguments"]))
     step.meta = {"call_id": call["id"]} if call["id"] else {}
@@ -34,7 +44,7 @@ def tool_step(call: Part, result: Part | None) -> Step:
     return step
 
 
-def answer(step: Step, result: Part) -> None:
+def answer(step: Step, result: ResponsePart) -> None:
     step.output = result["response"]
     step.error, step.exit_code = returned_failure(_result_text(step.output))
     if result.get("is_error") and not step.error:
@@ -42,20 +52,20 @@ def answer(step: Step, result: Part) -> None:
     step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
 
 
-def _result_text(response: Any) -> Any:
+def _result_text(response: Value) -> Value:
     """A result that is a list of text blocks, as one text."""
     if isinstance(response, list) and response and all(isinstance(mapping(b).get("text"), str) for b in response):
         return "\n".join(block["text"] for block in response)
     return response
 
 
-def matching(calls: list[Part], result: Part) -> int | None:
+def matching(calls: list[CallPart], result: ResponsePart) -> int | None:
     """Ids repeat in real transcripts, so a result belongs to the earliest open call with its id, or with none."""
     same = (at for at, call in enumerate(calls) if call["id"] == result["id"])
     return next(same, next((at for at, call in enumerate(calls) if not call["id"] or not result["id"]), None))
 
 
-def latest_exchanges(messages: list[Message]) -> list[tuple[int, Part, Part]]:
+def latest_exchanges(messages: list[Message]) -> list[tuple[int, CallPart, ResponsePart]]:
     """The calls of the model's latest turn that have results, each with its number among the conversation's calls."""
     end = len(messages)
     while end and messages[end - 1]["role"] != "assistant":
@@ -79,7 +89,7 @@ def latest_exchanges(messages: list[Message]) -> list[tuple[int, Part, Part]]:
     return found
 
 
-def declared_names(model_input: Any) -> set[str]:
+def declared_names(model_input: object) -> set[str]:
     return {tool["name"] for tool in mapping(model_input).get("tools", ()) if isinstance(tool["name"], str)}
 
 

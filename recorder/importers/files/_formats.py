@@ -4,9 +4,8 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from ....schemas import BadInput, file_type_of, pack
+from ....schemas import BadInput, Foreign, file_type_of, pack
 from ..common import LARGEST_FILE, decode_text, json_values, unpacked
 from ..spans import (
     Arrival,
@@ -22,7 +21,7 @@ from ..spans import (
 )
 from ..transcripts import ImportedRun, codex, codex_rollout, find_transcripts, opencode, read_transcripts, sbx_result
 
-_SPAN_FORMATS: dict[str, tuple[Callable[[Any], bool], Callable[[Any], Iterable[Span]]]] = {
+_SPAN_FORMATS: dict[str, tuple[Callable[[Foreign], bool], Callable[[Foreign], Iterable[Span]]]] = {
     "otlp": (is_envelope, json_spans),
     "jaeger": (is_jaeger, jaeger_spans),
     "otel-console": (is_console_span, console_spans),
@@ -88,7 +87,7 @@ def _protobuf(data: bytes, contents: Contents) -> list[Arrival]:
     return found
 
 
-def _read_values(values: list[Any], contents: Contents) -> None:
+def _read_values(values: list[Foreign], contents: Contents) -> None:
     flat = [item for value in values for item in (value if isinstance(value, list) else [value])]
     others = 0
     for origin, (matches, read) in _SPAN_FORMATS.items():
@@ -118,7 +117,7 @@ def _read_values(values: list[Any], contents: Contents) -> None:
         contents.warnings.append(f"skipped {others:,} JSON record(s) that are not {contents.origin}.")
 
 
-def _with_ids(spans: Iterable[Span], record: Any, number: int) -> Iterator[Span]:
+def _with_ids(spans: Iterable[Span], record: Foreign, number: int) -> Iterator[Span]:
     """Spans that have no ids get them from their record, so that they too are imported once."""
     made = ""
     for position, span in enumerate(spans):

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ....schemas import Step, pack, retention_seconds
+from ....schemas import Step, TokenCounts, TokenField, pack, retention_seconds
 from ...gates import ImportLabels
 from ...store import Store, append_audit, commit, commit_keys, file_chunks, now, put_blob
 from ..common import Batch, Stored, Target, TargetLabels, ToolNames, add_cost, content_id, declared_names, stored_runs
 from ..spans import Arrival, TraceRun, trace_run_id
 from ..transcripts import ImportedRun, count_since
 
-_TOTALS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+_TOTALS: tuple[TokenField, ...] = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
 _ROWS_IN_FRAME = 4096
 
 
@@ -130,7 +130,7 @@ class _Import:
         self._clock += 1
         at = next((step.started_at for step in run.steps if step.started_at), self._clock)
         if stored:
-            at = stored.run["started_at"]
+            at = stored.run["started_at"] or at
         for seq, step in enumerate(run.steps):
             step.step_id, step.parent_id = ids[step.step_id], ids.get(step.parent_id or "")
             step.seq = seq
@@ -160,7 +160,10 @@ class _Import:
             sums = ", ".join(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in _TOTALS)
             sql = f"SELECT {sums} FROM runs WHERE session_id = ? AND origin != 'codex-rollout'"
             self._spent[session_id] = Counter(reading(self.store, lambda s: s.rows(sql, [session_id]))[0])
-        count_since(run, dict(self._spent[session_id]))
+        earlier: TokenCounts = {}
+        for name in _TOTALS:
+            earlier[name] = self._spent[session_id][name]
+        count_since(run, earlier)
         for step in run.steps:
             self._spent[session_id].update({name: getattr(step, name) or 0 for name in _TOTALS})
 

@@ -2,8 +2,8 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from typing import Any
 
+from ....schemas import Foreign
 from ...providers import items
 from ..common import Attributes, mapping, moment, text
 from ._span import Span, text_id
@@ -11,7 +11,7 @@ from ._span import Span, text_id
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
-def is_console_span(value: Any) -> bool:
+def is_console_span(value: Foreign) -> bool:
     return isinstance(value, dict) and "span_id" in mapping(value.get("context")) and "name" in value
 
 
@@ -36,7 +36,7 @@ def console_spans(span: Attributes) -> Iterator[Span]:
     )
 
 
-def _time(value: Any) -> int:
+def _time(value: Foreign) -> int:
     try:
         found = dt.datetime.fromisoformat(text(value))
     except ValueError:

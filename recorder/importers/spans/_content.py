@@ -2,10 +2,21 @@
 
 import functools
 import re
-from typing import Any
 
-from ....schemas import Message, Part, call_part, message, other_part, response_part, text_part
-from ...providers import Json, items
+from ....schemas import (
+    Foreign,
+    Message,
+    ModelInput,
+    ModelOutput,
+    Part,
+    Role,
+    call_part,
+    message,
+    other_part,
+    response_part,
+    text_part,
+)
+from ...providers import items
 from ..common import (
     Attributes,
     is_item,
@@ -99,7 +110,7 @@ def _ordered(numbered: dict[int, Attributes] | None) -> list[Attributes]:
     return [numbered[index] for index in sorted(numbered)] if numbered else []
 
 
-def _flat_message(fields: Attributes, default_role: str) -> Message:
+def _flat_message(fields: Attributes, default_role: Role) -> Message:
     role, content = role_of(fields.get("role"), default_role), fields.get("content")
     if role == "tool" and (content is not None or len(fields) <= 3):
         return {"role": role, "parts": [response_part(fields.get("tool_call_id"), content)]}
@@ -119,7 +130,8 @@ def _flat_message(fields: Attributes, default_role: str) -> Message:
     if role == "tool" or (fields.get("tool_call_id") and role == "user"):
         if parts and all(part["type"] == "tool_call_response" for part in parts):
             return message("tool", *parts)
-        result = parts[0]["content"] if len(parts) == 1 else [part.get("content") for part in parts]
+        contents = [part.get("content") for part in parts]
+        result = contents[0] if len(parts) == 1 else contents
         return message("tool", response_part(fields.get("tool_call_id"), result))
     parts += [call_part(c.get("id"), c.get("name"), c.get("arguments")) for c in _ordered(nested["tool_calls"])]
     if name := fields.get("function_call_name"):
@@ -133,7 +145,7 @@ def _flat_part(block: Attributes) -> Part:
     return other_part(block)
 
 
-def _take(rest: Attributes, key: str) -> Any:
+def _take(rest: Attributes, key: str) -> Foreign:
     return structured(rest.pop(key, None))
 
 
@@ -165,7 +177,7 @@ def _from_events(span: Span, rest: Attributes) -> tuple[list[Message], list[Mess
     return asked, answered
 
 
-def _from_request(request: Any) -> list[Message]:
+def _from_request(request: Foreign) -> list[Message]:
     """The messages in a request's body, if it has a form that we know."""
     body = request if isinstance(request, dict) else {"messages": request}
     listed = body.get("messages") or body.get("input") or body.get("contents")
@@ -175,7 +187,7 @@ def _from_request(request: Any) -> list[Message]:
     return system_messages(system) + read_messages(listed)
 
 
-def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) -> Json | None:
+def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) -> ModelInput | None:
     messages = read_messages(_take(rest, "gen_ai.input.messages")) or asked
     tools = read_tools(
         _take(rest, "gen_ai.tool.definitions")
@@ -196,7 +208,7 @@ def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) ->
                 messages = [message("user", request if isinstance(request, str) else other_part(request))]
         rest.pop(key, None)
     system = system_messages(_take(rest, "gen_ai.system_instructions"))
-    found: Json = {"messages": messages if system == messages[:1] else system + messages}
+    found: ModelInput = {"messages": messages if system == messages[:1] else system + messages}
     if tools:
         found["tools"] = tools
     if isinstance(parameters := structured(rest.get("llm.invocation_parameters")), dict):
@@ -205,7 +217,7 @@ def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) ->
     return found if found["messages"] or len(found) > 1 else None
 
 
-def _reply(lists: Lists, rest: Attributes, answered: list[Message]) -> Json | None:
+def _reply(lists: Lists, rest: Attributes, answered: list[Message]) -> ModelOutput | None:
     listed = _take(rest, "gen_ai.output.messages")
     flat = _ordered(lists.get("llm.output_messages") or lists.get("gen_ai.completion"))
     messages = read_messages(listed, "assistant") or [_flat_message(fields, "assistant") for fields in flat] or answered
@@ -227,7 +239,7 @@ def _reply(lists: Lists, rest: Attributes, answered: list[Message]) -> Json | No
     return {"messages": messages, "finish_reason": reason} if messages or reason else None
 
 
-def model_content(span: Span, conversation: Conversation) -> tuple[Json | None, Json | None, Attributes]:
+def model_content(span: Span, conversation: Conversation) -> tuple[ModelInput | None, ModelOutput | None, Attributes]:
     """A model step's input and output, and the attributes that are left."""
     flattened, lists, rest = conversation.read(span.attributes)
     asked, answered = _from_events(span, rest) if span.events or "events" in rest else ([], [])

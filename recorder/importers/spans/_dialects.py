@@ -1,19 +1,20 @@
 """Reads a span as a step: the GenAI conventions old and new, OpenInference, OpenLLMetry, pydantic-ai and Anthropic."""
 
 import re
-from typing import Any
+from typing import cast
 
-from ....schemas import Step, returned_failure, skeleton_count, skeleton_token
+from ....schemas import Foreign, Step, StepKind, StepMeta, returned_failure, skeleton_count, skeleton_token
 from ..common import Attributes, mapping, structured, text, whole_number, without_credentials
 from ._content import Conversation, model_content
 from ._failures import span_failure
 from ._span import Span
 
-_KINDS = {
+_SAME_WORDS: tuple[StepKind, ...] = ("tool", "agent", "chain", "retriever", "reranker", "guardrail", "evaluator")
+_KINDS: dict[str, dict[str, StepKind]] = {
     "openinference.span.kind": {
         "llm": "model",
         "embedding": "model",
-        **{word: word for word in ("tool", "agent", "chain", "retriever", "reranker", "guardrail", "evaluator")},
+        **{word: word for word in _SAME_WORDS},
     },
     "gen_ai.operation.name": {
         **dict.fromkeys(["chat", "text_completion", "generate_content", "embeddings", "completion"], "model"),
@@ -62,7 +63,6 @@ _OUTPUTS = ["gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_r
 _SESSIONS = ["gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id"]
 _AGENT_NAME = re.compile(r"\w[\w .:/-]{0,63}")
 _RESPONSE_ID = re.compile(r'\{ ?"id": ?"((?:chatcmpl|cmpl|resp|msg|gen)[_-][\w-]{1,150})"', re.ASCII)
-USAGE_FIELDS = (*_COUNTS, "cost_usd")
 
 
 def span_step(span: Span, conversation: Conversation) -> Step:
@@ -83,7 +83,7 @@ def span_step(span: Span, conversation: Conversation) -> Step:
         name = text(_first(rest, ["gen_ai.agent.name", "agent.name", "agent_name", "traceloop.entity.name"]))
         step.name = name if _AGENT_NAME.fullmatch(name) else kind
     step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
-    meta = {
+    meta: StepMeta = {
         "span_name": span.name,
         "span_id": span.span_id,
         "scope": span.scope,
@@ -92,7 +92,7 @@ def span_step(span: Span, conversation: Conversation) -> Step:
         "events": [event | {"attributes": without_credentials(event["attributes"])} for event in span.events],
         "links": span.links,
     }
-    step.meta |= {key: value for key, value in meta.items() if value}
+    step.meta |= cast(StepMeta, {key: value for key, value in meta.items() if value})
     return step
 
 
@@ -100,7 +100,7 @@ def session_of(span: Span) -> str | None:
     return text(_first(span.attributes, _SESSIONS)) or None
 
 
-def _kind(attributes: Attributes) -> str:
+def _kind(attributes: Attributes) -> StepKind:
     for key, kinds in _KINDS.items():
         if key in attributes and (kind := kinds.get(text(attributes[key]).lower())):
             return kind
@@ -113,14 +113,14 @@ def _kind(attributes: Attributes) -> str:
     return "agent" if "gen_ai.agent.name" in attributes else "span"
 
 
-def _first(attributes: Attributes, keys: list[str]) -> Any:
+def _first(attributes: Attributes, keys: list[str]) -> Foreign:
     for key in keys:
         if (value := attributes.get(key)) is not None:
             return value
     return None
 
 
-def _take(attributes: Attributes, keys: list[str]) -> Any:
+def _take(attributes: Attributes, keys: list[str]) -> Foreign:
     for key in keys:
         if key in attributes:
             return attributes.pop(key)

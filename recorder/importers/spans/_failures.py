@@ -1,9 +1,8 @@
 """Why a span failed."""
 
 import re
-from typing import Any
 
-from ....schemas import Failure
+from ....schemas import Failure, Foreign
 from ..common import Attributes, text
 from ._span import Span
 
@@ -29,6 +28,6 @@ def span_failure(span: Span, attributes: Attributes) -> Failure | None:
     else:
         module, name = None, _NO_CLASS
     last = text(event.get("exception.stacktrace")).rpartition("Traceback (most recent call last):")[2]
-    frames: list[list[Any]] = [[file, int(line), where, code] for file, line, where, code in _FRAME.findall(last)]
+    frames: list[list[Foreign]] = [[file, int(line), where, code] for file, line, where, code in _FRAME.findall(last)]
     function = frames[-1][2] if frames else None
     return Failure(type=name, module=module, message=message, frames=frames[-100:], function=function)

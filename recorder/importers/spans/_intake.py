@@ -8,10 +8,11 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ....schemas import AuditRow
 from ...run import SCOPE
 from ...store import (
     Journal,
-    Row,
+    Rows,
     Store,
     Unreachable,
     audit_entry,
@@ -99,7 +100,7 @@ class Intake:
             else:
                 outcome.stored += len(run.add(batch, arrival, labels, self._names))
             # A guess at the memory that the run holds: its messages unpacked, and its place in the tree.
-            memory = sum(8 * len(row["sealed"]) if table == "chunks" else 600 for table, row in batch.rows[start:])
+            memory = sum(8 * len(pair[1]["sealed"]) if pair[0] == "chunks" else 600 for pair in batch.rows[start:])
             memory += 0 if self._memory_by_run[run_id] else 6000 + 600 * len(run.trace)
             self._memory_by_run[run_id] += memory
             self._memory += memory
@@ -109,8 +110,9 @@ class Intake:
         elif batch.rows:
             self._write(batch, [])
 
-    def _write(self, batch: Batch, audit: list[Row]) -> bool:
-        data = frame(batch.rows + [("audit", row) for row in audit])
+    def _write(self, batch: Batch, audit: list[AuditRow]) -> bool:
+        entries: Rows = [("audit", row) for row in audit]
+        data = frame(batch.rows + entries)
         commit_keys(self.store, batch.keys)
         if self._journal is None:
             self._journal = Journal(self.store.folder.spool.root / journal_name())

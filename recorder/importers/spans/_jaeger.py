@@ -1,19 +1,19 @@
 """The JSON that Jaeger's API and its Download button give."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from ....schemas import Foreign
 from ...providers import items
 from ..common import Attributes, mapping, moment, text, whole_number
 from ._span import Span, text_id
 
 
-def _traces(value: Any) -> list[Attributes]:
+def _traces(value: Foreign) -> list[Attributes]:
     found = items(value.get("data")) or [value] if isinstance(value, dict) else []
     return [trace for trace in found if any("spanID" in span for span in items(trace.get("spans")))]
 
 
-def is_jaeger(value: Any) -> bool:
+def is_jaeger(value: Foreign) -> bool:
     return bool(_traces(value))
 
 
@@ -24,11 +24,11 @@ def jaeger_spans(value: Attributes) -> Iterator[Span]:
             yield _span(span, processes.get(text(span.get("processID"))) or _resource(span.get("process")))
 
 
-def _tags(tags: Any) -> Attributes:
+def _tags(tags: Foreign) -> Attributes:
     return {text(tag.get("key")): tag.get("value") for tag in items(tags)}
 
 
-def _resource(process: Any) -> Attributes:
+def _resource(process: Foreign) -> Attributes:
     process = mapping(process)
     return {"service.name": process.get("serviceName"), **_tags(process.get("tags"))} if process else {}
 

@@ -2,9 +2,8 @@
 
 import base64
 from collections.abc import Iterator
-from typing import Any
 
-from ....schemas import BadInput
+from ....schemas import BadInput, Foreign
 from ...providers import items
 from ..common import Attributes, mapping, moment, text, whole_number
 from ._span import Span, text_id
@@ -14,7 +13,7 @@ REMOTE_PARENT = 0x300
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 
 
-def is_envelope(value: Any) -> bool:
+def is_envelope(value: Foreign) -> bool:
     return isinstance(value, dict) and _envelope_key(_unwrapped(value)) is not None
 
 
@@ -46,7 +45,7 @@ def _objects(holder: Attributes, *keys: str) -> list[Attributes]:
 
 
 def _json_span(span: Attributes, resource: Attributes, scope: str) -> Span:
-    def get(camel: str, snake: str) -> Any:
+    def get(camel: str, snake: str) -> Foreign:
         return span.get(camel, span.get(snake))
 
     status = mapping(span.get("status"))
@@ -78,7 +77,7 @@ def _json_attributes(holder: Attributes, key: str = "attributes") -> Attributes:
     return {text(pair.get("key")): _json_value(pair.get("value")) for pair in _objects(holder, key)}
 
 
-def _json_value(value: Any) -> Any:
+def _json_value(value: Foreign) -> Foreign:
     if not isinstance(value, dict):
         return value
     for kind, content in value.items():

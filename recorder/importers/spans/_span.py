@@ -3,7 +3,6 @@
 import base64
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..common import Attributes
 
@@ -36,7 +35,7 @@ def binary_id(raw: bytes, size: int) -> str:
     return raw.hex() if len(raw) == size and any(raw) else ""
 
 
-def text_id(text: Any, size: int) -> str:
+def text_id(text: object, size: int) -> str:
     """An id of `size` bytes from hex, which Jaeger and Tempo write without leading zeros, or from base64."""
     if not isinstance(text, str):
         return ""

@@ -1,15 +1,24 @@
 """What is known of one trace as its spans come in, so that each call is stored and counted once in any order."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ....schemas import UNKNOWN_TOOL, Step, messages_of
-from ...store import Row
+from ....schemas import TOKEN_FIELDS, UNKNOWN_TOOL, Step, StepKind, StepRow, Value, messages_of
 from ..common import ToolNames, declared_names, latest_exchanges, tool_step
-from ._dialects import USAGE_FIELDS
 
 _DEEPEST = 64
-_AS_PLAIN_SPAN: Row = {"kind": "span", **dict.fromkeys(USAGE_FIELDS)}
+
+
+def _usage(field_of: Callable[[str], Value]) -> StepRow:
+    usage: StepRow = {}
+    for name in TOKEN_FIELDS:
+        usage[name] = field_of(name)
+    usage["cost_usd"] = field_of("cost_usd")
+    return usage
+
+
+_AS_PLAIN_SPAN: StepRow = {"kind": "span", **_usage(lambda name: None)}
 
 
 @dataclass(slots=True, eq=False)
@@ -17,7 +26,7 @@ class _ModelSpan:
     """A model span. Instrumentations wrap one another, so several of them can describe one call."""
 
     step_id: str
-    usage: Row
+    usage: StepRow
     counts: bool = True
     final: bool = False
     """Whether its row is in a closed journal, and so can no longer change."""
@@ -52,7 +61,7 @@ class _ModelSpan:
 class Trace:
     """The tree of one trace's steps, by our ids. A tool step recovered from messages has a `seq` above 0."""
 
-    def __init__(self, derive_id: Callable[[str], str], stored: list[Row]) -> None:
+    def __init__(self, derive_id: Callable[[str], str], stored: list[StepRow]) -> None:
         self._derive_id = derive_id
         self._parents: dict[str, str | None] = {}
         """Each step's parent. None for tools and agents, so that no model call is merged with one above them."""
@@ -64,7 +73,7 @@ class Trace:
         self._recovered_names: dict[str, str] = {}
         self._has_tool_spans = self._declares_tools = False
         for row in stored:
-            usage = {name: row[name] for name in USAGE_FIELDS}
+            usage = _usage(row.get)
             self._link(row["step_id"], row["parent_id"], row["kind"], usage)
             if row["kind"] == "model":
                 call = self._calls[row["step_id"]]
@@ -89,7 +98,7 @@ class Trace:
         self._final_recovered_tools += self._recovered_names.values()
         self._recovered_names = {}
 
-    def add(self, steps: list[Step], names: ToolNames) -> tuple[list[Step], list[Row]]:
+    def add(self, steps: list[Step], names: ToolNames) -> tuple[list[Step], list[StepRow]]:
         """For new steps: the steps to write, and changes to rows that are in the open journal."""
         changes = self._count_once(steps)
         for step in steps:
@@ -116,10 +125,10 @@ class Trace:
                 tool.kind = "span"
         return steps, changes
 
-    def _count_once(self, steps: list[Step]) -> list[Row]:
+    def _count_once(self, steps: list[Step]) -> list[StepRow]:
         touched: dict[str, _ModelSpan] = {}
         for step in steps:
-            usage = {name: getattr(step, name) for name in USAGE_FIELDS} if step.kind == "model" else {}
+            usage = _usage(functools.partial(getattr, step)) if step.kind == "model" else {}
             wrappers = self._link(step.step_id, step.parent_id, step.kind, usage)
             if step.kind == "model":
                 call = self._calls[step.step_id]
@@ -129,11 +138,11 @@ class Trace:
             for call in wrappers:
                 touched |= {related.step_id: related for related in (call, *call.inner)}
         new = {step.step_id: step for step in steps} if touched else {}
-        changes = []
+        changes: list[StepRow] = []
         for call in touched.values():
             if not call.final and call.counts != call.should_count():
                 call.counts = not call.counts
-                fields = {"kind": "model", **call.usage} if call.counts else _AS_PLAIN_SPAN
+                fields: StepRow = {"kind": "model", **call.usage} if call.counts else _AS_PLAIN_SPAN
                 if call.step_id in new:
                     for name, value in fields.items():
                         setattr(new[call.step_id], name, value)
@@ -141,7 +150,7 @@ class Trace:
                     changes.append({"step_id": call.step_id, **fields})
         return changes
 
-    def _link(self, step_id: str, parent_id: str | None, kind: str, usage: Row) -> list[_ModelSpan]:
+    def _link(self, step_id: str, parent_id: str | None, kind: StepKind, usage: StepRow) -> list[_ModelSpan]:
         """Put a step in the tree. Returns the model spans that now have more model spans below them."""
         below = self._below.pop(step_id, [])
         if kind in ("tool", "agent"):

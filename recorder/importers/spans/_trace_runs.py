@@ -70,7 +70,12 @@ class TraceRun:
         self._named_at = self._decided_at = (2, 0)
         self.target.fields = {"status": "unfinished"}
         if stored:
-            self.target.fields = {name: stored.run[name] for name in ("name", "status", "started_at", "ended_at")}
+            self.target.fields = {
+                "name": stored.run["name"],
+                "status": stored.run["status"],
+                "started_at": stored.run["started_at"],
+                "ended_at": stored.run["ended_at"],
+            }
             agents = [row for row in stored.steps if row["kind"] == "agent" and row["name"] != "agent"]
             self._named_at = min(((0, row["started_at"]) for row in agents), default=self._named_at)
             roots = [row for row in stored.steps if row["parent_id"] is None and not row["seq"]]

@@ -1,9 +1,8 @@
 """Transcripts: lists of messages, and the objects that the model APIs take and return."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from ....schemas import Failure, Message, Part, Step, message, messages_of, pack, skeleton_token
+from ....schemas import CallPart, Failure, Foreign, Message, Step, message, messages_of, pack, skeleton_token
 from ...providers import Api, Json, api_of_reply, apis, items, openai_chat, openai_responses
 from ..common import (
     ToolNames,
@@ -31,20 +30,20 @@ _REQUESTS = ("request", "body", "params")
 
 @dataclass(repr=False)
 class Transcript:
-    listed: list[Any]
+    listed: list[Foreign]
     fields: Json
     """The other fields of the object that held the list."""
 
 
-def _is_entry(raw: Any) -> bool:
+def _is_entry(raw: object) -> bool:
     return is_item(raw) or api_of_reply(raw) is not None
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> bool:
     return isinstance(value, list) and all(map(_is_entry, value)) and has_message(value)
 
 
-def _transcript(value: Any) -> Transcript | None:
+def _transcript(value: Foreign) -> Transcript | None:
     if _is_list(value):
         return Transcript(value, {})
     if not isinstance(value, dict) or _is_entry(value):
@@ -65,10 +64,10 @@ def _transcript(value: Any) -> Transcript | None:
     return Transcript(listed + [reply] * bool(reply), fields) if listed or reply else None
 
 
-def find_transcripts(values: list[Any]) -> tuple[list[Transcript], int]:
+def find_transcripts(values: list[Foreign]) -> tuple[list[Transcript], int]:
     """The transcripts among a file's values, and how many values are none."""
     found: list[Transcript] = []
-    loose: list[Any] = []
+    loose: list[Foreign] = []
     others = 0
     waiting = values[::-1]
     while waiting:
@@ -87,7 +86,7 @@ def find_transcripts(values: list[Any]) -> tuple[list[Transcript], int]:
     return [part for transcript in found for part in _conversations(transcript)], others
 
 
-def _wrapped_list(value: Json) -> list[Any] | None:
+def _wrapped_list(value: Json) -> list[Foreign] | None:
     return next((v for v in value.values() if isinstance(v, list) and v and all(map(_transcript, v))), None)
 
 
@@ -127,14 +126,14 @@ class _Run:
         self._tools = read_tools(structured(fields.pop("tools", None)) or fields.pop("functions", None))
         self._model = skeleton_token(fields.get("model"))
         self._history: list[Message] = system_messages(system)
-        self._open: list[tuple[Part, Step]] = []
+        self._open: list[tuple[CallPart, Step]] = []
         self._shown = 0
         self.declared = declared_names({"tools": self._tools})
         self.tool_steps: list[Step] = []
         self._steps = [Step(step_id="root", kind="agent", name="chat", status="ok")]
 
-        plain: list[Any] = []
-        ended: list[Any] = [*listed, None]
+        plain: list[Foreign] = []
+        ended: list[Foreign] = [*listed, None]
         for raw in ended:
             if (api := api_of_reply(raw)) or raw is None:
                 for item in read_messages(plain):
@@ -157,7 +156,8 @@ class _Run:
     def _add_reply(self, api: Api, raw: Json) -> None:
         choices = [choice for choice in items(raw.get("choices")) if isinstance(choice.get("message"), dict)]
         reply = api.read_reply(raw | {"choices": choices, "usage": _whole_counts(raw.get("usage"))})
-        step = Step(step_id="", kind="model", name="", status="ok", provider=api.provider, **reply.skeleton)
+        step = Step(step_id="", kind="model", name="", **reply.skeleton)
+        step.status, step.provider = "ok", api.provider
         created = whole_number(raw.get("created_at") or raw.get("created")) or 0
         # The APIs give seconds. Some gateways log milliseconds.
         step.started_at = moment(created * 10**6) or moment(created * 1000)
@@ -195,7 +195,7 @@ class _Run:
         self._steps.append(step)
 
 
-def _whole_counts(usage: Any) -> Any:
+def _whole_counts(usage: Foreign) -> Foreign:
     """A data frame or a log shipper saves 12 as 12.0 or "12"."""
     if isinstance(usage, dict):
         return {key: _whole_counts(value) for key, value in usage.items()}

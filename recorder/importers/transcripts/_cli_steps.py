@@ -1,15 +1,21 @@
 """What the readers of coding agents' event streams have in common."""
 
 import re
-from typing import Any
+from typing import Unpack
 
 from ....schemas import (
     NON_ZERO_EXIT,
     RETURNED_ERROR,
+    TOKEN_FIELDS,
     UNKNOWN_TOOL,
     Failure,
+    Foreign,
     Part,
     Step,
+    StepFields,
+    StepKind,
+    TokenCounts,
+    Value,
     as_text,
     message,
     messages_of,
@@ -17,11 +23,9 @@ from ....schemas import (
     skeleton_count,
     skeleton_token,
 )
-from ...providers import Json, content_parts, parsed, part_of
+from ...providers import CountPaths, Json, content_parts, parsed, part_of
 from ...store import new_id
 from ._imported_run import ImportedRun
-
-USAGE_FIELDS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens")
 
 # Codex reports a command's outcome only in the text that it gives the model.
 _EXIT_LINE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
@@ -39,16 +43,19 @@ class Steps:
         self.root = Step(step_id=new_id(16), kind="agent", name=name)
         self.children: list[Step] = []
 
-    def add(self, kind: str, name: str, **fields: Any) -> Step:
+    def add(
+        self, kind: StepKind, name: str, input: Value = None, output: Value = None, **fields: Unpack[StepFields]
+    ) -> Step:
         step = Step(step_id=new_id(16), parent_id=self.root.step_id, kind=kind, name=name, **fields)
+        step.input, step.output = input, output
         self.children.append(step)
         return step
 
-    def keep(self, event: Any, at: int = 0) -> Step:
+    def keep(self, event: object, at: int = 0) -> Step:
         """Store an event of an unknown kind. Its name could hold anything, so it goes in the payload."""
         return self.add("event", "event", output=event, status="ok", started_at=at, ended_at=at or None)
 
-    def run(self, origin: str, session: Any, **meta: Any) -> ImportedRun:
+    def run(self, origin: str, session: object, **meta: Value) -> ImportedRun:
         root = self.root
         root.output = last_reply(self.children)
         if times := [at for step in self.children for at in (step.started_at, step.ended_at) if at]:
@@ -66,7 +73,7 @@ def end(step: Step, error: Failure | None = None) -> None:
     step.error, step.error_type, step.status = error, error.type if error else None, "error" if error else "ok"
 
 
-def end_command(step: Step, exit_code: Any, error: Any = None) -> None:
+def end_command(step: Step, exit_code: object, error: object = None) -> None:
     """End a tool step. `error` is what it reported, if it failed in another way than by its exit code."""
     step.exit_code = code if (code := whole(exit_code)) is not None and abs(code) < 2**32 else None
     if step.exit_code:
@@ -75,7 +82,7 @@ def end_command(step: Step, exit_code: Any, error: Any = None) -> None:
         end(step, Failure(type=RETURNED_ERROR, message=as_text(error)) if error else None)
 
 
-def end_with_text(step: Step, response: Any) -> None:
+def end_with_text(step: Step, response: Value) -> None:
     """End a tool step with the result that the model was given."""
     step.output = response
     text = "".join(part["content"] for part in content_parts(response) if part["type"] == "text")
@@ -93,7 +100,7 @@ def end_with_text(step: Step, response: Any) -> None:
     hide_made_up_name(step, text)
 
 
-def name_tool(step: Step, name: Any) -> None:
+def name_tool(step: Step, name: Foreign) -> None:
     step.name = skeleton_token(name) or UNKNOWN_TOOL
     if step.name == UNKNOWN_TOOL:
         step.meta["name"] = name
@@ -118,31 +125,37 @@ def last_reply(steps: list[Step]) -> str | None:
     return texts[-1] if texts else None
 
 
-def whole(value: Any) -> int | None:
+def whole(value: object) -> int | None:
     """A whole number, also as a data frame or a log shipper saves it: 12.0 or "12"."""
     number = parsed(value) if isinstance(value, str) else value
     return int(number) if type(number) is int or (type(number) is float and number.is_integer()) else None
 
 
-def token_counts(usage: Any, **paths: str) -> Json:
-    return {name: skeleton_count(whole(part_of(usage, *path.split(".")))) for name, path in paths.items()}
+def token_counts(usage: object, **paths: Unpack[CountPaths]) -> TokenCounts:
+    found: TokenCounts = {}
+    for name in TOKEN_FIELDS:
+        found[name] = skeleton_count(whole(part_of(usage, *paths[name].split("."))))
+    return found
 
 
-def usage_of(step: Step) -> Json:
-    return {name: getattr(step, name) for name in USAGE_FIELDS}
+def usage_of(step: Step) -> TokenCounts:
+    usage: TokenCounts = {}
+    for name in TOKEN_FIELDS:
+        usage[name] = getattr(step, name)
+    return usage
 
 
-def set_usage(step: Step, usage: Json) -> None:
-    for name in USAGE_FIELDS:
+def set_usage(step: Step, usage: TokenCounts) -> None:
+    for name in TOKEN_FIELDS:
         setattr(step, name, usage.get(name))
 
 
-def objects(values: list[Any]) -> list[Json]:
+def objects(values: list[Foreign]) -> list[Json]:
     """A file's events, whether it holds them one a line or as an array."""
     flat = (item for value in values for item in (value if isinstance(value, list) else [value]))
     return [item for item in flat if isinstance(item, dict)]
 
 
-def word(event: Any, key: str = "type") -> str:
+def word(event: object, key: str = "type") -> str:
     found = part_of(event, key)
     return found if isinstance(found, str) else ""

@@ -3,12 +3,20 @@
 They have no prompts, times or model calls, and give usage once a turn, so each turn is one model step.
 """
 
-from typing import Any
-
-from ....schemas import BadInput, Failure, Step, as_text, call_part, text_part
+from ....schemas import (
+    TOKEN_FIELDS,
+    BadInput,
+    Failure,
+    Foreign,
+    Step,
+    TextKind,
+    TokenCounts,
+    as_text,
+    call_part,
+    text_part,
+)
 from ...providers import Json, parsed, part_of
 from ._cli_steps import (
-    USAGE_FIELDS,
     Steps,
     end,
     end_command,
@@ -24,7 +32,7 @@ from ._imported_run import ImportedRun
 
 ORIGIN = "codex-exec"
 _EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed", "item.started", "item.completed")
-_SPEECH = {"reasoning": "reasoning", "agent_message": "text", "assistant_message": "text"}
+_SPEECH: dict[str, TextKind] = {"reasoning": "reasoning", "agent_message": "text", "assistant_message": "text"}
 # The fields of each kind of item that are its arguments.
 _TOOLS = {
     "command_execution": ("command",),
@@ -35,11 +43,11 @@ _TOOLS = {
 }
 
 
-def matches(values: list[Any]) -> bool:
+def matches(values: list[Foreign]) -> bool:
     return any(word(event) in _EVENTS for event in objects(values))
 
 
-def read(values: list[Any]) -> list[ImportedRun]:
+def read(values: list[Foreign]) -> list[ImportedRun]:
     """One run for each thread. Codex's totals include the turns before a resume: see `count_since`."""
     if not matches(values):
         raise BadInput("It holds no Codex events. Save the output of `codex exec --json`.")
@@ -57,14 +65,14 @@ def read(values: list[Any]) -> list[ImportedRun]:
     return [each.steps.run(ORIGIN, key, total_usage=each.total) for key, each in (threads or {"": thread}).items()]
 
 
-def count_since(run: ImportedRun, earlier: Json) -> None:
+def count_since(run: ImportedRun, earlier: TokenCounts) -> None:
     """Subtract the tokens that a thread's stored runs have counted from the first turn that resumes it."""
     turn = next((step for step in run.steps if step.kind == "model" and step.input_tokens is not None), None)
     if turn and run.meta.get("total_usage"):
         set_usage(turn, since(usage_of(turn), earlier))
 
 
-def read_usage(usage: Any) -> Json:
+def read_usage(usage: object) -> TokenCounts:
     return token_counts(
         usage,
         input_tokens="input_tokens",
@@ -75,14 +83,18 @@ def read_usage(usage: Any) -> Json:
     )
 
 
-def since(total: Json, earlier: Json | None) -> Json:
+def since(total: TokenCounts, earlier: TokenCounts | None) -> TokenCounts:
     """How much a running total has grown. If it fell, it was reset, so all of it is new."""
-    before = {name: (earlier or {}).get(name) or 0 for name in USAGE_FIELDS}
-    grown = {name: None if total.get(name) is None else total[name] - before[name] for name in USAGE_FIELDS}
-    return total if any(count is not None and count < 0 for count in grown.values()) else grown
+    grown: TokenCounts = {}
+    for name in TOKEN_FIELDS:
+        count, before = total.get(name), (earlier.get(name) if earlier else None) or 0
+        if count is not None and count < before:
+            return total
+        grown[name] = None if count is None else count - before
+    return grown
 
 
-def api_failure(error: Any) -> Failure:
+def api_failure(error: object) -> Failure:
     """Codex quotes the provider's JSON reply as its message."""
     text = as_text(part_of(error, "message") or error or "the turn failed")
     return Failure(type="APIError", message=as_text(part_of(parsed(text), "error", "message") or text))
@@ -91,7 +103,7 @@ def api_failure(error: Any) -> Failure:
 class _Thread:
     def __init__(self) -> None:
         self.steps = Steps("codex")
-        self.total: Json | None = None
+        self.total: TokenCounts | None = None
         self._turn: Step | None = None
         self._items: dict[str, Step] = {}
         self._error: Json | None = None
@@ -125,7 +137,7 @@ class _Thread:
             self.steps.root.status, self.steps.root.error, self.steps.root.error_type = "unfinished", None, None
         return self._turn
 
-    def _end_turn(self, usage: Any, error: Failure | None) -> None:
+    def _end_turn(self, usage: object, error: Failure | None) -> None:
         turn, total = self._open_turn(), read_usage(usage)
         if any(count is not None for count in total.values()):
             set_usage(turn, since(total, self.total))
@@ -153,7 +165,8 @@ class _Thread:
         arguments = {key: item[key] for key in _TOOLS[kind] if key in item}
         if step is None:
             turn = self._open_turn()
-            step = self.steps.add("tool", kind, meta={"call_id": item.get("id")})
+            step = self.steps.add("tool", kind)
+            step.meta["call_id"] = item.get("id")
             if "tool" in item:
                 name_tool(step, item["tool"])
             say(turn, call_part(word(item, "id"), step.name, arguments))

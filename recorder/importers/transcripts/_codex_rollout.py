@@ -1,9 +1,20 @@
 """Reads a Codex rollout: the session file in Codex's home, which has prompts, times and each call's usage."""
 
 import datetime as dt
-from typing import Any
 
-from ....schemas import UNKNOWN_TOOL, BadInput, Failure, Message, Part, Step, call_part, message, skeleton_token
+from ....schemas import (
+    UNKNOWN_TOOL,
+    BadInput,
+    Failure,
+    Foreign,
+    Message,
+    ResponsePart,
+    Step,
+    TokenCounts,
+    call_part,
+    message,
+    skeleton_token,
+)
 from ...providers import Json, items, parsed, part_of, read_items
 from ._cli_steps import Steps, end, end_command, end_with_text, name_tool, objects, say, set_usage, word
 from ._codex import api_failure, read_usage, since
@@ -16,11 +27,11 @@ _ECHOES = ("agent_message", "agent_reasoning", "agent_reasoning_raw_content", "i
 _BUILT_IN = ("exec_command", "write_stdin", "shell", "shell_command", "apply_patch", "update_plan", "view_image")
 
 
-def matches(values: list[Any]) -> bool:
+def matches(values: list[Foreign]) -> bool:
     return any(word(line) in _LINES and isinstance(line.get("payload"), dict) for line in objects(values))
 
 
-def read(values: list[Any]) -> list[ImportedRun]:
+def read(values: list[Foreign]) -> list[ImportedRun]:
     """One run for each session, with all its turns."""
     if not matches(values):
         raise BadInput("It is not a Codex rollout. Take one from the `sessions` folder in Codex's home.")
@@ -32,7 +43,7 @@ def read(values: list[Any]) -> list[ImportedRun]:
     return [session.run() for session in sessions]
 
 
-def _time(text: Any) -> int:
+def _time(text: Foreign) -> int:
     try:
         moment = dt.datetime.fromisoformat(text)
     except (TypeError, ValueError):
@@ -53,11 +64,11 @@ class _Session:
         self._calls: dict[str, Step] = {}
         """Tool calls that wait for their results."""
         self._commands: dict[str, Step] = {}
-        self._total: Json | None = None
-        self._recorded: Json | None = None
+        self._total: TokenCounts | None = None
+        self._recorded: TokenCounts | None = None
         self._asked_at = self._at = 0
 
-    def is_over(self, about: Any) -> bool:
+    def is_over(self, about: object) -> bool:
         # A fork repeats its parent's `session_meta` right after its own.
         return bool(self._about and self.steps.children) and part_of(about, "id") != self._about.get("id")
 
@@ -133,7 +144,7 @@ class _Session:
                 name_tool(step, part["name"])
                 self._calls[str(part["id"])] = self._commands[str(part["id"])] = step
 
-    def _result(self, part: Part) -> None:
+    def _result(self, part: ResponsePart) -> None:
         step = self._calls.pop(str(part["id"]), None)
         if step is None:
             return
@@ -173,7 +184,7 @@ class _Session:
             return kind in _ECHOES
         return True
 
-    def _completed(self, item: Any) -> None:
+    def _completed(self, item: Foreign) -> None:
         if word(item) == "UserMessage":
             prompt = "".join(word(block, "text") for block in items(item.get("content")))
             self.steps.root.input = self.steps.root.input or {"prompt": prompt}
@@ -181,7 +192,7 @@ class _Session:
             # A slow command ends after its call has been answered with "still running".
             end_command(step, item.get("exit_code"), "failed" if word(item, "status") == "failed" else None)
 
-    def _running_total(self, info: Any) -> None:
+    def _running_total(self, info: Foreign) -> None:
         """Codex repeats its last count whenever its rate limits change, and again when a session is resumed."""
         total = read_usage(part_of(info, "total_token_usage"))
         if total["input_tokens"] is None or total == self._total:
@@ -192,7 +203,7 @@ class _Session:
         if recorded is None and (usage["input_tokens"] or usage["output_tokens"]):
             self._count(usage)
 
-    def _count(self, usage: Json) -> Step:
+    def _count(self, usage: TokenCounts) -> Step:
         step = self._uncounted or self._model_step()
         set_usage(step, usage)
         self._uncounted = self._reply = None

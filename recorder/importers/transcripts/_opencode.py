@@ -1,8 +1,17 @@
 """Reads the events of `opencode run --format json`. They have no prompts and do not name the model."""
 
-from typing import Any
-
-from ....schemas import BadInput, Failure, Step, as_text, call_part, skeleton_count, skeleton_token, text_part
+from ....schemas import (
+    BadInput,
+    Failure,
+    Foreign,
+    Step,
+    TokenCounts,
+    as_text,
+    call_part,
+    skeleton_count,
+    skeleton_token,
+    text_part,
+)
 from ...providers import Json, part_of
 from ._cli_steps import (
     Steps,
@@ -32,11 +41,11 @@ _ERRORS = (
 )
 
 
-def matches(values: list[Any]) -> bool:
+def matches(values: list[Foreign]) -> bool:
     return any(word(event) in _EVENTS and word(event, "sessionID") for event in objects(values))
 
 
-def read(values: list[Any]) -> list[ImportedRun]:
+def read(values: list[Foreign]) -> list[ImportedRun]:
     """One run for each session."""
     if not matches(values):
         raise BadInput("It holds no OpenCode events. Save the output of `opencode run --format json`.")
@@ -51,11 +60,11 @@ def read(values: list[Any]) -> list[ImportedRun]:
     return [session.steps.run(ORIGIN, key) for key, session in sessions.items()]
 
 
-def _time(milliseconds: Any) -> int:
+def _time(milliseconds: object) -> int:
     return count * 1000 if (count := skeleton_count(whole(milliseconds))) and count < 2**43 else 0
 
 
-def _usage(tokens: Any) -> Json:
+def _usage(tokens: object) -> TokenCounts:
     """OpenCode's input leaves out cached tokens, and its output leaves out reasoning."""
     usage = token_counts(
         tokens,
@@ -98,7 +107,10 @@ class _Session:
         elif kind == "tool_use":
             self._tool(part, at)
         else:
-            say(self._open(at), text_part(as_text(part.get("text") or ""), kind))
+            say(
+                self._open(at),
+                text_part(as_text(part.get("text") or ""), "reasoning" if kind == "reasoning" else "text"),
+            )
 
     def _open(self, at: int) -> Step:
         if self._model is None:
@@ -141,7 +153,7 @@ class _Session:
         if step.name != "invalid":
             hide_made_up_name(step, as_text(error or ""))
 
-    def _fail(self, error: Any, at: int) -> None:
+    def _fail(self, error: object, at: int) -> None:
         step, self._model = self._open(at), None
         headers = part_of(error, "data", "responseHeaders")
         step.request_id = skeleton_token(part_of(headers, "x-request-id") or part_of(headers, "request-id"))

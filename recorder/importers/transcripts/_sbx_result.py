@@ -1,9 +1,8 @@
 """Reads sbx-agents' `RunResult`, saved as JSON."""
 
 import io
-from typing import Any
 
-from ....schemas import BadInput, skeleton_token
+from ....schemas import BadInput, Foreign, skeleton_token
 from ...providers import Json, parsed
 from . import _codex, _opencode
 from ._cli_steps import Steps, end_command, objects
@@ -14,11 +13,11 @@ _FIELDS = {"returncode", "agent_backend", "sandbox_backend"}
 _INPUT = ("command", "agent_name", "agent_backend", "sandbox_backend", "sandbox_name")
 
 
-def matches(values: list[Any]) -> bool:
+def matches(values: list[Foreign]) -> bool:
     return any(item.keys() >= _FIELDS for item in objects(values))
 
 
-def read(values: list[Any]) -> list[ImportedRun]:
+def read(values: list[Foreign]) -> list[ImportedRun]:
     """One run for each result."""
     results = objects(values)
     if not results or not all(item.keys() >= _FIELDS for item in results):
@@ -26,7 +25,7 @@ def read(values: list[Any]) -> list[ImportedRun]:
     return [_run(result) for result in results]
 
 
-def events_in(stdout: Any) -> list[Json]:
+def events_in(stdout: Foreign) -> list[Json]:
     # Not `splitlines`, which also splits at characters that JSON leaves unescaped inside a string.
     return objects([parsed(line) for line in io.StringIO(stdout)]) if isinstance(stdout, str) else []
 
@@ -67,7 +66,7 @@ def _run(result: Json) -> ImportedRun:
     return run
 
 
-def _without_environment(command: Any) -> Any:
+def _without_environment(command: Foreign) -> Foreign:
     """`DockerSandbox` puts its variables, which are mostly API keys, on its command line."""
     if not isinstance(command, list) or command[:1] != ["docker"]:
         return command

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
-from ....schemas import Failure, Value
+from ....schemas import Failure, StepFields, StepKind, StepMeta, Value
 from ...seam import Call, Scope
 
 
@@ -13,7 +13,7 @@ class Outcome:
     """How an absorbed call ended."""
 
     error: Failure | None
-    skeleton: dict[str, Any]
+    skeleton: StepFields
 
 
 class Absorbing(Scope):
@@ -21,7 +21,9 @@ class Absorbing(Scope):
 
     __slots__ = ("outcomes", "same")
 
-    def __init__(self, scope: Scope, same: Callable[[str, str], bool], outcomes: list[Outcome] | None = None) -> None:
+    def __init__(
+        self, scope: Scope, same: Callable[[StepKind, str], bool], outcomes: list[Outcome] | None = None
+    ) -> None:
         super().__init__(scope.handler, scope.call, scope.lane)
         self.same = same
         self.outcomes = [] if outcomes is None else outcomes
@@ -30,7 +32,13 @@ class Absorbing(Scope):
         return Absorbing(super().branch(letter), self.same, self.outcomes)
 
     def begin(
-        self, kind: str, name: str, input: Value = None, *, meta: dict[str, Value] | None = None, **skeleton: Any
+        self,
+        kind: StepKind,
+        name: str,
+        input: Value = None,
+        *,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
     ) -> Call:
         if self.same(kind, name):
             return _Absorbed(self, kind, name)
@@ -40,13 +48,17 @@ class Absorbing(Scope):
 class _Absorbed(Call):
     __slots__ = ("_outcomes",)
 
-    def __init__(self, scope: Absorbing, kind: str, name: str) -> None:
+    def __init__(self, scope: Absorbing, kind: StepKind, name: str) -> None:
         super().__init__(scope, kind, name)
         self._outcomes = scope.outcomes
         self._inner = scope.call.scope if scope.call else None
 
     def finish(
-        self, output: Value = None, error: Failure | None = None, meta: dict[str, Value] | None = None, **skeleton: Any
+        self,
+        output: Value = None,
+        error: Failure | None = None,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
     ) -> None:
         if not self.ended:
             self.ended = True

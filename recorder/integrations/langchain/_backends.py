@@ -10,7 +10,7 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from ....schemas import Step, returned_failure
+from ....schemas import ProtocolFacts, Step, StepFields, StepKind, returned_failure
 from ...patching import Invocation, for_each_subclass, intercept, require, setting
 from ...seam import Call
 from ..sandboxes import Operation, Upload, admit_uploads, describe_uploads, keep_download, operation
@@ -75,7 +75,7 @@ async def _call(invocation: Invocation, method: str) -> Any:
     if outer is not None and not handler.replaying:
         return await proceed(outer)
     # A local command is recorded as a tool, so that what it changes in the workspace is kept for replay.
-    kind = "tool" if local else "sandbox"
+    kind: StepKind = "tool" if local else "sandbox"
     with invocation.scope.begin(kind, method, describe_uploads(uploads) if uploads else arguments) as call:
         if call.answer is not None:
             return _rebuilt(call, await invocation.answer(call), first)
@@ -125,13 +125,13 @@ def _finish(call: Call, result: Any, can_fail: bool) -> None:
     items = result if isinstance(result, list) else [result]
     outcomes = [returned_failure(item) for item in items if can_fail]
     error, code = next((outcome for outcome in outcomes if outcome != (None, None)), (None, None))
-    skeleton: dict[str, Any] = {} if code is None else {"exit_code": code}
+    skeleton: StepFields = {} if code is None else {"exit_code": code}
     if not all(type(item).__module__ == _PROTOCOL and dataclasses.is_dataclass(item) for item in items):
         call.finish(result, error, **skeleton)
         return
     fields = [dataclasses.asdict(item) for item in items]
     shape, output = split(fields if isinstance(result, list) else fields[0], _field_names(), None)
-    protocol = {"shape": shape, "class": type(items[0]).__name__ if items else None}
+    protocol: ProtocolFacts = {"shape": shape, "class": type(items[0]).__name__ if items else None}
     call.finish(output, error, {"protocol": protocol}, **skeleton)
 
 
@@ -140,7 +140,7 @@ def _rebuilt(call: Call, answer: Step, first_argument: Any) -> Any:
         return call.handler.result(answer)
 
     def built(fields: dict[str, Any]) -> Any:
-        cls = getattr(sys.modules[_PROTOCOL], protocol["class"])
+        cls = getattr(sys.modules[_PROTOCOL], str(protocol["class"]))
         # Not through the constructor, which checks line numbers that a twin has redrawn.
         item = object.__new__(cls)
         for field in dataclasses.fields(cls):

@@ -8,10 +8,15 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ....schemas import (
     Message,
+    ModelInput,
+    ModelOutput,
     Part,
     Step,
+    StepFields,
+    ToolDefinition,
     call_part,
     jsonable,
+    known_fields,
     message,
     messages_of,
     other_part,
@@ -20,7 +25,7 @@ from ....schemas import (
     snapshot,
     text_part,
 )
-from ...providers import Json, arguments_text, counts, part_of
+from ...providers import arguments_text, counts, part_of
 
 
 def _part(block: Any) -> Part:
@@ -45,17 +50,17 @@ def read_message(found: BaseMessage) -> Message:
     return message("assistant", *parts)
 
 
-def _tool(tool: Any) -> Json:
+def _tool(tool: Any) -> ToolDefinition:
     try:
         spec = convert_to_openai_tool(tool)["function"]
     except (KeyError, TypeError, ValueError):
         return {"name": None, "description": None, "parameters": jsonable(snapshot(tool))}
-    return {key: spec.get(key) for key in ("name", "description", "parameters")}
+    return {"name": spec.get("name"), "description": spec.get("description"), "parameters": spec.get("parameters")}
 
 
-def read_request(messages: list[BaseMessage], options: dict[str, Any]) -> Json:
+def read_request(messages: list[BaseMessage], options: dict[str, Any]) -> ModelInput:
     """Only plain settings are kept as parameters, as others can hold headers or credentials."""
-    found: Json = {"messages": [read_message(item) for item in messages]}
+    found: ModelInput = {"messages": [read_message(item) for item in messages]}
     if isinstance(tools := options.get("tools"), list | tuple):
         found["tools"] = [_tool(tool) for tool in tools]
     settings = ("stop", "temperature", "top_p", "max_tokens", "tool_choice")
@@ -67,12 +72,12 @@ def read_request(messages: list[BaseMessage], options: dict[str, Any]) -> Json:
     return found
 
 
-def read_replies(replies: list[BaseMessage]) -> Json:
+def read_replies(replies: list[BaseMessage]) -> ModelOutput:
     calling = any(getattr(reply, "tool_calls", None) for reply in replies)
     return {"messages": [read_message(reply) for reply in replies], "finish_reason": "tool_call" if calling else "stop"}
 
 
-def read_skeleton(reply: BaseMessage) -> Json:
+def read_skeleton(reply: BaseMessage) -> StepFields:
     usage, about = getattr(reply, "usage_metadata", None), reply.response_metadata
     found = counts(
         usage,
@@ -85,7 +90,7 @@ def read_skeleton(reply: BaseMessage) -> Json:
     request_id = part_of(about, "headers", "x-request-id") or part_of(about, "ResponseMetadata", "RequestId")
     found |= {"request_id": skeleton_token(request_id or about.get("request_id"))}
     found |= {"response_id": skeleton_token(about.get("id"))}
-    return {name: value for name, value in found.items() if value is not None}
+    return known_fields(found)
 
 
 def write_replies(step: Step) -> list[AIMessageChunk]:

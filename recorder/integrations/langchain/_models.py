@@ -23,7 +23,7 @@ from langchain_core.outputs import (
     LLMResult,
 )
 
-from ....schemas import BadInput, Step, skeleton_token
+from ....schemas import TOKEN_FIELDS, BadInput, Step, StepFields, StepKind, StepMeta, known_fields, skeleton_token
 from ...patching import Invocation, intercept, replace
 from ...providers import cost_usd
 from ...seam import Call, Scope, current, entered
@@ -68,7 +68,7 @@ def _cover(cls: type) -> bool:
     return True
 
 
-def _is_model(kind: str, name: str) -> bool:
+def _is_model(kind: StepKind, name: str) -> bool:
     return kind == "model"
 
 
@@ -83,7 +83,7 @@ class _ModelCall:
         about = model._get_ls_params()
         name = skeleton_token(about.get("ls_model_name"))
         self._chat = isinstance(model, BaseChatModel)
-        self._about: dict[str, Any] = {"model": name, "provider": skeleton_token(about.get("ls_provider"))}
+        self._about: StepFields = {"model": name, "provider": skeleton_token(about.get("ls_provider"))}
         asked = args[0] if args else next(kwargs[key] for key in ("messages", "prompts", "prompt") if key in kwargs)
         if not self._chat:
             asked = [HumanMessage(prompt) for prompt in ([asked] if isinstance(asked, str) else asked)]
@@ -92,14 +92,11 @@ class _ModelCall:
         self.inside = Absorbing(self.call.scope, _is_model)
 
     def finish(self, replies: list[BaseMessage], error: BaseException | None = None) -> None:
-        skeleton = read_skeleton(replies[0]) if replies else {}
-        inner = [outcome.skeleton for outcome in self.inside.outcomes]
-        for name in {name for found in inner for name, value in found.items() if value is not None}:
-            values = [found[name] for found in inner if found.get(name) is not None]
-            skeleton[name] = sum(values) if name.endswith(("_tokens", "_usd")) else values[-1]
+        skeleton: StepFields = read_skeleton(replies[0]) if replies else {}
+        skeleton |= _together([outcome.skeleton for outcome in self.inside.outcomes])
         skeleton.setdefault("cost_usd", cost_usd(self._about | skeleton))
         output = read_replies(replies) if replies else None
-        meta = {"wire": {"messages": messages_to_dict(replies)}}
+        meta: StepMeta = {"wire": {"messages": messages_to_dict(replies)}}
         if error is None:
             self.call.finish(output, None, meta, **skeleton)
         else:
@@ -138,6 +135,19 @@ class _ModelCall:
             self.finish(_added(chunks), error)
             raise
         self.finish(_added(chunks))
+
+
+def _together(calls: list[StepFields]) -> StepFields:
+    """The skeleton fields of several calls as those of one: usage is added up, and otherwise the last one counts."""
+    whole: StepFields = {}
+    for call in map(known_fields, calls):
+        for name in TOKEN_FIELDS:
+            if name in call:
+                call[name] = (whole.get(name) or 0) + (call[name] or 0)
+        if "cost_usd" in call:
+            call["cost_usd"] = (whole.get("cost_usd") or 0) + (call["cost_usd"] or 0.0)
+        whole |= call
+    return whole
 
 
 def _added(chunks: list[Any]) -> list[BaseMessage]:

@@ -9,10 +9,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 
-from ....schemas import Value
-
-Shape = dict[str, Any] | None
-"""None for a plain value."""
+from ....schemas import Shape, Value
 
 _MESSAGES: dict[str, type[BaseMessage]] = {
     "tool": ToolMessage,
@@ -60,7 +57,7 @@ def split(value: Any, names: Container[str], call_id: str | None, key: object = 
         pairs = [split(item, names, call_id, key) for item in value]
         shapes = [shape for shape, _ in pairs]
         return ({"items": shapes}, type(value)(item for _, item in pairs)) if any(shapes) else (None, value)
-    shape: dict[str, Any] = {}
+    shape: dict[str, Value] = {}
     if kind := next((kind for kind, cls in _MESSAGES.items() if isinstance(value, cls)), None):
         shape = {"message": kind, "failed": getattr(value, "status", None) == "error"}
         value = {name: field for name in _FIELDS if (field := getattr(value, name, None)) or name == "content"}

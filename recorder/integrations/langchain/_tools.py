@@ -4,14 +4,24 @@ import contextlib
 import inspect
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools.base import BaseTool
 from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
-from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Step, Value, as_text, returned_failure
+from ....schemas import (
+    RETURNED_ERROR,
+    UNKNOWN_TOOL,
+    Failure,
+    ProtocolFacts,
+    Step,
+    StepFields,
+    StepMeta,
+    as_text,
+    returned_failure,
+)
 from ...patching import Invocation, setting
 from ...seam import TOOL_MARK, Call, entered
 from ..sandboxes import Operation, operation, tool_input
@@ -27,7 +37,7 @@ async def check_name(invocation: Invocation) -> Any:
     reply = await invocation.proceed()
     if reply is not None:
         asked = invocation.named()["call"]
-        meta = {"name": asked["name"], "call_id": asked.get("id")}
+        meta: StepMeta = {"name": asked["name"], "call_id": asked.get("id")}
         call = invocation.scope.begin("tool", UNKNOWN_TOOL, asked.get("args"), meta=meta)
         call.finish(reply.content, Failure(type=RETURNED_ERROR, message=as_text(reply.content)))
     return reply
@@ -116,7 +126,7 @@ def _signal(error: Exception) -> tuple[str, Any] | None:
     return None
 
 
-def _outcome(result: Any) -> tuple[Failure | None, dict[str, Any]]:
+def _outcome(result: Any) -> tuple[Failure | None, StepFields]:
     if not is_structured(result):
         error, code = returned_failure(result)
     elif (reply := _reply_in(result)) is None:
@@ -148,13 +158,13 @@ def _finish(
     writes: list[dict[str, Any]],
     error: Failure | None = None,
     signal: str | None = None,
-    **skeleton: Any,
+    **skeleton: Unpack[StepFields],
 ) -> None:
     """A message's content is the step's output, and its other fields go beside it."""
     names = graph_names(call.handler)
     shape, output = split(result, names, call_id) if is_structured(result) else (None, result)
-    protocol: dict[str, Any] = {"shape": shape, "signal": signal}
-    meta: dict[str, Value] = {"protocol": protocol}
+    protocol: ProtocolFacts = {"shape": shape, "signal": signal}
+    meta: StepMeta = {"protocol": protocol}
     fields = None
     if shape and "message" in shape:
         fields, output = output | {"content": None}, output["content"]

@@ -24,7 +24,7 @@ async def _replayed(scope: Scope, lifetime: Call, manifest: Any, session_id: Any
         await lifetime.result_async()
     if exact := lifetime.answer.meta.get("wire"):
         manifest = SandboxManifest.model_validate(dict(manifest or ()) | exact)
-    session = absent_session(absent_state(manifest, session_id), bool(protocol_of(lifetime, "pty")))
+    session = absent_session(absent_state(manifest, session_id), bool(protocol_of(lifetime).get("pty")))
     Sandbox(scope, lifetime, session, 0)
     return session
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import GuardrailFunctionOutput, InputGuardrailResult, OutputGuardrailResult, ToolGuardrailFunctionOutput
 
-from ....schemas import Failure, Value
+from ....schemas import Failure, StepMeta, Value
 from ...patching import Original, patch
 from ...seam import Scope
 from ._marks import mark_of
@@ -28,7 +28,7 @@ async def _step(
     mark = mark_of(guardrail.guardrail_function, guardrail)
     with mark.begin(scope, "guardrail", guardrail.get_name(), input) as call:
         if call.answer is not None:
-            decision = protocol_of(call, "decision")
+            decision = protocol_of(call).get("decision")
             step = await call.take_answer_async()
             output = call.handler.revive(step.output) if decision else call.handler.result(step)
             # By position, as a twin may have masked the keys.
@@ -38,7 +38,7 @@ async def _step(
         output = _described(result)
         # Named as the exception that the SDK goes on to raise, so that the failure is found here.
         tripped = Failure(type=f"{side}GuardrailTripwireTriggered", message="The guardrail tripped.")
-        meta = {"protocol": {"decision": output["decision"]}}
+        meta: StepMeta = {"protocol": {"decision": output["decision"]}}
         call.finish(output, tripped if output["decision"] == "trip" else None, meta)
         return result
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
-from ....schemas import Value
+from ....schemas import StepFields, StepKind, StepMeta, Value
 from ...seam import TOOL_MARK, Call, Scope, entered
 
 
@@ -15,7 +15,7 @@ class Mark:
     tier: str | None = None
     failed: Callable[[Any], bool] | None = None
 
-    def begin(self, scope: Scope, kind: str, name: str, input: Value, meta: dict[str, Value] | None = None) -> Call:
+    def begin(self, scope: Scope, kind: StepKind, name: str, input: Value, meta: StepMeta | None = None) -> Call:
         if self.tier is not None:
             scope.handler.raise_tier(self.tier, f"{kind} {name}")
         return scope.begin(kind, name, input, meta=meta, rerun=self.rerun)
@@ -47,7 +47,13 @@ class _Absorbing(Scope):
         return _Absorbing(self._open, super().branch(letter).lane, self._awaited)
 
     def begin(
-        self, kind: str, name: str, input: Value = None, *, meta: dict[str, Value] | None = None, **skeleton: Any
+        self,
+        kind: StepKind,
+        name: str,
+        input: Value = None,
+        *,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
     ) -> Call:
         if kind != "tool" or name not in self._awaited:
             return super().begin(kind, name, input, meta=meta, **skeleton)

@@ -8,12 +8,12 @@ import contextlib
 import inspect
 import json
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, Unpack
 
 from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIResponsesModel, Usage
 from agents.models import openai_responses as sdk
 
-from ....schemas import Step, jsonable, skeleton_token, snapshot
+from ....schemas import Step, StepFields, StepKind, StepMeta, Value, jsonable, skeleton_token, snapshot
 from ...patching import Original, patch_subclasses
 from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
 from ...seam import Call, Scope, entered
@@ -26,16 +26,24 @@ _ARGUMENTS = list(inspect.signature(Model.get_response).parameters)[1:]
 class _KindNotingScope(Scope):
     __slots__ = ("kinds",)
 
-    def __init__(self, call: Call | None, scope: Scope, kinds: set[str]) -> None:
+    def __init__(self, call: Call | None, scope: Scope, kinds: set[StepKind]) -> None:
         super().__init__(scope.handler, call, scope.lane)
         self.kinds = kinds
 
     def branch(self, letter: str) -> Scope:
         return _KindNotingScope(self.call, super().branch(letter), self.kinds)
 
-    def begin(self, kind: str, *args: Any, **kwargs: Any) -> Call:
+    def begin(
+        self,
+        kind: StepKind,
+        name: str,
+        input: Value = None,
+        *,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
+    ) -> Call:
         self.kinds.add(kind)
-        return super().begin(kind, *args, **kwargs)
+        return super().begin(kind, name, input, meta=meta, **skeleton)
 
 
 def _plain(value: Any) -> Any:
@@ -54,7 +62,7 @@ class _AdapterCall:
         self.call = scope.begin("adapter", type(model).__name__)
         self.scope = _KindNotingScope(self.call, self.call.scope, set())
         self.reply: Any = None
-        self.is_answered = self.call.answer is not None and not protocol_of(self.call, "captured")
+        self.is_answered = self.call.answer is not None and not protocol_of(self.call).get("captured")
 
     def _begin(self) -> Call:
         given, schema = self._given, self._given.get("output_schema")
@@ -85,7 +93,7 @@ class _AdapterCall:
         captured = bool(self.scope.kinds & {"model", "adapter"})
         if not captured and not self.call.handler.replaying:
             self._record(error)
-        meta = {"protocol": {"captured": captured}}
+        meta: StepMeta = {"protocol": {"captured": captured}}
         if error is None:
             self.call.finish(meta=meta)
         else:
@@ -99,9 +107,10 @@ class _AdapterCall:
         usage = _plain(reply.usage) if reply.usage and reply.usage.total_tokens else None
         reply_id = getattr(reply, "response_id", None) or getattr(reply, "id", None)
         read = openai_responses.read_reply({"output": _plain(reply.output), "usage": usage, "id": reply_id})
-        skeleton: Json = read.skeleton | {"model": self._name}
+        skeleton = read.skeleton | {"model": self._name}
         skeleton["request_id"] = skeleton_token(getattr(reply, "request_id", None))
-        call.finish(read.output, cost_usd=cost_usd(skeleton), **skeleton)
+        priced: StepFields = {"cost_usd": cost_usd(skeleton), **skeleton}
+        call.finish(read.output, **priced)
 
 
 def _is_ours(model: Model) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from agents import ApplyPatchResult, ShellResult
 
-from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, Value
+from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, StepMeta, Value
 from ...patching import Original, awaited, find, patch
 from ...seam import Call, Scope, finish_tool
 from . import _commands
@@ -29,7 +29,7 @@ class _Calls:
         mark = mark_of(callback, self.tool)
 
         async def step(*args: Any) -> Any:
-            meta = {"call_id": self.call_id}
+            meta: StepMeta = {"call_id": self.call_id}
             with mark.begin(self.scope, "tool", self.tool.name, name_arguments(*args), meta) as call:
                 if call.answer is not None:
                     return await call.result_async()

@@ -2,11 +2,11 @@
 
 import asyncio
 import copy
-from typing import Any
+from typing import Any, Unpack
 
 from agents import RunContextWrapper, RunState
 
-from ....schemas import UNKNOWN_TOOL, Refused, skeleton_token
+from ....schemas import UNKNOWN_TOOL, Refused, StepFields, StepKind, StepMeta, Value, skeleton_token
 from ...patching import Original, find, patch
 from ...seam import Call, Scope, entered
 from . import _conversations
@@ -19,10 +19,18 @@ class _AgentLoopScope(Scope):
     def branch(self, letter: str) -> Scope:
         return _AgentLoopScope(self.handler, self.call, super().branch(letter).lane)
 
-    def begin(self, kind: str, *args: Any, **kwargs: Any) -> Call:
+    def begin(
+        self,
+        kind: StepKind,
+        name: str,
+        input: Value = None,
+        *,
+        meta: StepMeta | None = None,
+        **skeleton: Unpack[StepFields],
+    ) -> Call:
         if kind in ("model", "adapter"):
-            return Scope(self.handler, self.call).begin(kind, *args, **kwargs)
-        return super().begin(kind, *args, **kwargs)
+            return Scope(self.handler, self.call).begin(kind, name, input, meta=meta, **skeleton)
+        return super().begin(kind, name, input, meta=meta, **skeleton)
 
 
 def _begin(scope: Scope, agent: Any, input: Any, options: dict[str, Any]) -> Call:
@@ -96,7 +104,7 @@ def _hand_off(scope: Scope, execute: Original, _: None, *, run_handoffs: list[An
     handoff = first.handoff
 
     async def invoke(context: Any, arguments: str) -> Any:
-        meta = {"call_id": first.tool_call.call_id}
+        meta: StepMeta = {"call_id": first.tool_call.call_id}
         with scope.begin("handoff", handoff.tool_name, named_arguments(arguments), meta=meta, rerun=True) as call:
             with call.inside():
                 target = await handoff.on_invoke_handoff(context, arguments)
@@ -110,7 +118,7 @@ def _hand_off(scope: Scope, execute: Original, _: None, *, run_handoffs: list[An
 
 def _decide(scope: Scope, apply: Original, _: object, approval_item: Any, *, approve: bool, **others: Any) -> None:
     name = skeleton_token(approval_item.tool_name) or UNKNOWN_TOOL
-    meta = {"call_id": RunContextWrapper._resolve_call_id(approval_item)}
+    meta: StepMeta = {"call_id": RunContextWrapper._resolve_call_id(approval_item)}
     with scope.begin("approval", name, named_arguments(approval_item.arguments), meta=meta, rerun=True) as call:
         apply(approval_item, approve=approve, **others)
         decision = {"approved": approve, "always": others.get("always"), "message": others.get("rejection_message")}

@@ -12,7 +12,7 @@ from agents.sandbox import Manifest as SandboxManifest
 from agents.sandbox.files import EntryKind
 from agents.sandbox.session import BaseSandboxSession
 
-from ....schemas import skeleton_token
+from ....schemas import ProtocolFacts, skeleton_token
 from ...gates import stays_inside
 from ...run import add_artifact
 from ...seam import Call, Handler, Scope
@@ -70,7 +70,7 @@ class Sandbox:
             return
         manifest = self.session.state.manifest.model_dump(mode="json", include={"root", "entries"})
         now = time.monotonic()
-        output = {"seconds": round(now - self._since, 3), "billable_minutes": self._bill(now)}
+        output: ProtocolFacts = {"seconds": round(now - self._since, 3), "billable_minutes": self._bill(now)}
         self.lifetime.finish(
             output, meta={"protocol": {**output, "pty": self.session.supports_pty()}, "wire": manifest}
         )

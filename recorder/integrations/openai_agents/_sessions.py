@@ -161,7 +161,7 @@ def _finish(call: Call, name: str, result: Any, by_sdk: bool) -> Any:
 async def _answered(call: Call, name: str, input: dict[str, Any]) -> Any:
     assert call.answer is not None
     result = await call.result_async()
-    if protocol_of(call, "missing"):
+    if protocol_of(call).get("missing"):
         raise WorkspaceReadNotFoundError(path=Path(input["path"]))
     if name == "exec":
         stdout, stderr = result.values()  # By position, as a twin may have masked the keys.

@@ -7,9 +7,9 @@ from typing import Any
 
 from agents import FunctionTool
 
-from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, Refused, jsonable
+from ....schemas import RETURNED_ERROR, UNKNOWN_TOOL, Failure, ProtocolFacts, Refused, StepMeta, jsonable
 from ...patching import Original, find, patch
-from ...providers import Json, parsed, part_of
+from ...providers import Json, parsed
 from ...seam import Call, Scope, finish_tool
 from . import _commands
 from ._marks import mark_of
@@ -41,7 +41,7 @@ async def _invoke(
     if tool._is_agent_tool:
         # An agent is code, so replay goes into it. Its own model calls and tools are answered.
         mark = dataclasses.replace(mark, rerun=True)
-    meta = {"call_id": getattr(context, "tool_call_id", None)}
+    meta: StepMeta = {"call_id": getattr(context, "tool_call_id", None)}
     named = named_arguments(arguments)
     with mark.begin(scope, "tool", tool.name, named, meta) as call:
         if call.answer is not None:
@@ -94,7 +94,7 @@ def _timing_out(scope: Scope, construct: Original, error: BaseException, *args: 
 
 
 async def _not_found(scope: Scope, describe: Original, _: None, **arguments: Any) -> Any:
-    meta = {"name": arguments["tool_name"], "call_id": arguments["call_id"]}
+    meta: StepMeta = {"name": arguments["tool_name"], "call_id": arguments["call_id"]}
     named = named_arguments(getattr(arguments["tool_call"], "arguments", ""))
     with scope.begin("tool", UNKNOWN_TOOL, named, meta=meta, rerun=True) as call:
         message = await describe(**arguments)
@@ -102,9 +102,9 @@ async def _not_found(scope: Scope, describe: Original, _: None, **arguments: Any
         return message
 
 
-def protocol_of(call: Call, key: str) -> Any:
+def protocol_of(call: Call) -> ProtocolFacts:
     """What our own code noted on a recorded step. A twin keeps it."""
-    return part_of(call.answer and call.answer.meta, "protocol", key)
+    return (call.answer.meta.get("protocol") if call.answer else None) or {}
 
 
 def install() -> None:

@@ -5,7 +5,7 @@ import io
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
-from ....schemas import BadInput, Step, returned_failure
+from ....schemas import BadInput, ProtocolFacts, Step, StepFields, returned_failure
 from ...patching import Invocation, setting
 from ...seam import Call
 from ..sandboxes import Operation, admit_uploads, describe_uploads, keep_download, operation
@@ -119,9 +119,12 @@ def _finish(call: Call, method: str, result: Any) -> None:
     if hasattr(result, "endpoint") and hasattr(result, "headers"):
         result = result.model_copy(update={"headers": {}})  # They hold the endpoint's access token.
     # Code waits on these, so a twin must not redraw them.
-    protocol = {"running": getattr(result, "running", None), "healthy": result if method == "ping" else None}
-    kept = {name: value for name, value in protocol.items() if type(value) is bool}
-    skeleton: dict[str, Any] = {"exit_code": code} if type(code) is int else {}
+    kept: ProtocolFacts = {}
+    if type(running := getattr(result, "running", None)) is bool:
+        kept["running"] = running
+    if method == "ping" and type(result) is bool:
+        kept["healthy"] = result
+    skeleton: StepFields = {"exit_code": code} if type(code) is int else {}
     call.finish(result, error, {"protocol": kept} if kept else None, **skeleton)
 
 

@@ -7,9 +7,8 @@ import tempfile
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from ....schemas import check_format
+from ....schemas import TokenCounts, check_format
 from ...gates import stays_inside
 from ...seam import Handler
 from ._trees import digest, digests, regular_files
@@ -21,7 +20,7 @@ _FORMAT = 1
 class SavedSession:
     folder: str = ""
     """Where the sandbox's workspace was."""
-    usage: dict[str, Any] = field(default_factory=dict)
+    usage: TokenCounts = field(default_factory=TokenCounts)
     """Codex's running total."""
 
 

@@ -7,8 +7,8 @@ calls are checked against what the proxy saw, or else against Codex's session fi
 import contextlib
 import shlex
 
-from ....schemas import STEP_FIELDS, Step, message, parts_of, skeleton_token
-from ...importers.transcripts import ImportedRun, end_with_text, set_usage, usage_of
+from ....schemas import STEP_FIELDS, Step, StepKind, message, parts_of, skeleton_token, step_row
+from ...importers.transcripts import ImportedRun, end_with_text, set_usage
 from ...providers import arguments_text, cost_usd, part_of
 from ...proxy import ProxiedCall
 from ...seam import Scope
@@ -46,7 +46,7 @@ def record_steps(scope: Scope, steps: list[Step], started: int, prompt: str, mod
     for number, step in enumerate(_of_kind("model", steps)):
         step.model = step.model or skeleton_token(model)
         step.name = step.model or step.name
-        step.cost_usd = step.cost_usd or cost_usd({"model": step.model, "provider": None, **usage_of(step)})
+        step.cost_usd = step.cost_usd or cost_usd(step_row(step) | {"provider": None})
         if number == 0 and step.input is None:
             step.input = {"messages": [message("user", prompt)]}
         if not step.started_at and step.status != "unfinished":
@@ -62,7 +62,7 @@ def record_steps(scope: Scope, steps: list[Step], started: int, prompt: str, mod
         call.finish(step.output, step.error, **skeleton)
 
 
-def _of_kind(kind: str, steps: list[Step]) -> list[Step]:
+def _of_kind(kind: StepKind, steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.kind == kind]
 
 

@@ -70,7 +70,7 @@ def describe(recording: Recording, number: int, withhold: Callable[[str], str] |
             executed.append(Execution(step=place, kind=step.kind, name=step.name, **sides, **_outcome(step, values)))
     for call, digest in zip(calls, prompt_hashes(values.messages, [call.prompt for call in calls]), strict=True):
         call.prompt_sha256 = digest
-    root = next((s for s in recording.children()[None] if s.kind == "agent"), Step(step_id="", kind="", name=""))
+    root = next((s for s in recording.children()[None] if s.kind == "agent"), Step(step_id="", kind="agent", name=""))
     # A masked note leaves out the code's hashes, which would confirm a guess at a prompt written in the code.
     code = None if twin else recording.code
     noted = NotedRun(

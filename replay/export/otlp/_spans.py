@@ -8,7 +8,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from ....recorder.run import span_attributes, span_name
-from ....schemas import STEP_FIELDS, Recording, Step, Value, jsonable, messages_of, storable
+from ....schemas import Recording, Step, Value, jsonable, messages_of, step_row, storable
 
 _FIELDS = {bool: "bool_value", int: "int_value", float: "double_value"}
 
@@ -25,7 +25,7 @@ def recording_spans(recording: Recording) -> Iterator[Span]:
     run = recording.run
     labels = {"tracemask.tier": run.tier, "tracemask.view": recording.view, "gen_ai.conversation.id": run.session_id}
     for step in recording.steps:
-        row = {name: getattr(step, name) for name in STEP_FIELDS} | {"run_id": run.run_id}
+        row = step_row(step) | {"run_id": run.run_id}
         attributes = span_attributes(row) | labels | {"tracemask.status": step.status} | _content(step)
         span = Span(
             trace_id=bytes.fromhex(run.run_id),

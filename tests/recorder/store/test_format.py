@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hmac
+import io
 import json
 import re
 import shutil
@@ -13,6 +14,8 @@ import pytest
 
 from support.project import CHECKOUT
 from support.stores import outputs_of, record_run
+from tracemask.replay.reader import read_bundle, write_bundle
+from tracemask.schemas import Damaged
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -69,6 +72,18 @@ def test_a_newer_bundle_is_refused(project, expected):
     with zipfile.ZipFile("twin.tmbundle") as old, zipfile.ZipFile("new.tmbundle", "w") as new:
         new.writestr("bundle.json", json.dumps(json.loads(old.read("bundle.json")) | {"version": 99}))
     assert re.search("version 99.*Upgrade tracemask", project.cli("replay", "new.tmbundle", status=2).err)
+
+
+def test_a_bundle_opens_with_a_kind_of_step_that_a_later_release_added(project, expected):
+    def with_kind(kind):
+        twin, made = read_bundle(Path("twin.tmbundle"), "twin"), io.BytesIO()
+        twin.steps[-1].kind = kind
+        write_bundle(twin, made)
+        return made
+
+    assert read_bundle(with_kind("telepathy"), "later").steps[-1].kind == "telepathy"
+    with pytest.raises(Damaged):
+        read_bundle(with_kind(["tool"]), "damaged")
 
 
 def test_the_documented_prompt_hash_is_the_stored_one(project, expected):

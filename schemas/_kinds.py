@@ -1,0 +1,52 @@
+"""The kinds of step. A kind is stored as this plain word, so a word here may never change.
+
+| kind | the step is |
+|---|---|
+| agent | one agent's work, or the whole run's |
+| model | one attempt at a model call. Only these count toward a run's usage |
+| tool | a call of a tool |
+| request | a call to a model's API that names no model, such as a file upload |
+| adapter | a call of a framework's model class, around the model steps that it makes |
+| handoff | one agent passing the conversation to another |
+| guardrail | a check on an input or an output |
+| approval | a decision on whether a tool call may go ahead |
+| mcp | a request to an MCP server that is no tool call, such as listing its tools |
+| sandbox | an operation on a sandbox that no model asked for |
+| state | taking up a run's saved state |
+| input | a read of standard input |
+| event | a warning in a coding agent's transcript, or an event there that we have no word for |
+| chain, retriever, reranker, evaluator | what an imported trace calls by that name |
+| span | any other imported span, or one that repeats a call that another step counts |
+| step | of a kind that is lost, because its start could not be written |
+
+To add a kind, add its word and its line. Readers take a word that they do not know as it is, so the format stays.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import GetPydanticSchema
+
+StepKind = Literal[
+    "agent",
+    "model",
+    "tool",
+    "request",
+    "adapter",
+    "handoff",
+    "guardrail",
+    "approval",
+    "mcp",
+    "sandbox",
+    "state",
+    "input",
+    "event",
+    "chain",
+    "retriever",
+    "reranker",
+    "evaluator",
+    "span",
+    "step",
+]
+
+StoredKind = Annotated[StepKind, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
+"""Our code writes only a `StepKind`. A bundle is checked for any text, since a later release may have made it."""

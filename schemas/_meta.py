@@ -1,0 +1,88 @@
+"""The keys of a step's and a file's `meta`. All of it is payload, and any key may be absent."""
+
+from typing import TypedDict
+
+from ._values import Value
+
+Shape = dict[str, Value] | None
+"""How to rebuild a LangChain object from its plain values. None for a value that is plain already."""
+
+# `class` is a keyword, so this key cannot be declared in a class body.
+_ResultClass = TypedDict("_ResultClass", {"class": str | None}, total=False)
+
+
+class ProtocolFacts(_ResultClass, total=False):
+    """What replay needs to rebuild a reply. A twin keeps it, so it holds only words and numbers that our code chose."""
+
+    # A model call over HTTP.
+    api: str | None
+    status: int
+    stream: bool
+
+    # LangChain's tools and backends.
+    shape: Shape
+    writes: Shape
+    """Of what the tool wrote to its graph's state."""
+    signal: str | None
+    """How the tool told its graph to stop or go elsewhere."""
+
+    # The OpenAI Agents SDK.
+    decision: str
+    """A guardrail's."""
+    captured: bool
+    """Whether an adapter's model calls were seen as steps of their own."""
+    handled: bool
+    """The SDK turned the tool's exception into a result."""
+    sdk: bool
+    """The SDK wrote that result itself."""
+    missing: bool
+    """The sandbox did not have the file."""
+    pty: bool
+    seconds: float
+    """How long the run had its sandbox."""
+    billable_minutes: float
+
+    # OpenSandbox.
+    running: bool
+    healthy: bool
+
+
+class StepMeta(TypedDict, total=False):
+    """A twin drops `wire` and `prompt_sha256`, keeps `protocol` and `lane`, and masks the rest."""
+
+    wire: Value
+    """The exact reply, in a form that the integration which stored it knows."""
+    prompt_sha256: str
+    protocol: ProtocolFacts
+    lane: str
+    """The thread or task that the step began in."""
+    call_id: str | None
+    """The id that the model gave a tool call."""
+    name: str | None
+    """A name that may not stand in the skeleton, such as one that a model made up for a tool."""
+    data: list[Value]
+    """The values that go with `protocol`'s shapes."""
+    recovered: bool
+    """The tool step had no span, and is known from a later request's messages."""
+
+    # Of an imported span or event. Keys that others chose go inside these, never beside them.
+    span_name: str
+    span_id: str
+    scope: str
+    attributes: dict[str, Value]
+    dropped_attributes: int
+    events: list[dict[str, Value]]
+    links: list[dict[str, Value]]
+    resource: dict[str, Value]
+    metadata: Value
+
+
+class FileMeta(TypedDict, total=False):
+    size: int
+    """Exact, whereas the skeleton's is rounded."""
+    labels: list[str | None]
+    """A sealed copy of the skeleton's labels, which shows if those were altered."""
+    read: dict[str, str | int | None]
+    """Which part or version of its source a mount was read from."""
+    beside_code: list[str]
+    """Where a mount's source lay under the code's folder."""
