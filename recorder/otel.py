@@ -4,7 +4,6 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping
-from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
@@ -96,13 +95,13 @@ def _scope(span: ReadableSpan) -> str:
     return span.instrumentation_scope.name if span.instrumentation_scope else ""
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
 
 
-def _attributes(given: Mapping[str, Any] | None) -> Attributes:
+def _attributes(given: Mapping[str, object] | None) -> Attributes:
     return {key: value if type(value) is str else _plain(value) for key, value in (given or {}).items()}
 
 

@@ -54,7 +54,7 @@ def tool(
         step_name = name or _name_of(function, "tool")
         named = argument_namer(function)
 
-        def opening(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        def opening(args: tuple[object, ...], kwargs: dict[str, object]) -> Call | None:
             scope = current()
             if scope is None:
                 return None
@@ -62,7 +62,7 @@ def tool(
                 scope.handler.raise_tier(tier, f"tool {step_name}")
             return scope.begin("tool", step_name, named(args, kwargs), rerun=rerun)
 
-        def closing(call: Call, result: Any) -> None:
+        def closing(call: Call, result: object) -> None:
             finish_tool(call, result, failed)
 
         wrapped: F = wrap(function, opening, closing)
@@ -99,7 +99,7 @@ def agent(
         named = argument_namer(function)
         entry = _entry_of(function)
 
-        def opening(args: tuple[Any, ...], kwargs: dict[str, Any]) -> contextlib.AbstractContextManager[Call]:
+        def opening(args: tuple[object, ...], kwargs: dict[str, object]) -> contextlib.AbstractContextManager[Call]:
             install()
             labels = Labels(locate_manifest(manifest, entry), tier)
             return agent_step(run_name, named(args, kwargs), labels, entry)
@@ -111,13 +111,13 @@ def agent(
     return decorate if function is None else decorate(function)
 
 
-def _name_of(function: Callable[..., Any], decorator: str) -> str:
+def _name_of(function: Callable[..., object], decorator: str) -> str:
     if not callable(function):
         raise BadInput(f"@{decorator} takes its options by keyword, as in @{decorator}(name=...).")
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def _entry_of(function: Callable[..., Any]) -> Entry | None:
+def _entry_of(function: Callable[..., object]) -> Entry | None:
     """None for a function that replay could not find again, such as one typed at a prompt."""
     function = inspect.unwrap(function)
     file = getattr(getattr(function, "__code__", None), "co_filename", "")

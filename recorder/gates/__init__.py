@@ -7,6 +7,7 @@ from ._inheritance import LABEL_SUFFIX, mark_artifact, mark_session, session_lab
 from ._manifests import Admitted, Problem, Review, mount_name, read_manifest, review_manifest, stays_inside
 from ._mounts import (
     Fetched,
+    FileFields,
     admit,
     audit_refusals,
     fetch,

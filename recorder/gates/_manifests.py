@@ -5,7 +5,6 @@ import difflib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -14,6 +13,7 @@ from ...schemas import (
     MANIFEST_FORMAT,
     BadInput,
     Document,
+    Foreign,
     Manifest,
     Mount,
     Place,
@@ -157,7 +157,7 @@ class _Reviewer:
     def _note(self, key: str, cause: str, remedy: str, *, refused: bool = False) -> None:
         self.review.problems.append(Problem(cause, remedy, self.name, self.document.line((*self.place, key)), refused))
 
-    def _well_formed(self, model: type[Manifest | Mount], data: dict[str, Any]) -> dict[str, Any]:
+    def _well_formed(self, model: type[Manifest | Mount], data: dict[str, Foreign]) -> dict[str, Foreign]:
         """The fields that have the right name and type. The others are noted."""
         try:
             model.model_validate(data)
@@ -180,7 +180,7 @@ class _Reviewer:
         self._note("tier", cause, f"Use one of: {', '.join(self.policy.tiers)}.")
         return None
 
-    def _mount(self, index: int, entry: dict[str, Any]) -> None:
+    def _mount(self, index: int, entry: dict[str, Foreign]) -> None:
         before = len(self.review.problems)
         name = mount_name(
             Mount.model_validate({k: v for k in ("name", "source") if isinstance(v := entry.get(k), str)})

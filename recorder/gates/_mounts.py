@@ -6,9 +6,9 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Required, TypedDict, Unpack
 
-from ...schemas import AuditRow, BadInput, File, Manifest, Policy, Refused, retention_seconds, rounded_size
+from ...schemas import AuditRow, BadInput, File, FileRole, Manifest, Policy, Refused, retention_seconds, rounded_size
 from ..store import RunWriter, Store, append_audit, audit_entry, blob_id, log, new_id, now
 from ._inheritance import exported_label, known_artifacts
 from ._manifests import Admitted, Problem, Review, review_manifest
@@ -30,8 +30,16 @@ class Fetched:
 
     def file(self, store: Store | None) -> File:
         mount = self.mount
-        labels = {"name": mount.name, "retention": mount.retention, "owner": mount.owner}
-        file = new_file(store, mount.tier, self.sha256, self.size, role="mount", **labels)
+        file = new_file(
+            store,
+            mount.tier,
+            self.sha256,
+            self.size,
+            role="mount",
+            name=mount.name,
+            retention=mount.retention,
+            owner=mount.owner,
+        )
         file.path, file.source = f"workspace/{mount.name}", mount.source.location
         file.source_hash = source_hash(store, mount.tier, file.source) if store else None
         if mount.source.facts:
@@ -48,7 +56,18 @@ class Fetched:
         ]
 
 
-def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fields: Any) -> File:
+class FileFields(TypedDict, total=False):
+    """What the maker of a `File` says about it."""
+
+    role: Required[FileRole]
+    name: str | None
+    path: str | None
+    step_id: str | None
+    retention: str | None
+    owner: str | None
+
+
+def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fields: Unpack[FileFields]) -> File:
     file = File(file_id=new_id(16), added_at=now(), tier=tier, sha256=sha256, **fields)
     if store and sha256:
         file.size, file.meta["size"] = rounded_size(size), size

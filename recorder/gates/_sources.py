@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from ...schemas import BadInput, Mount
 from ..store import s3_cause, s3_client, split_s3
@@ -35,7 +35,7 @@ class Source:
     offset: int = 0
     length: int | None = None
     content: bytes | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, str | int | None] = field(default_factory=dict)
     """Which version and part was read: known once it has been."""
 
     @classmethod

@@ -8,16 +8,15 @@ import contextlib
 import json
 import urllib.request
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
-from typing import Any
 from urllib.parse import unquote
 
 import httpx2
 
-from ...schemas import BadInput, Refused, TracemaskError
+from ...schemas import BadInput, Foreign, Refused, TracemaskError
 from ._call import LARGEST_BODY, ModelRequest, ProxiedCall, TooLarge, model_request
 from ._runs import ProxyRuns
 
-Event = MutableMapping[str, Any]
+Event = MutableMapping[str, Foreign]
 Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
 Headers = list[tuple[bytes, bytes]]

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from ...schemas import AuditRow, File, Refused, pack
-from ..gates import Fetched, Listing, Workspace, mark_artifact, new_file, version, write_file_row
+from ...schemas import AuditRow, File, FileRole, Refused, pack
+from ..gates import Fetched, FileFields, Listing, Workspace, mark_artifact, new_file, version, write_file_row
 from ..store import append_audit, audit_entry, file_chunks, link_audit, new_id, put_blob
 from ._code import Entry, describe_code
 from ._log import RunLog
@@ -65,7 +65,7 @@ class RunFiles:
                 self._log.write(lambda writer: writer.run({"root": root}))
         return self.workspace.root
 
-    def add(self, content: Content | None, sha256: str | None, size: int, **fields: Any) -> File:
+    def add(self, content: Content | None, sha256: str | None, size: int, **fields: Unpack[FileFields]) -> File:
         """Record a file, and store its content unless its tier already holds the same."""
         return self.store(new_file(self._log.store, self._log.tier, sha256, size, **fields), content)
 
@@ -134,9 +134,9 @@ class RunFiles:
             if after[path] not in (before.get(path), self._as_mounted.get(path)):
                 self.add_from_workspace(path, role="change", step_id=step_id)
 
-    def add_from_workspace(self, path: str, **fields: Any) -> File | None:
+    def add_from_workspace(self, path: str, role: FileRole, step_id: str) -> File | None:
         found = self.measure(path)
-        return found and self.add(self.content(path, found[0]), *found, path=path, **fields)
+        return found and self.add(self.content(path, found[0]), *found, role=role, path=path, step_id=step_id)
 
     def measure(self, path: str) -> tuple[str, int] | None:
         """A workspace file's SHA-256 and size."""

@@ -68,8 +68,15 @@ def reopen(recorder: LiveRun, token: str) -> Iterator[bytes]:
         reason = "The saved state has expired or was purged. Start a new session."
     elif barrier:
         reason = f"The saved state is {run['tier']}, and this keyring cannot open it. Use one that is cleared for that."
-    about = {"run_id": run_id, "tier": run["tier"], "clearance": store.keyring.clearance, "subject": "saved state"}
-    audit(store, "read", decision="refused" if reason else "allowed", **about)
+    audit(
+        store,
+        "read",
+        decision="refused" if reason else "allowed",
+        run_id=run_id,
+        tier=run["tier"],
+        clearance=store.keyring.clearance,
+        subject="saved state",
+    )
     if reason:
         raise Refused(reason)
     inherit_labels(recorder, store, run)

@@ -10,7 +10,7 @@ AGENT_MARK = "__tracemask_agent__"
 TOOL_MARK = "__tracemask_tool__"
 
 
-def finish_tool(call: Call, result: Any, failed: Callable[[Any], bool] | None = None) -> None:
+def finish_tool(call: Call, result: object, failed: Callable[[Any], bool] | None = None) -> None:
     """End a tool step that returned, as a failure if its result reports one."""
     try:
         error, exit_code = returned_failure(result)

@@ -17,7 +17,7 @@ _pending: set[Future[Any]] = set()
 
 
 def _bound(function: Callable[..., Any], scope: Scope | None) -> Callable[..., Any]:
-    def in_scope(*args: Any, **kwargs: Any) -> Any:
+    def in_scope(*args: object, **kwargs: object) -> Any:
         with entered(scope):
             return function(*args, **kwargs)
 

@@ -8,12 +8,14 @@ from typing import Any
 
 from ._handler import Call
 
-Opening = Callable[[tuple[Any, ...], dict[str, Any]], AbstractContextManager[Call] | None]
+Opening = Callable[[tuple[object, ...], dict[str, object]], AbstractContextManager[Call] | None]
 """Begins the step for a call's arguments; None outside a run. Leaving the block ends the step."""
-Closing = Callable[[Call, Any], None]
+Closing = Callable[[Call, object], None]
 
 
-def argument_namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+def argument_namer(
+    function: Callable[..., Any],
+) -> Callable[[tuple[object, ...], dict[str, object]], dict[str, object]]:
     """Names a call's arguments, much faster than `Signature.bind`. `self` and `cls` are left out."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
@@ -23,7 +25,7 @@ def argument_namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], d
     rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
     receiver = names[0] if names and names[0] in ("self", "cls") else None
 
-    def named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def named(args: tuple[object, ...], kwargs: dict[str, object]) -> dict[str, object]:
         arguments = dict(zip(names, args, strict=False))
         if len(args) > len(names):
             arguments[rest] = args[len(names) :]
@@ -36,8 +38,8 @@ def argument_namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], d
 
 
 def with_arguments(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], changed: dict[str, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    function: Callable[..., Any], args: tuple[object, ...], kwargs: dict[str, object], changed: dict[str, object]
+) -> tuple[tuple[object, ...], dict[str, object]]:
     """A call's arguments with some replaced, by the names that `argument_namer` gives them."""
     signature = inspect.signature(function)
     bound = signature.bind_partial(*args, **kwargs)
@@ -49,12 +51,12 @@ def with_arguments(
 def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> Any:
     """A generator's output is the list of what it yielded."""
 
-    def start(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def start(call: Call, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         if call.changed:
             args, kwargs = with_arguments(function, args, kwargs, call.changed)
         return function(*args, **kwargs)
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
+    def plain(*args: object, **kwargs: object) -> Any:
         step = opening(args, kwargs)
         if step is None:
             return function(*args, **kwargs)
@@ -66,7 +68,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
             closing(call, result)
             return result
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+    async def coroutine(*args: object, **kwargs: object) -> Any:
         step = opening(args, kwargs)
         if step is None:
             return await function(*args, **kwargs)
@@ -78,7 +80,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
             closing(call, result)
             return result
 
-    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+    def generator(*args: object, **kwargs: object) -> Generator[Any, Any, Any]:
         step = opening(args, kwargs)
         if step is None:
             return (yield from function(*args, **kwargs))
@@ -87,7 +89,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 yield from call.handler.revive(call.take_answer().output) or ()
                 call.handler.result(call.answer)
                 return None
-            items: list[Any] = []
+            items: list[object] = []
             source, sent = start(call, args, kwargs), None
             try:
                 while True:
@@ -103,7 +105,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 call.fail(error, output=items)
                 raise
 
-    async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+    async def async_generator(*args: object, **kwargs: object) -> AsyncIterator[Any]:
         step = opening(args, kwargs)
         if step is None:
             async for item in function(*args, **kwargs):
@@ -115,7 +117,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                     yield item
                 call.handler.result(call.answer)
                 return
-            items: list[Any] = []
+            items: list[object] = []
             source = start(call, args, kwargs)
             try:
                 while True:

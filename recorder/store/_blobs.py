@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from ...schemas import Damaged
+from ...schemas import Damaged, Foreign
 from ._sealing import DataKey
 from ._store import Store, new_id
 
@@ -21,7 +21,9 @@ def file_chunks(path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def write_sealed(store: Store, name: str, tier: str, chunks: Iterable[bytes], *, replace: bool, **header: Any) -> None:
+def write_sealed(
+    store: Store, name: str, tier: str, chunks: Iterable[bytes], *, replace: bool, **header: object
+) -> None:
     """Seal a file to a tier. The extra header fields are skeleton."""
     secret = os.urandom(32)
     tier_key, wrapped = store.keyring.wrap(tier, secret, name)
@@ -57,9 +59,9 @@ def put_blob(store: Store, blob: str, tier: str, chunks: Iterable[bytes]) -> Non
         write_sealed(store, f"blobs/{blob}", tier, chunks, replace=False)
 
 
-def read_header(file: BinaryIO, name: str) -> dict[str, Any]:
+def read_header(file: BinaryIO, name: str) -> dict[str, Foreign]:
     try:
-        header: dict[str, Any] = json.loads(file.readline(4096))
+        header: dict[str, Foreign] = json.loads(file.readline(4096))
         return header | {"tier": str(header["tier"]), "wrapped": bytes.fromhex(header["wrapped"])}
     except (ValueError, KeyError, TypeError):
         raise Damaged(f"{name} in the store is damaged. Restore it from a backup.") from None

@@ -85,8 +85,8 @@ def _outcome(future: Any, address: str) -> tuple[str | None, Any]:
 
 
 def _task(
-    function: Callable[[Store, Any], Any], location: str, keyring_id: str, boxed: list[Any]
-) -> tuple[str | None, Any]:
+    function: Callable[[Store, Item], object], location: str, keyring_id: str, boxed: list[Item]
+) -> tuple[str | None, object]:
     """Runs on a worker. It never raises: Dask would send the exception, which can quote a payload, to the scheduler."""
     try:
         store = open_store(location)

@@ -6,19 +6,19 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from ...schemas import BadInput, Damaged, Refused, decode
+from ...schemas import BadInput, Damaged, Foreign, Refused, decode
 from ._audit import audit
 from ._blobs import SEGMENT, read_header
 from ._compaction import compact
 from ._folder import write_file
-from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, new_pair
+from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, KeysFile, new_pair
 from ._snapshot import reading
 from ._store import Store, new_id
 
@@ -33,7 +33,7 @@ def issue_keyring(store: Store, folder: Path, clearance: str | None, holder: str
     if not tiers.covers(own.clearance, tier or tiers.top):
         audit(store, "issue", decision="refused", subject=subject, tier=tier, clearance=own.clearance)
         raise Refused(f"Only a keyring cleared for {tier or tiers.top} can issue this one. Ask its holder.")
-    data: dict[str, Any] = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
+    data: KeysFile = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
     for keys in data["tiers"]:
         if not tiers.covers(tier, keys["name"]):
             keys["pairs"] = [{"id": pair["id"], "public": pair["public"]} for pair in keys["pairs"]]
@@ -75,7 +75,7 @@ def _new_folder(store: Store, folder: Path) -> Iterator[None]:
         raise
 
 
-def _save(folder: Path, data: dict[str, Any]) -> None:
+def _save(folder: Path, data: KeysFile) -> None:
     write_file(folder / KEYS_FILE, json.dumps(data, indent=1).encode(), mode=0o600)
 
 
@@ -155,7 +155,7 @@ def _rewrap(store: Store) -> Rewrapped:
     return done
 
 
-def _with_header(header: dict[str, Any], rest: BinaryIO) -> Iterator[bytes]:
+def _with_header(header: Mapping[str, Foreign], rest: BinaryIO) -> Iterator[bytes]:
     yield json.dumps(header).encode() + b"\n"
     while chunk := rest.read(SEGMENT):
         yield chunk

@@ -9,7 +9,7 @@ import os
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
@@ -49,17 +49,41 @@ tiers = {tiers}
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 
 
+class KeyPair(TypedDict):
+    id: str
+    public: str
+    private: NotRequired[str]
+    """Only in a keyring that is cleared for the tier."""
+
+
+class _StoredTier(TypedDict):
+    name: str
+    hash_key: str | None
+    pairs: list[KeyPair]
+
+
+class KeysFile(TypedDict):
+    """What `keys.json` holds."""
+
+    version: int
+    keyring_id: str
+    common_key: str
+    tiers: list[_StoredTier]
+    serial: NotRequired[str]
+    holder: NotRequired[str | None]
+
+
 @dataclass(repr=False)
 class TierKeys:
     """All in hex. `pairs` is oldest first, and the last one seals new payloads."""
 
     name: str
     hash_key: str | None
-    pairs: list[dict[str, str]] = field(default_factory=list)
+    pairs: list[KeyPair] = field(default_factory=list)
     """Each has `id` and `public`, and `private` if the holder is cleared for this tier."""
 
 
-def new_pair() -> dict[str, str]:
+def new_pair() -> KeyPair:
     private = X25519PrivateKey.generate()
     public = private.public_key().public_bytes_raw()
     return {"id": sha256(public).hexdigest()[:12], "public": public.hex(), "private": private.private_bytes_raw().hex()}
@@ -114,7 +138,7 @@ def _make_private(path: Path) -> None:
 
 
 class Keyring:
-    def __init__(self, folder: Path, data: dict[str, Any], policy: Policy) -> None:
+    def __init__(self, folder: Path, data: KeysFile, policy: Policy) -> None:
         self.folder = folder
         self.policy = policy
         self.data = data
@@ -159,7 +183,7 @@ class Keyring:
         names = [json.dumps(name, ensure_ascii=False) for name in (policy or Policy()).tiers]
         text = _FIRST_POLICY.format(version=POLICY_FORMAT, tiers=f"[{', '.join(names)}]", top=names[-1])
         write_file(folder / POLICY_FILE, text.encode(), replace=False, mode=0o600)
-        data = {
+        data: KeysFile = {
             "version": KEYRING_FORMAT,
             "keyring_id": keyring_id,
             "common_key": os.urandom(32).hex(),

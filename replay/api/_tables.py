@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,7 +41,7 @@ def steps(run: str, *, clearance: str | None = None, store: Location = None, key
     from ...schemas.tables import TABLES
     from ..reader import Reader
 
-    def as_json(value: Any) -> str | None:
+    def as_json(value: object) -> str | None:
         return None if value is None else storable(json.dumps(jsonable(value), ensure_ascii=False))
 
     recording = Reader.open(store, keys, clearance).read(run)

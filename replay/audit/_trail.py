@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...recorder.store import Row, Snapshot
 from ...schemas import BadInput, name_and_address
@@ -39,7 +38,7 @@ def _is_person(asked: str, person: str) -> bool:
     )
 
 
-def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[Any]]:
+def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[object]]:
     among = "{} IN (SELECT unnest(?::VARCHAR[]))".format
     plain = [
         ("action = ?", filters.action),
@@ -48,7 +47,7 @@ def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[Any]]:
         ("time >= make_timestamptz(?::BIGINT)", filters.since),
         ("time < make_timestamptz(?::BIGINT)", filters.until),
     ]
-    conditions: list[tuple[str, list[Any]]] = [(sql, [value]) for sql, value in plain if value is not None]
+    conditions: list[tuple[str, list[object]]] = [(sql, [value]) for sql, value in plain if value is not None]
     if filters.who is not None:
         names = [row["who"] for row in snapshot.rows("SELECT DISTINCT who FROM stored_audit WHERE who IS NOT NULL")]
         conditions.append((among("who"), [[name for name in names if _is_person(filters.who, name)]]))

@@ -13,7 +13,7 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from ....schemas import BadInput
+from ....schemas import BadInput, Foreign
 from ..common import Attributes
 from ._otlp import ERROR, REMOTE_PARENT
 from ._span import Span, binary_id
@@ -35,8 +35,8 @@ def _request_class() -> Any:
 _Request = _request_class()
 
 
-class _Decoded(dict[bytes, tuple[str, Any]]):
-    def __missing__(self, raw: bytes) -> tuple[str, Any]:
+class _Decoded(dict[bytes, tuple[str, Foreign]]):
+    def __missing__(self, raw: bytes) -> tuple[str, Foreign]:
         pair = common_pb2.KeyValue.FromString(raw)
         found = self[raw] = (pair.key, pair.value.string_value or _value(pair.value))
         return found
@@ -79,11 +79,11 @@ def _spans(request: Any) -> Iterator[Span]:
                 )
 
 
-def _attributes(pairs: Iterable[Any]) -> Attributes:
+def _attributes(pairs: Iterable[common_pb2.KeyValue]) -> Attributes:
     return {pair.key: _value(pair.value) for pair in pairs}
 
 
-def _value(value: Any) -> Any:
+def _value(value: common_pb2.AnyValue) -> Foreign:
     kind = value.WhichOneof("value")
     if kind == "array_value":
         return [_value(item) for item in value.array_value.values]

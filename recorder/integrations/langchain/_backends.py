@@ -139,7 +139,7 @@ def _rebuilt(call: Call, answer: Step, first_argument: Any) -> Any:
     if (protocol := answer.meta.get("protocol")) is None:
         return call.handler.result(answer)
 
-    def built(fields: dict[str, Any]) -> Any:
+    def built(fields: dict[str, object]) -> object:
         cls = getattr(sys.modules[_PROTOCOL], str(protocol["class"]))
         # Not through the constructor, which checks line numbers that a twin has redrawn.
         item = object.__new__(cls)

@@ -9,7 +9,7 @@ from ...patching import Invocation, intercept, require
 from ...seam import Handler
 
 _names: "weakref.WeakKeyDictionary[Handler, set[str]]" = weakref.WeakKeyDictionary()
-_memories: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
+_memories: "weakref.WeakKeyDictionary[object, str]" = weakref.WeakKeyDictionary()
 
 
 def install(module: ModuleType) -> None:
@@ -33,7 +33,7 @@ async def _on_use(invocation: Invocation) -> Any:
     return checkpointer
 
 
-def _memory_of(checkpointer: Any) -> str:
+def _memory_of(checkpointer: object) -> str:
     """Threads of one name in two in-memory savers have nothing in common. Any other saver may be shared."""
     from langgraph.checkpoint.memory import InMemorySaver
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, SystemMessage, ToolCallChunk, ToolMessage
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ....schemas import (
+    Foreign,
     Message,
     ModelInput,
     ModelOutput,
@@ -28,7 +29,7 @@ from ....schemas import (
 from ...providers import arguments_text, counts, part_of
 
 
-def _part(block: Any) -> Part:
+def _part(block: Foreign) -> Part:
     match block:
         case {"type": "text", "text": str(text)}:
             return text_part(text)
@@ -58,7 +59,7 @@ def _tool(tool: Any) -> ToolDefinition:
     return {"name": spec.get("name"), "description": spec.get("description"), "parameters": spec.get("parameters")}
 
 
-def read_request(messages: list[BaseMessage], options: dict[str, Any]) -> ModelInput:
+def read_request(messages: list[BaseMessage], options: dict[str, object]) -> ModelInput:
     """Only plain settings are kept as parameters, as others can hold headers or credentials."""
     found: ModelInput = {"messages": [read_message(item) for item in messages]}
     if isinstance(tools := options.get("tools"), list | tuple):
@@ -101,7 +102,7 @@ def write_replies(step: Step) -> list[AIMessageChunk]:
         usage = UsageMetadata(input_tokens=step.input_tokens, output_tokens=step.output_tokens, total_tokens=total)
     replies = []
     for found in messages_of(step.output):
-        calls: list[Any] = [
+        calls: list[ToolCallChunk] = [
             {"id": part["id"], "name": part["name"], "args": arguments_text(part["arguments"]), "index": index}
             for index, part in enumerate(found["parts"])
             if part["type"] == "tool_call"

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from langchain_core.language_models import BaseLLM
 from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.messages import (
     AIMessageChunk,
@@ -72,14 +73,16 @@ def _is_model(kind: StepKind, name: str) -> bool:
     return kind == "model"
 
 
-def _needs_step(model: Any, scope: Scope) -> bool:
+def _needs_step(model: object, scope: Scope) -> bool:
     return not _over_http(type(model)) and not (isinstance(scope, Absorbing) and scope.same is _is_model)
 
 
 class _ModelCall:
     """One step for a model's call, whatever other models or clients it calls in turn."""
 
-    def __init__(self, scope: Scope, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, scope: Scope, model: BaseChatModel | BaseLLM, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
         about = model._get_ls_params()
         name = skeleton_token(about.get("ls_model_name"))
         self._chat = isinstance(model, BaseChatModel)

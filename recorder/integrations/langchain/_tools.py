@@ -19,6 +19,7 @@ from ....schemas import (
     Step,
     StepFields,
     StepMeta,
+    Value,
     as_text,
     returned_failure,
 )
@@ -102,9 +103,9 @@ async def run(invocation: Invocation) -> Any:
         return result
 
 
-def _watch_writes(invocation: Invocation, config: Any) -> list[dict[str, Any]]:
+def _watch_writes(invocation: Invocation, config: Any) -> list[dict[str, Value]]:
     """What the tool will write straight to the graph's state, as deepagents' default backend does with files."""
-    writes: list[dict[str, Any]] = []
+    writes: list[dict[str, Value]] = []
     configurable = (config or {}).get("configurable") or {}
 
     def send(updates: Any) -> None:
@@ -126,7 +127,7 @@ def _signal(error: Exception) -> tuple[str, Any] | None:
     return None
 
 
-def _outcome(result: Any) -> tuple[Failure | None, StepFields]:
+def _outcome(result: object) -> tuple[Failure | None, StepFields]:
     if not is_structured(result):
         error, code = returned_failure(result)
     elif (reply := _reply_in(result)) is None:
@@ -141,7 +142,7 @@ def _outcome(result: Any) -> tuple[Failure | None, StepFields]:
     return error, {} if code is None else {"exit_code": code}
 
 
-def _reply_in(result: Any) -> ToolMessage | None:
+def _reply_in(result: object) -> ToolMessage | None:
     for item in result if isinstance(result, list) else [result]:
         update = getattr(item, "update", None)
         messages = update.get("messages") if isinstance(update, dict) else None
@@ -153,9 +154,9 @@ def _reply_in(result: Any) -> ToolMessage | None:
 
 def _finish(
     call: Call,
-    result: Any,
+    result: Value,
     call_id: str | None,
-    writes: list[dict[str, Any]],
+    writes: list[dict[str, Value]],
     error: Failure | None = None,
     signal: str | None = None,
     **skeleton: Unpack[StepFields],
@@ -187,7 +188,7 @@ class _Recorded(BaseTool):
         return self.reply()
 
 
-async def _answered(invocation: Invocation, call: Call, arguments: dict[str, Any]) -> Any:
+async def _answered(invocation: Invocation, call: Call, arguments: dict[str, Value]) -> Any:
     tool, given, answer = invocation.instance, invocation.named(), await invocation.answer(call)
     invocation.instance = _Recorded(
         name=tool.name,

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from agents import GuardrailFunctionOutput, InputGuardrailResult, OutputGuardrailResult, ToolGuardrailFunctionOutput
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    InputGuardrailResult,
+    OutputGuardrail,
+    OutputGuardrailResult,
+    ToolGuardrailFunctionOutput,
+)
 
 from ....schemas import Failure, StepMeta, Value
 from ...patching import Original, patch
@@ -43,15 +51,19 @@ async def _step(
         return result
 
 
-def _input(scope: Scope, run: Original, guardrail: Any, agent: Any, input: Any, context: Any) -> Any:
-    def rebuild(decision: str, info: Any) -> Any:
+def _input(
+    scope: Scope, run: Original, guardrail: InputGuardrail[object], agent: Agent, input: Value, context: object
+) -> Any:
+    def rebuild(decision: str, info: object) -> object:
         return InputGuardrailResult(guardrail, GuardrailFunctionOutput(info, decision == "trip"))
 
     return _step(scope, guardrail, "Input", {"input": input}, lambda: run(agent, input, context), rebuild)
 
 
-def _output(scope: Scope, run: Original, guardrail: Any, context: Any, agent: Any, agent_output: Any) -> Any:
-    def rebuild(decision: str, info: Any) -> Any:
+def _output(
+    scope: Scope, run: Original, guardrail: OutputGuardrail[object], context: object, agent: Agent, agent_output: Value
+) -> Any:
+    def rebuild(decision: str, info: object) -> object:
         output = GuardrailFunctionOutput(info, decision == "trip")
         return OutputGuardrailResult(guardrail=guardrail, agent_output=agent_output, agent=agent, output=output)
 
@@ -59,7 +71,7 @@ def _output(scope: Scope, run: Original, guardrail: Any, context: Any, agent: An
     return _step(scope, guardrail, "Output", input, lambda: run(context, agent, agent_output), rebuild)
 
 
-def _tool_decision(decision: str, info: Any, message: str = "") -> Any:
+def _tool_decision(decision: str, info: object, message: str = "") -> ToolGuardrailFunctionOutput:
     if decision == "reject":
         return ToolGuardrailFunctionOutput.reject_content(message, info)
     if decision == "trip":

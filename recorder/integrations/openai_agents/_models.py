@@ -13,7 +13,7 @@ from typing import Any, Unpack
 from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIResponsesModel, Usage
 from agents.models import openai_responses as sdk
 
-from ....schemas import Step, StepFields, StepKind, StepMeta, Value, jsonable, skeleton_token, snapshot
+from ....schemas import Foreign, Step, StepFields, StepKind, StepMeta, Value, jsonable, skeleton_token, snapshot
 from ...patching import Original, patch_subclasses
 from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
 from ...seam import Call, Scope, entered
@@ -46,7 +46,7 @@ class _KindNotingScope(Scope):
         return super().begin(kind, name, input, meta=meta, **skeleton)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Foreign:
     try:
         return json.loads(json.dumps(value, default=sdk._json_dumps_default))
     except (TypeError, ValueError):

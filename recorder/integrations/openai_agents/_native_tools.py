@@ -8,7 +8,14 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from agents import ApplyPatchResult, ShellResult
+from agents import (
+    ApplyPatchEditor,
+    ApplyPatchOperation,
+    ApplyPatchResult,
+    LocalShellCommandRequest,
+    ShellCommandRequest,
+    ShellResult,
+)
 
 from ....schemas import NON_ZERO_EXIT, RETURNED_ERROR, Failure, Refused, StepMeta, Value
 from ...patching import Original, awaited, find, patch
@@ -60,20 +67,20 @@ def _finish(call: Call, result: Any, failed: Any) -> None:
 
 
 class _Editor:
-    def __init__(self, calls: _Calls, editor: Any) -> None:
+    def __init__(self, calls: _Calls, editor: ApplyPatchEditor) -> None:
         for name in ("create_file", "update_file", "delete_file"):
             setattr(self, name, calls.stepped(getattr(editor, name), _operation))
 
 
-def _operation(operation: Any) -> Value:
+def _operation(operation: ApplyPatchOperation) -> Value:
     return {"type": operation.type, "path": operation.path, "diff": operation.diff}
 
 
-def _shell(request: Any) -> Value:
+def _shell(request: ShellCommandRequest) -> Value:
     return dataclasses.asdict(request.data.action)
 
 
-def _local_shell(request: Any) -> Value:
+def _local_shell(request: LocalShellCommandRequest) -> Value:
     return request.data.action.model_dump(exclude_none=True)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import copy
 from typing import Any, Unpack
 
-from agents import RunContextWrapper, RunState
+from agents import Agent, RunContextWrapper, RunResult, RunResultStreaming, RunState, ToolApprovalItem
 
 from ....schemas import UNKNOWN_TOOL, Refused, StepFields, StepKind, StepMeta, Value, skeleton_token
 from ...patching import Original, find, patch
@@ -33,20 +33,20 @@ class _AgentLoopScope(Scope):
         return super().begin(kind, name, input, meta=meta, **skeleton)
 
 
-def _begin(scope: Scope, agent: Any, input: Any, options: dict[str, Any]) -> Call:
+def _begin(scope: Scope, agent: Agent, input: Value, options: dict[str, Any]) -> Call:
     _conversations.join(scope.handler, options)
     _conversations.follow(scope.handler, options.get("previous_response_id"))
     return scope.begin("agent", agent.name, {"resumed": True} if isinstance(input, RunState) else {"input": input})
 
 
-def _finish(call: Call, result: Any) -> None:
+def _finish(call: Call, result: RunResult | RunResultStreaming) -> None:
     if waiting := [item.tool_name for item in result.interruptions]:
         call.finish({"awaiting_approval": waiting})
     else:
         call.finish(result.final_output)
 
 
-async def _run(scope: Scope, run: Original, _: object, starting_agent: Any, input: Any, **options: Any) -> Any:
+async def _run(scope: Scope, run: Original, _: object, starting_agent: Agent, input: Value, **options: Any) -> Any:
     with _begin(scope, starting_agent, input, options) as call:
         try:
             with entered(_AgentLoopScope(call.handler, call)):
@@ -62,7 +62,7 @@ async def _run(scope: Scope, run: Original, _: object, starting_agent: Any, inpu
         return result
 
 
-def _run_streamed(scope: Scope, run: Original, _: object, starting_agent: Any, input: Any, **options: Any) -> Any:
+def _run_streamed(scope: Scope, run: Original, _: object, starting_agent: Agent, input: Value, **options: Any) -> Any:
     call = _begin(scope, starting_agent, input, options)
     try:
         with entered(_AgentLoopScope(call.handler, call)):
@@ -91,7 +91,7 @@ def _run_streamed(scope: Scope, run: Original, _: object, starting_agent: Any, i
     return result
 
 
-def _check_errors(scope: Scope, check: Original, result: Any) -> None:
+def _check_errors(scope: Scope, check: Original, result: RunResultStreaming) -> None:
     """A streamed run raises a refusal by its own type too."""
     check()
     if isinstance(cause := getattr(result._stored_exception, "__cause__", None), Refused):
@@ -103,7 +103,7 @@ def _hand_off(scope: Scope, execute: Original, _: None, *, run_handoffs: list[An
     first = copy.copy(run_handoffs[0])
     handoff = first.handoff
 
-    async def invoke(context: Any, arguments: str) -> Any:
+    async def invoke(context: RunContextWrapper[object], arguments: str) -> Any:
         meta: StepMeta = {"call_id": first.tool_call.call_id}
         with scope.begin("handoff", handoff.tool_name, named_arguments(arguments), meta=meta, rerun=True) as call:
             with call.inside():
@@ -116,7 +116,9 @@ def _hand_off(scope: Scope, execute: Original, _: None, *, run_handoffs: list[An
     return execute(run_handoffs=[first, *run_handoffs[1:]], **others)
 
 
-def _decide(scope: Scope, apply: Original, _: object, approval_item: Any, *, approve: bool, **others: Any) -> None:
+def _decide(
+    scope: Scope, apply: Original, _: object, approval_item: ToolApprovalItem, *, approve: bool, **others: Any
+) -> None:
     name = skeleton_token(approval_item.tool_name) or UNKNOWN_TOOL
     meta: StepMeta = {"call_id": RunContextWrapper._resolve_call_id(approval_item)}
     with scope.begin("approval", name, named_arguments(approval_item.arguments), meta=meta, rerun=True) as call:

@@ -8,7 +8,7 @@ from typing import Any
 from agents import RunState
 from agents.sandbox.session import BaseSandboxClient, SandboxSessionState
 
-from ....schemas import BadInput, Refused
+from ....schemas import BadInput, Foreign, Refused
 from ...patching import Original, also_outside, patch, patch_subclasses, setting
 from ...providers import Json, parsed
 from ...seam import Handler, Scope
@@ -27,7 +27,7 @@ def _is_sealed(saved: object) -> bool:
     return isinstance(saved, Mapping) and _KEY in saved
 
 
-def _opened(scope: Scope | None, saved: Any) -> Any:
+def _opened(scope: Scope | None, saved: Foreign) -> Foreign:
     if not _is_sealed(saved):
         return saved
     if scope is None:
@@ -47,14 +47,14 @@ def _save(scope: Scope, save: Original, _: object, /, *args: Any, **kwargs: Any)
 
 
 @also_outside
-def _load_sandbox(scope: Scope | None, load: Original, _: object, /, payload: Any) -> Any:
+def _load_sandbox(scope: Scope | None, load: Original, _: object, /, payload: Foreign) -> Any:
     if scope is None or not scope.handler.replaying:
         return load(_opened(scope, payload))
     ours = isinstance(payload, dict) and payload.get("type") == "tracemask_replay"
     return AbsentState.model_validate(payload) if ours else absent_state()
 
 
-def _conversation(scope: Scope | None, saved: Any) -> Any:
+def _conversation(scope: Scope | None, saved: Foreign) -> Foreign:
     """State from an earlier run is an input of this one, so it is a step. A replay's own state is never sealed."""
     if scope is None:
         return _opened(scope, saved)
@@ -75,14 +75,14 @@ def _conversation(scope: Scope | None, saved: Any) -> Any:
 
 @also_outside
 def _from_json(
-    scope: Scope | None, load: Original, _: object, initial_agent: Any, state_json: Any, **options: Any
+    scope: Scope | None, load: Original, _: object, initial_agent: object, state_json: Foreign, **options: object
 ) -> Any:
     return load(initial_agent, _conversation(scope, state_json), **options)
 
 
 @also_outside
 def _from_string(
-    scope: Scope | None, load: Original, _: object, initial_agent: Any, state_string: Any, **options: Any
+    scope: Scope | None, load: Original, _: object, initial_agent: object, state_string: str, **options: object
 ) -> Any:
     # The SDK's own `from_string` would replace our errors with one that gives no cause.
     saved = parsed(state_string) if isinstance(state_string, str) and len(state_string) < 1000 else None
@@ -92,7 +92,7 @@ def _from_string(
 
 
 @also_outside
-def _parse(scope: Scope | None, parse: Original, _: object, /, payload: Any) -> Any:
+def _parse(scope: Scope | None, parse: Original, _: object, /, payload: Foreign) -> Any:
     return parse(payload) if isinstance(payload, SandboxSessionState) else _load_sandbox(scope, parse, None, payload)
 
 

@@ -131,7 +131,7 @@ def _operation(name: str) -> Around:
     return _outermost(step)
 
 
-async def _archived(call: Call, name: str, operate: "functools.partial[Any]", arguments: dict[str, Any]) -> Any:
+async def _archived(call: Call, name: str, operate: "functools.partial[Any]", arguments: dict[str, Value]) -> Any:
     """An archive of the workspace is a snapshot, whoever asks for it."""
     if name == "persist_workspace":
         with await operate() as archive:
@@ -158,7 +158,7 @@ def _finish(call: Call, name: str, result: Any, by_sdk: bool) -> Any:
     return result
 
 
-async def _answered(call: Call, name: str, input: dict[str, Any]) -> Any:
+async def _answered(call: Call, name: str, input: dict[str, Value]) -> Any:
     assert call.answer is not None
     result = await call.result_async()
     if protocol_of(call).get("missing"):

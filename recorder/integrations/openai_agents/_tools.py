@@ -28,7 +28,7 @@ class HiddenFailure:
 hidden: ContextVar[HiddenFailure | None] = ContextVar("tracemask_agents_hidden", default=None)
 
 
-def named_arguments(text: str) -> Json:
+def named_arguments(text: str | None) -> Json:
     arguments = parsed(text or "{}")
     return arguments if isinstance(arguments, dict) else {"arguments": text}
 
@@ -68,7 +68,7 @@ async def _invoke(
         return result
 
 
-async def _answered(call: Call, tool: Any) -> Any:
+async def _answered(call: Call, tool: FunctionTool) -> Any:
     step = await call.take_answer_async()
     protocol = step.meta.get("protocol") or {}
     output = call.handler.revive(step.output) if protocol.get("handled") else call.handler.result(step)

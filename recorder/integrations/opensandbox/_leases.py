@@ -10,6 +10,7 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
+from ....schemas import Value
 from ...patching import Invocation, setting
 from ...seam import Handler
 from ..sandboxes import Operation, operation
@@ -43,7 +44,7 @@ class Lease:
         # Each turn's retention starts afresh, but an earlier turn's files are still in the sandbox.
         return min(end, self.created + dt.timedelta(seconds=handler.retention))
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> dict[str, Value]:
         left = None if self.expires is None else round((self.expires - now()).total_seconds())
         return {"ttl_seconds": left, "expires_at": self.expires}
 

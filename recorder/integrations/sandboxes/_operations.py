@@ -2,7 +2,8 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+
+from ....schemas import Value
 
 
 @dataclass(repr=False)
@@ -16,5 +17,5 @@ class Operation:
 
 
 operation: ContextVar[Operation | None] = ContextVar("tracemask_sandbox_operation", default=None)
-tool_input: ContextVar[dict[str, Any] | None] = ContextVar("tracemask_tool_input", default=None)
+tool_input: ContextVar[dict[str, Value] | None] = ContextVar("tracemask_tool_input", default=None)
 """The arguments of the framework's tool call in progress."""

@@ -1,8 +1,8 @@
 """The gates on files that go into a sandbox and come out of one."""
 
 import posixpath
-from typing import Any
 
+from ....schemas import Value
 from ...run import add_artifact, gate_upload
 from ...seam import Call, Handler
 from ._operations import operation, tool_input
@@ -10,7 +10,7 @@ from ._operations import operation, tool_input
 Upload = tuple[str, bytes]
 
 
-def describe_uploads(uploads: list[Upload]) -> dict[str, Any]:
+def describe_uploads(uploads: list[Upload]) -> dict[str, Value]:
     """A step's input. The content is left out: it is in the run already, or it is refused and must not enter it."""
     return {"paths": [path for path, _ in uploads]}
 

@@ -176,7 +176,7 @@ def cli_for(backend: Any, sandbox: Any) -> Cli:
     return {"codex": _Codex, "opencode": _OpenCode}.get(backend.id, Cli)(backend, sandbox)
 
 
-def _toml(value: Any) -> str:
+def _toml(value: object) -> str:
     """On one line, as `-c` takes it."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"

@@ -45,7 +45,7 @@ class GatedSandbox:
         self._last_sessions: dict[str, str] = {}
         """For `continue_last`, by agent back end."""
 
-    def prepare(self, *arguments: Any, **options: Any) -> NoReturn:
+    def prepare(self, *arguments: object, **options: object) -> NoReturn:
         raise BadInput("A GatedSandbox works only under `Runner.run_sync`, which opens its run. Pass it as `sandbox=`.")
 
     run = collect = cleanup = prepare

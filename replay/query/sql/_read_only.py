@@ -4,7 +4,6 @@ import datetime as dt
 import io
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from fsspec import AbstractFileSystem
 
@@ -37,13 +36,13 @@ class ReadOnlyFiles(AbstractFileSystem):  # type: ignore[misc]
         while self._held:
             self._held.popitem()[1].close()
 
-    def _open(self, path: str, mode: str = "rb", **_: Any) -> "_Cursor":
+    def _open(self, path: str, mode: str = "rb", **_: object) -> "_Cursor":
         name = self._strip_protocol(path)
         if mode != "rb" or name not in self._paths:
             raise PermissionError(REFUSAL)
         return _Cursor(self._held.get(name) or io.FileIO(self._paths[name]), own=name not in self._held)
 
-    def info(self, path: str, **_: Any) -> dict[str, Any]:
+    def info(self, path: str, **_: object) -> dict[str, str | int]:
         with self._open(path) as file:
             return {"name": path, "size": file.seek(0, os.SEEK_END), "type": "file"}
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -68,11 +67,11 @@ def _execute(snapshot: Snapshot, query: str, payloads: pa.Table) -> pa.Table:
 
 
 def _payloads(reader: Reader) -> pa.Table:
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, str | None]] = []
     for recording in reader.cleared(reader.runs(), "sql"):
         for step in recording.steps:
             row = {"run_id": recording.run.run_id, "step_id": step.step_id, "kind": step.kind, "name": step.name}
-            error = step.error and _encodable(step.error.message)
+            error = _encodable(step.error.message) if step.error else None
             rows.append(row | {"input": _json(step.input), "output": _json(step.output), "error": error})
     return pa.Table.from_pylist(rows, schema=_PAYLOADS)
 
