@@ -55,8 +55,8 @@ def read_bytes(data: bytes, reading: Reading) -> Encoded | None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if not {"word/document.xml", "[Content_Types].xml"} <= set(archive.namelist()):
             return None
-        if sum(member.file_size for member in archive.infolist()) > reading.room:
-            return reading.blank(data, "unpacks to more than can be masked")
+        if not reading.take(sum(member.file_size for member in archive.infolist())):
+            return reading.too_large(data)
     try:
         import docx
     except ImportError as error:

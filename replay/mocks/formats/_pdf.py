@@ -45,11 +45,11 @@ def read_bytes(data: bytes, reading: Reading) -> Encoded | None:
         document = pypdf.PdfReader(io.BytesIO(data))
         if document.is_encrypted:
             return reading.blank(data, "is encrypted")
-        texts, room = [], reading.room
+        texts = []
         for page in document.pages:
             texts.append(page.extract_text())
-            if (room := room - len(texts[-1])) < 0:
-                return reading.blank(data, "unpacks to more than can be masked")
+            if not reading.take(len(texts[-1])):
+                return reading.too_large(data)
         content = Parts(pages=[text.split("\n") if text else None for text in texts])
         if (found := document.metadata) is not None:
             values = {name: found[f"/{name}"] for name in _PROPERTIES if f"/{name}" in found}
