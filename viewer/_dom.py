@@ -25,7 +25,7 @@ class Node:
 
     __slots__ = ("parts",)
 
-    def __init__(self, parts: list[Any]) -> None:
+    def __init__(self, parts: list[object]) -> None:
         self.parts = parts
 
 
@@ -39,8 +39,8 @@ def h(selector: str, *children: Child, **attributes: str | None) -> Node:
     return Node([tag, given | {"class": " ".join(classes)} if classes else given, *_flat(children)])
 
 
-def _flat(children: Iterable[Child]) -> list[Any]:
-    parts: list[Any] = []
+def _flat(children: Iterable[Child]) -> list[object]:
+    parts: list[object] = []
     for child in children:
         if isinstance(child, Node):
             parts.append(child.parts)
@@ -51,7 +51,7 @@ def _flat(children: Iterable[Child]) -> list[Any]:
     return parts
 
 
-def _visible(text: str) -> list[Any]:
+def _visible(text: str) -> list[object]:
     """Escapes invisible characters: they are often the bug, and some can reorder the text around them."""
     return [
         ["span", {"class": "unseen"}, piece.encode("unicode_escape").decode()] if index % 2 else piece
@@ -70,7 +70,7 @@ def _component() -> Any:
     return st.components.v2.component("tracemask", js=asset("dom.js"), isolate_styles=False)
 
 
-def show(key: str, *children: Child, width: str = "stretch", **extra: Any) -> None:
+def show(key: str, *children: Child, width: str = "stretch", **extra: object) -> None:
     """Put elements on the page. `key` is unique on it."""
     _component()(key=f"tm-{key}", data={"json": json.dumps({"nodes": _flat(children), **extra})}, width=width)
 

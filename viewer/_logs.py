@@ -2,7 +2,6 @@
 
 import logging
 import traceback
-from typing import Any
 
 from ..recorder.store import log, new_id
 from ..schemas import TracemaskError
@@ -29,7 +28,7 @@ def strip_exceptions_from_logs() -> None:
     """Streamlit and uvicorn log whole exceptions. From now on every logger gives only their class and place."""
     make = logging.getLogRecordFactory()
 
-    def record(*args: Any, **kwargs: Any) -> logging.LogRecord:
+    def record(*args: object, **kwargs: object) -> logging.LogRecord:
         made = make(*args, **kwargs)
         if isinstance(made.args, tuple):
             made.args = tuple(type(arg).__name__ if isinstance(arg, BaseException) else arg for arg in made.args)

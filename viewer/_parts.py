@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import streamlit as st
 
 from ..replay.display import cost, duration, tokens
-from ..schemas import Recording, RunSkeleton, Step
+from ..schemas import Recording, RunSkeleton, Step, StepKind
 from ._dom import Child, Node, h
 from ._visit import Visit
 
@@ -61,7 +61,8 @@ def step_name(step: Step) -> str:
 
 
 def step_icon(step: Step) -> Node:
-    symbol = {"agent": "smart_toy", "model": "neurology", "tool": "build", "sandbox": "terminal"}.get(step.kind)
+    symbols: dict[StepKind, str] = {"agent": "smart_toy", "model": "neurology", "tool": "build", "sandbox": "terminal"}
+    symbol = symbols.get(step.kind)
     return h(f"span.kind.{step.kind if symbol else 'other'}", icon(symbol or "adjust"), title=step.kind)
 
 

@@ -1,7 +1,5 @@
 """Streamlit's options. They override any config.toml or environment, as several of its defaults leak."""
 
-from typing import Any
-
 _LIGHT = {
     "primaryColor": "#4f46e5",
     "backgroundColor": "#ffffff",
@@ -22,7 +20,7 @@ _DARK = {
 }
 
 
-def streamlit_options(url: str, host: str, port: int) -> dict[str, Any]:
+def streamlit_options(url: str, host: str, port: int) -> dict[str, object]:
     return {
         "browser.gatherUsageStats": False,
         "client.showErrorDetails": "none",

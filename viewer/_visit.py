@@ -4,7 +4,7 @@ import contextlib
 import datetime as dt
 import time
 import zoneinfo
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import astuple
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -61,7 +61,7 @@ class Visit:
         """The address of this view with some changes."""
         return self.link(**{**self.params, **changes})
 
-    def bind(self, name: str, options: Any, default: str | None = None) -> dict[str, Any]:
+    def bind(self, name: str, options: Container[str] | None, default: str | None = None) -> dict[str, Any]:
         """Arguments that tie a widget to a part of the address. Changing it goes back to the first page."""
         key, asked = f"param-{name}", self.params.get(name)
         st.session_state[key] = asked if asked is not None and (options is None or asked in options) else default

@@ -93,7 +93,7 @@ def _cell(value: object) -> str:
     return f"'{text}" if numeric or text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
-def _line(row: dict[str, Any]) -> list[Any]:
+def _line(row: dict[str, Any]) -> list[object]:
     allowed = row["decision"] == "allowed"
     action = row["action"] if allowed else Text(safe(f"{row['action']} {row['decision']}"), "red")
     reads = row["action"] in ("read", "twin", "replay", "query", "note") and row["clearance"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -31,8 +31,8 @@ _ISOLATION = {
 }
 
 
-def replay_json(result: Replay) -> dict[str, Any]:
-    def step(row: ReplayedStep) -> dict[str, Any]:
+def replay_json(result: Replay) -> dict[str, object]:
+    def step(row: ReplayedStep) -> dict[str, object]:
         found = {"executed": row.executed, "reached": row.replayed is not None}
         recorded = step_json(row.recorded) if row.recorded and row.difference else None
         return (

@@ -2,9 +2,8 @@
 
 import datetime as dt
 from dataclasses import asdict
-from typing import Any
 
-from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, jsonable
+from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, Value, jsonable
 
 
 def iso_time(microseconds: int | None) -> str | None:
@@ -13,18 +12,18 @@ def iso_time(microseconds: int | None) -> str | None:
     return (dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(microseconds=microseconds)).isoformat()
 
 
-def _with_times(fields: dict[str, Any]) -> dict[str, Any]:
+def _with_times(fields: dict[str, Value]) -> dict[str, object]:
     return {name: iso_time(value) if name.endswith("_at") else value for name, value in fields.items()}
 
 
-def run_json(run: RunSkeleton) -> dict[str, Any]:
+def run_json(run: RunSkeleton) -> dict[str, object]:
     fields = asdict(run)
     # Renamed, because `show` uses the key `steps` for the list of steps.
     fields["step_count"] = fields.pop("steps")
     return _with_times(fields)
 
 
-def step_json(step: Step) -> dict[str, Any]:
+def step_json(step: Step) -> dict[str, object]:
     error = step.error and {"type": step.error.type, "message": step.error.message, "traceback": step.error.traceback}
     return _with_times({name: getattr(step, name) for name in STEP_FIELDS if name != "seq"}) | {
         "input": jsonable(step.input),
@@ -37,13 +36,13 @@ def step_json(step: Step) -> dict[str, Any]:
     }
 
 
-def file_json(file: File) -> dict[str, Any]:
+def file_json(file: File) -> dict[str, object]:
     return {
         name: getattr(file, name) for name in ("name", "path", "source", "tier", "retention", "owner", "size", "sha256")
     }
 
 
-def recording_json(recording: Recording) -> dict[str, Any]:
+def recording_json(recording: Recording) -> dict[str, object]:
     return run_json(recording.run) | {
         "masked": recording.masked,
         "view": recording.view,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TypedDict
 
 from ...recorder.gates import Label, Outgoing, To, artifact_name, export_files
 from ...schemas import BadInput, Damaged, File, Recording, Refused
@@ -15,7 +15,18 @@ def _opened(reader: Reader, reference: str, purpose: str) -> Recording:
     return next(reader.cleared([skeleton.run], purpose), skeleton)
 
 
-def output_manifest(reader: Reader, reference: str) -> list[dict[str, Any]]:
+class ArtifactEntry(TypedDict):
+    artifact_id: str
+    name: str | None
+    sha256: str | None
+    size: int | None
+    tier: str
+    retention: str | None
+    expires_at: int | None
+    run_id: str
+
+
+def output_manifest(reader: Reader, reference: str) -> list[ArtifactEntry]:
     """Names and plain hashes are payload, so they are None for a reader who may not open the run."""
     recording = _opened(reader, reference, "artifacts")
     run = recording.run

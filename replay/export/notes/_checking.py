@@ -6,7 +6,6 @@ import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -116,7 +115,7 @@ class _DuplicateKey(Exception):
     pass
 
 
-def _refuse_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_duplicate_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     # With a repeated key, a person could read the first value while the signature was checked on the last.
     if len(found := dict(pairs)) < len(pairs):
         raise _DuplicateKey

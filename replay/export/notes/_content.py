@@ -5,7 +5,7 @@ Owners, recorders, sessions, mount sources, metadata, tracebacks and keyed hashe
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 from ....recorder.gates import artifact_name
 from ....schemas import (
@@ -29,12 +29,12 @@ class _Values:
     """Makes values fit for JSON, and holds each message once although every call repeats the conversation so far."""
 
     def __init__(self, withhold: Callable[[str], str] | None) -> None:
-        self.messages: list[Any] = []
+        self.messages: list[Value] = []
         self._withhold = withhold
         self._by_object: dict[int, int] = {}
         self._by_content: dict[str, int] = {}
 
-    def plain(self, value: Value) -> Any:
+    def plain(self, value: Value) -> Value:
         """The value as a reader of the JSON will get it, so that both hash the same bytes."""
         data = json.loads(json.dumps(jsonable(value)))
         if withhold := self._withhold:
@@ -140,7 +140,14 @@ def _model_call(step: Step, place: int, values: _Values) -> ModelCall:
     )
 
 
-def _outcome(step: Step, values: _Values) -> dict[str, Any]:
+class _OutcomeFields(TypedDict):
+    status: str
+    error_type: str | None
+    error_message: str | None
+    exit_code: int | None
+
+
+def _outcome(step: Step, values: _Values) -> _OutcomeFields:
     message = values.plain(step.error.message) if step.error else None
     return {"status": step.status, "error_type": step.error_type, "error_message": message, "exit_code": step.exit_code}
 

@@ -1,9 +1,9 @@
 """What note.json holds. Nothing of a run reaches a note except through a field listed here."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ....recorder.store import PromptHasher
+from ....schemas import Foreign
 
 NOTE_FORMAT = 1
 FORMAT_KEY = "tracemask_note"
@@ -41,15 +41,15 @@ class ModelCall(Outcome):
     partial: bool
     request_id: str | None
     response_id: str | None
-    parameters: Any
-    tools: Any
-    output_schema: Any
+    parameters: Foreign
+    tools: Foreign
+    output_schema: Foreign
     prompt: Ranges
     prompt_sha256: str | None
     reply: Ranges
-    finish_reason: Any
-    input: Any
-    output: Any
+    finish_reason: Foreign
+    input: Foreign
+    output: Foreign
     """These two are set only where that side of the call has no messages, as with embeddings."""
     usage: Usage
 
@@ -59,8 +59,8 @@ class Execution(Outcome):
     step: int
     kind: str
     name: str
-    input: Any
-    output: Any
+    input: Foreign
+    output: Foreign
 
 
 @dataclass(kw_only=True, repr=False)
@@ -83,8 +83,8 @@ class NotedRun(Outcome):
     started_at: str | None
     ended_at: str | None
     commit: str | None
-    input: Any
-    output: Any
+    input: Foreign
+    output: Foreign
     usage: Usage
     usage_partial: bool
     cost_partial: bool
@@ -96,7 +96,7 @@ class NotedRun(Outcome):
     """What was executed, in words."""
     executed: list[Execution]
     model_calls: list[ModelCall]
-    messages: list[Any]
+    messages: list[Foreign]
     inputs: list[NotedFile]
     artifacts: list[NotedFile]
     code: list[NotedFile]
@@ -127,6 +127,6 @@ def positions(ranges: Ranges) -> list[int]:
     return [position for start, stop in ranges for position in range(start, stop)]
 
 
-def prompt_hashes(messages: list[Any], prompts: list[Ranges]) -> list[str | None]:
+def prompt_hashes(messages: list[Foreign], prompts: list[Ranges]) -> list[str | None]:
     hasher = PromptHasher()
     return [hasher.sha256([messages[at] for at in positions(ranges)], ranges) if ranges else None for ranges in prompts]

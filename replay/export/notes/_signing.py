@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -49,7 +48,7 @@ def publisher_of(key: Ed25519PrivateKey) -> Publisher:
     return Publisher(public_key=public, fingerprint=fingerprint(public))
 
 
-def signed_document(document: dict[str, Any]) -> bytes:
+def signed_document(document: dict[str, object]) -> bytes:
     rest = {name: value for name, value in document.items() if name != "signature"}
     return b"tracemask note\n" + json.dumps(rest, sort_keys=True, separators=(",", ":")).encode()
 

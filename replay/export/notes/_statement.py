@@ -1,8 +1,6 @@
 """Says what a run executed, and claims no more than was recorded."""
 
-from typing import Any
-
-from ....schemas import Recording, RunSkeleton
+from ....schemas import Foreign, Recording, RunSkeleton
 from ._format import Execution, ModelCall, positions
 
 
@@ -10,7 +8,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def parts(message: Any) -> list[dict[str, Any]]:
+def parts(message: Foreign) -> list[dict[str, Foreign]]:
     """A message's parts. Anything of another form is one part of type `other`."""
     found = message.get("parts") if isinstance(message, dict) else None
     items = found if isinstance(found, list) else [message]
@@ -22,7 +20,7 @@ def was_observed(run: RunSkeleton) -> bool:
     return run.origin == "recorded" and run.name != "proxy"
 
 
-def statement(recording: Recording, executed: list[Execution], calls: list[ModelCall], messages: list[Any]) -> str:
+def statement(recording: Recording, executed: list[Execution], calls: list[ModelCall], messages: list[Foreign]) -> str:
     run = recording.run
     said = [part["type"] for call in calls for at in positions(call.reply) for part in parts(messages[at])]
     asked, hosted = said.count("tool_call"), "other" in said

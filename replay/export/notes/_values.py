@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from ....schemas import NON_ZERO_EXIT
 from ._blocks import Block, Paragraph, Tone, Verbatim
@@ -20,7 +19,7 @@ def outcome(of: Outcome) -> str:
     return words if of.exit_code is None else f"{words}, exit code {of.exit_code}"
 
 
-def value_blocks(label: str, value: Any, tone: Tone = "", *, compact: bool = False) -> Iterator[Block]:
+def value_blocks(label: str, value: object, tone: Tone = "", *, compact: bool = False) -> Iterator[Block]:
     text = _text(value, compact)
     if len(text) <= LONGEST_SHOWN:
         yield Verbatim(label if text else f"{label}: empty", text, tone)
@@ -32,7 +31,7 @@ def value_blocks(label: str, value: Any, tone: Tone = "", *, compact: bool = Fal
     yield Verbatim(f"{label}, the end", text[-half:], tone)
 
 
-def _text(value: Any, compact: bool) -> str:
+def _text(value: object, compact: bool) -> str:
     """Text is as it was. An object shows one field a line, so that a command's output keeps its lines."""
     if isinstance(value, dict) and value.keys() == {"bytes"}:
         value = value["bytes"]
@@ -49,7 +48,7 @@ def _text(value: Any, compact: bool) -> str:
     return "\n".join(lines)
 
 
-def message_blocks(label: str, message: Any, *, said: bool) -> Iterator[Block]:
+def message_blocks(label: str, message: object, *, said: bool) -> Iterator[Block]:
     role = message.get("role") if isinstance(message, dict) else None
     label += f" · {role}" if role in _ROLES and not said else ""
     tone: Tone = "said" if said or role == "assistant" else ""

@@ -1,8 +1,7 @@
 """A run, as one reader may see it, as OTLP spans in the GenAI conventions."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
@@ -13,8 +12,8 @@ from ....schemas import Recording, Step, Value, jsonable, messages_of, step_row,
 _FIELDS = {bool: "bool_value", int: "int_value", float: "double_value"}
 
 
-def key_values(attributes: dict[str, Any]) -> list[KeyValue]:
-    def any_value(value: Any) -> AnyValue:
+def key_values(attributes: Mapping[str, Value]) -> list[KeyValue]:
+    def any_value(value: Value) -> AnyValue:
         field = _FIELDS.get(type(value))
         return AnyValue(**{field: value}) if field else AnyValue(string_value=storable(value))
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,13 +28,13 @@ def column_names(table: pa.Table) -> list[str]:
     return names
 
 
-def plain_rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+def plain_rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
     """Cells as JSON's types."""
     for batch in table.to_batches(4096):
         yield from zip(*(jsonable(_numbers(_values(column))) for column in batch.columns), strict=True)
 
 
-def _values(column: pa.Array) -> Any:
+def _values(column: pa.Array) -> object:
     if pa.types.is_interval(column.type):
         return [v and f"P{v.months}M{v.days}DT{Decimal(v.nanoseconds) / 10**9:f}S" for v in column.to_pylist()]
     try:
@@ -44,7 +43,7 @@ def _values(column: pa.Array) -> Any:
         raise BadInput("A time in the result is out of range. Cast its column to VARCHAR.") from None
 
 
-def _numbers(value: Any) -> Any:
+def _numbers(value: object) -> object:
     """Converts decimals to plain numbers, because DuckDB returns a sum of integers as a decimal."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
@@ -53,7 +52,7 @@ def _numbers(value: Any) -> Any:
     return [_numbers(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def records(table: pa.Table) -> list[dict[str, Any]]:
+def records(table: pa.Table) -> list[dict[str, object]]:
     names = column_names(table)
     return [dict(zip(names, row, strict=True)) for row in plain_rows(table)]
 
@@ -65,7 +64,7 @@ def csv_lines(table: pa.Table) -> Iterator[str]:
         yield ",".join(map(_cell, row))
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if value is None or isinstance(value, int | float):
         return "" if value is None else json.dumps(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
