@@ -36,6 +36,11 @@ class Manifest(BaseModel):
         description="Files other than Python modules that are part of the code, such as prompt templates. "
         "Replay may read them, whoever the reader is.",
     )
+    configuration: list[str] = Field(
+        default_factory=list,
+        description="Environment variables whose values are no one's data, such as a limit or a region. "
+        "A twin keeps them, whoever the reader is.",
+    )
 
 
 def json_schema() -> dict[str, JsonValue]:

@@ -73,6 +73,7 @@ class Review:
     """What its paths are relative to."""
     tier: str | None = None
     code: list[str] = field(default_factory=list)
+    configuration: list[str] = field(default_factory=list)
     mounts: list[Admitted] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -144,7 +145,7 @@ class _Reviewer:
         data = dict(self.document.data)
         mounts = data.pop("mounts", None) or []
         manifest = Manifest.model_validate(self._well_formed(Manifest, data))
-        self.review.code = manifest.code
+        self.review.code, self.review.configuration = manifest.code, manifest.configuration
         self.review.tier = None if manifest.tier is None else self._tier(manifest.tier)
         if self.review.path and data.get("tier", "") is None:
             self._tier("")
