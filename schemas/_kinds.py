@@ -11,6 +11,10 @@
 | guardrail | a check on an input or an output |
 | approval | a decision on whether a tool call may go ahead |
 | mcp | a request to an MCP server that is no tool call, such as listing its tools |
+| sql | a statement sent to a database, or a connection to one that failed |
+| redis | a Redis command or pipeline |
+| http | one HTTP request that is no model call, with its response |
+| process | a subprocess |
 | sandbox | an operation on a sandbox that no model asked for |
 | state | taking up a run's saved state |
 | input | a read of standard input |
@@ -36,6 +40,10 @@ StepKind = Literal[
     "guardrail",
     "approval",
     "mcp",
+    "sql",
+    "redis",
+    "http",
+    "process",
     "sandbox",
     "state",
     "input",
@@ -47,6 +55,13 @@ StepKind = Literal[
     "span",
     "step",
 ]
+
+OUTSIDE_KINDS: frozenset[StepKind] = frozenset({"mcp", "sql", "redis", "http", "process"})
+"""Outside steps: what the code asked of the world. Replay always answers them, and never executes one.
+
+An error of theirs is an answer like any other. It is a failure of the run only where the code lets it fail a tool or
+an agent.
+"""
 
 StoredKind = Annotated[StepKind, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
 """Our code writes only a `StepKind`. A bundle is checked for any text, since a later release may have made it."""

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from ._errors import BadInput
+from ._kinds import OUTSIDE_KINDS
 from ._steps import File, RunSkeleton, Step
 from ._values import Value
 
@@ -95,7 +96,10 @@ class Recording:
                     stack.extend((depth + 1, child) for child in reversed(children[step.step_id]))
 
     def failures(self) -> list[Step]:
-        """The steps where something went wrong: not those that passed an error on, nor attempts that were retried."""
+        """The steps where something went wrong.
+
+        Not those that passed an error on, nor attempts that were retried, nor outside steps.
+        """
         children = self.children()
         retried = set()
         for siblings in children.values():
@@ -108,11 +112,15 @@ class Recording:
                 if step.attempt and step.status == "error":
                     waiting.append(step)
 
-        def passed_on(step: Step) -> bool:
-            failed = [c for c in children[step.step_id] if c.status == "error" and c.step_id not in retried]
-            return any(c.error_type == step.error_type or c.kind == "model" for c in failed)
+        def failed(step: Step) -> bool:
+            return step.status == "error" and step.step_id not in retried and step.kind not in OUTSIDE_KINDS
 
-        return [s for s in self.steps if s.status == "error" and s.step_id not in retried and not passed_on(s)]
+        def passed_on(step: Step) -> bool:
+            return any(
+                c.error_type == step.error_type or c.kind == "model" for c in children[step.step_id] if failed(c)
+            )
+
+        return [step for step in self.steps if failed(step) and not passed_on(step)]
 
 
 def safe_path(name: str) -> PurePosixPath:

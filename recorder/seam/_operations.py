@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ...schemas import File, Manifest, Policy, Refused
+from ...schemas import Address, File, Manifest, Policy, Refused
 
 
 class RunOperations:
@@ -70,6 +70,10 @@ class RunOperations:
 
     def mount_late(self, manifest: Manifest, content: bytes | None = None) -> None:
         """Mount one more file. With `content`, those bytes are mounted and its source only says where they are from."""
+        return
+
+    def touch(self, address: Address) -> None:
+        """The run is about to use this host or database, and inherits its labels. Raises `Refused` if it may not."""
         return
 
     def holds(self, content: bytes | Path) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import wrapt
 
 from ._handler import Scope, current, entered
+from ._own_work import is_own_work, own_work
 
 Arguments = tuple[Any, ...]
 
@@ -27,7 +28,7 @@ def _bound(function: Callable[..., Any], scope: Scope | None) -> Callable[..., A
 def _start(start: Callable[..., Any], thread: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
     if scope := current():
         thread = thread or args[0]
-        thread.run = _bound(thread.run, scope.branch("t"))
+        thread.run = own_work(thread.run) if is_own_work() else _bound(thread.run, scope.branch("t"))
     return start(*args, **kwargs)
 
 
@@ -35,7 +36,7 @@ def _submit(submit: Callable[..., Any], pool: object, args: Arguments, kwargs: d
     scope = current()
     if scope is None or not args:
         return submit(*args, **kwargs)
-    job = _bound(args[0], scope.branch("p"))
+    job = own_work(args[0]) if is_own_work() else _bound(args[0], scope.branch("p"))
     # A pool's workers outlive the job and serve other runs, so they must not inherit this one.
     with entered(None):
         future = submit(job, *args[1:], **kwargs)

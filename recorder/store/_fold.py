@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ...schemas import Tiers, Value
+from ...schemas import OUTSIDE_KINDS, Tiers, Value
 from ._journal import ReadRows, Row, read_frames
 
 _SUMS = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost_usd")
@@ -51,7 +51,7 @@ def fold_rows(rows: ReadRows, *, live: bool = False) -> dict[str, list[Row]]:
 
 
 def _count(run: Row, step: Row) -> None:
-    failed = step["status"] == "error"
+    failed = step["status"] == "error" and step["kind"] not in OUTSIDE_KINDS
     run["steps"] = run.get("steps", 0) + 1
     if failed:
         run["failed_steps"] = run.get("failed_steps", 0) + 1

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...recorder.store import Row, Snapshot
-from ...schemas import StepKind
+from ...schemas import OUTSIDE_KINDS, StepKind
 
 DAY = 86_400_000_000
 """In microseconds. A day's number is `(time + offset) // DAY`, where `offset` is the reader's from UTC."""
 
 # As in `Recording.failures`, a step that only passed its child's error on is not where things went wrong.
-_FAILURES = """
+_FAILURES = f"""
     WITH failed AS MATERIALIZED (
         SELECT run_id, step_id, parent_id, kind, name, coalesce(error_type, '') AS error_type,
             coalesce(epoch_us(started_at), 0) AS started_at
-        FROM stored_steps WHERE status = 'error'
+        FROM stored_steps WHERE status = 'error' AND kind NOT IN {tuple(sorted(OUTSIDE_KINDS))}
     ), failures AS (
         FROM failed WHERE started_at >= ? AND NOT EXISTS (
             FROM failed child WHERE child.run_id = failed.run_id AND child.parent_id = failed.step_id

@@ -1,0 +1,139 @@
+"""The one way to make an outside step, for recording and for replay.
+
+    scope = outside_scope("redis", address)
+    if scope is None:
+        return send()
+    return outside_step(scope, "redis", "GET", {"command": ...}, send, describe, rebuild)
+
+A call whose result arrives in pieces uses `begin_outside` and `end_outside` in place of `outside_step`.
+"""
+
+import fnmatch
+import functools
+import os
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from ...schemas import OUTSIDE_KINDS, Address, StepKind, StepMeta, Value
+from ..seam import Call, Scope, current, is_own_work
+
+T = TypeVar("T")
+
+# What such a step does to get its result is part of that step.
+_ALREADY_CAPTURED = OUTSIDE_KINDS | {"model", "request", "sandbox"}
+
+
+def agents_scope() -> Scope | None:
+    """The current scope, unless this I/O is tracemask's own or belongs to a step that is being captured."""
+    scope = current()
+    if scope is None or scope.call is None or scope.call.kind in _ALREADY_CAPTURED or is_own_work():
+        return None
+    return scope
+
+
+def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | None:
+    """Where the step goes. None if the call is to be passed on unrecorded.
+
+    The run takes on the labels of `address` even when capture is off. Raises `Refused` if the policy forbids it.
+    """
+    scope = agents_scope()
+    if scope is None:
+        return None
+    if address is not None:
+        scope.handler.touch(address)
+    return None if is_turned_off(kind, address) and not scope.handler.replaying else scope
+
+
+def is_turned_off(kind: StepKind, address: Address | None) -> bool:
+    """Whether TRACEMASK_NO_CAPTURE lists the kind or the host."""
+    listed = os.environ.get("TRACEMASK_NO_CAPTURE")
+    return _lists(listed, kind, address) if listed else False
+
+
+@functools.lru_cache(maxsize=256)
+def _lists(listed: str, kind: StepKind, address: Address | None) -> bool:
+    names = [kind, address.host.lower(), f"{address.host.lower()}:{address.port}"] if address else [kind]
+    return any(fnmatch.filter(names, entry) for entry in listed.lower().replace(",", " ").split())
+
+
+def begin_outside(scope: Scope, kind: StepKind, name: str, input: Value, meta: StepMeta | None = None) -> Call | None:
+    """None if the step could not be recorded: pass the call on. `name` is skeleton, so only a verb or a driver."""
+    try:
+        return scope.begin(kind, name, input, meta=meta)
+    except Exception as fault:
+        if scope.handler.replaying:
+            raise
+        scope.handler.note_fault(fault)
+        return None
+
+
+def end_outside(
+    call: Call, output: Callable[[], Value] | None = None, error: BaseException | None = None, *, partial: bool = False
+) -> None:
+    """End a recorded step. It never raises: if `output()` does, the step is partial and the run incomplete."""
+    try:
+        value = output() if output else None
+    except Exception as fault:
+        call.handler.note_fault(fault)
+        value, partial = None, True
+    try:
+        if error is not None:
+            call.fail(error, value, partial=partial)
+        else:
+            call.finish(value, partial=partial)
+    except Exception as fault:
+        call.handler.note_fault(fault)
+
+
+def _same(value: Value) -> Value:
+    return value
+
+
+def outside_step(
+    scope: Scope,
+    kind: StepKind,
+    name: str,
+    input: Value,
+    send: Callable[[], T],
+    describe: Callable[[T], Value] = _same,
+    rebuild: Callable[[Value], T] = _same,
+) -> T:
+    """Record `send()`, with `describe(result)` as the output. Replay gives `rebuild(output)`, or raises again."""
+    call = begin_outside(scope, kind, name, input)
+    if call is None:
+        return send()
+    if call.answer is not None:
+        return rebuild(call.result())
+    try:
+        with call.inside():
+            result = send()
+    except BaseException as error:
+        end_outside(call, error=error)
+        raise
+    end_outside(call, lambda: describe(result))
+    return result
+
+
+async def outside_step_async(
+    scope: Scope,
+    kind: StepKind,
+    name: str,
+    input: Value,
+    send: Callable[[], Awaitable[T]],
+    describe: Callable[[T], Value] = _same,
+    rebuild: Callable[[Value], T] = _same,
+) -> T:
+    """As `outside_step`."""
+    call = begin_outside(scope, kind, name, input)
+    if call is None:
+        return await send()
+    if call.answer is not None:
+        return rebuild(await call.result_async())
+    try:
+        with call.inside():
+            result = await send()
+    except BaseException as error:
+        end_outside(call, error=error)
+        raise
+    end_outside(call, lambda: describe(result))
+    return result
