@@ -38,10 +38,10 @@ from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem
 from ._package import package_folders
-from ._packing import pack_recording, recording_from, unpack_recording
+from ._packing import pack_recording, recorded_sources, recording_from, unpack_recording
 from ._policy import POLICY_FORMAT, ApprovedWording, Destination, Policy
 from ._reading import Barrier, barrier_to_reading
-from ._recording import ROOT_ALIAS, Code, Recording, Twin, safe_path
+from ._recording import ROOT_ALIAS, Code, Culprit, Recording, Twin, safe_path
 from ._retention import retention_seconds, retention_text
 from ._rows import (
     TOKEN_FIELDS,

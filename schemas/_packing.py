@@ -66,5 +66,11 @@ def recording_from(data: dict[str, Any]) -> Recording:
         code=data["code"] and Code(**data["code"]),
         root=data["root"],
         meta=data["meta"],
-        twin=data["twin"] and Twin(**data["twin"]),
+        twin=data["twin"] and Twin.restore(data["twin"]),
     )
+
+
+def recorded_sources(recording: Recording) -> dict[str, bytes]:
+    """The code as it was when the run was recorded. Today's code could ask for any value by naming it."""
+    file = next((file for file in reversed(recording.files) if file.role == "code" and file.chunks), None)
+    return dict(unpack(file.read())) if file else {}

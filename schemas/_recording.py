@@ -29,6 +29,17 @@ class Code:
     commit: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Culprit:
+    """One part of a failure's cause, in terms of the twin."""
+
+    where: str
+    what: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.what}"
+
+
 @dataclass(slots=True, kw_only=True)
 class Twin:
     """What is known about a twin's making."""
@@ -43,9 +54,19 @@ class Twin:
     rerun: list[str] = field(default_factory=list)
     """The tools that the search executed although they are not marked `rerun`."""
     scripted: list[str] = field(default_factory=list)
-    """The steps whose input is shell, SQL or code that a model wrote. Their mocks are never executed."""
+    """The steps whose input is shell or code that a model wrote. Their mocks are never executed."""
     shapes: list[str] = field(default_factory=list)
-    """For a failure that was lost, the shape of what the failing step read."""
+    """For a failure that was lost, what it needs."""
+    cause: list[Culprit] | None = None
+    """None if none was looked for. Empty if the failure does not depend on any one value."""
+    check: str | None = None
+    """MODULE:FUNCTION, which judges the run's result. Its call is the twin's last step."""
+
+    @classmethod
+    def restore(cls, data: dict[str, Value]) -> "Twin":
+        twin = cls(**data)
+        twin.cause = twin.cause and [Culprit(**culprit) for culprit in data["cause"]]
+        return twin
 
 
 @dataclass(slots=True, kw_only=True)

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 
 import streamlit as st
 
+from ..replay.display import cause_lines
 from ..replay.engine import Replay, ReplayedStep
 from ..replay.export import download_bundle
 from ..schemas import BadInput, Recording
@@ -27,6 +28,7 @@ _VERDICTS = {
     "played": ("info", "play_circle"),
     "diverged": ("bad", "alt_route"),
     "lost": ("bad", "search_off"),
+    "unproven": ("bad", "alt_route"),
 }
 
 
@@ -95,13 +97,14 @@ def _verdict(visit: Visit, replay: Replay) -> Node:
     ]
     twin = replay.recording.twin
     lists = [
+        ("Cause", cause_lines(twin) if twin else []),
         ("First difference", [replay.first_difference] if replay.first_difference else []),
         ("Code changed since the run", replay.changed_files),
         (
             "Disclosed to keep the failure",
             replay.disclosed or [_NONE_KEPT] * (replay.masked and replay.verdict != "lost"),
         ),
-        ("What the failing step read", twin.shapes if twin else []),
+        ("What the failure needs", twin.shapes if twin else []),
     ]
     notes = [
         (title, h("ul", (h("li", line[:2000]) for line in lines[:200]), h("li", "…") if lines[200:] else None))

@@ -73,7 +73,7 @@ def replay(
 
     Model calls and tools are answered from the recording, and `rerun` tools are executed in a sandbox. If your
     clearance is below the run's tier, the values are mocks. The verdict is reproduced, fixed or played (exit status 0),
-    or diverged or lost (1).
+    or diverged, lost or unproven (1).
 
       tracemask replay last --as internal --pdb
       tracemask replay --all --failed

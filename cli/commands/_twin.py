@@ -23,6 +23,14 @@ def twin(
     ] = None,
     code: Code = Path(),
     rerun: Rerun = None,
+    check: Annotated[
+        str | None,
+        typer.Option(
+            "--check",
+            metavar="MODULE:FUNCTION",
+            help="For a wrong result with no error: a function that takes the result, and raises or returns False.",
+        ),
+    ] = None,
     cluster: Cluster = None,
     budget: Budget = BUDGET,
     timeout: Timeout = TIMEOUT,
@@ -43,8 +51,12 @@ def twin(
 
     if failed == (run is not None):
         raise BadInput("Give one run, or --failed for all that failed.")
+    if failed and check:
+        raise BadInput("--check is for one run. Give its id in place of --failed.")
     reader = Reader.open(clearance=as_)
-    with searching(code, rerun, shown=not failed, budget=budget, timeout=timeout, memory=memory) as options:
+    with searching(
+        code, rerun, shown=not failed, budget=budget, timeout=timeout, memory=memory, check=check
+    ) as options:
         if run is None:
             if as_ is None:
                 raise BadInput("Say who the twins are for, as in --as internal.")
@@ -73,7 +85,7 @@ def twin(
             "reproduced": "The failing step was executed on it, and failed the same way."
             if recording.failures()
             else "The code was executed on it, and took the same steps.",
-            "lost": "No mocks were found that keep the failure. A larger --budget may find some.",
+            "lost": "No mocks were found that keep the failure. If the search used up its --budget, raise that.",
             "diverged": "The code does not go as recorded even on the real data. `tracemask replay` shows where.",
             "played": "The failing step was not executed on it. That takes the recorded code, and a `rerun` tool.",
         }

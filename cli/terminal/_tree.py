@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from ...replay.display import banner, cost, duration, folded_step, tokens
+from ...replay.display import banner, cause_lines, cost, duration, folded_step, tokens
 from ...schemas import Message, Recording, Step, messages_of
 from ._output import brief, count, labelled, local_time, safe
 
@@ -34,9 +34,11 @@ def heading(recording: Recording) -> RenderableType:
         lines.append(Text(safe(f"mount {file.name}: {file.tier}, kept {file.retention}, owner {file.owner}"), "dim"))
     for file in recording.artifacts:
         lines.append(Text(safe(f"artifact {file.path or file.file_id}: {file.tier}"), "dim"))
-    lines += [
-        Text(safe(f"disclosed: {fact}"), "yellow") for fact in (recording.twin.disclosed if recording.twin else [])
-    ]
+    if twin := recording.twin:
+        causes = cause_lines(twin)
+        facts = ["the cause"] * bool(twin.cause) + [fact for fact in twin.disclosed if fact not in causes]
+        lines += [Text(safe(f"cause: {cause}"), "bold red") for cause in causes]
+        lines += [Text(safe(f"disclosed: {fact}"), "yellow") for fact in facts]
     return Group(*lines)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from ...replay.display import banner, folded_step, step_json
+from ...replay.display import banner, cause_json, cause_lines, folded_step, step_json
 from ...schemas import RunSkeleton, Twin
 from ._output import count, labelled, print_json, print_table, progress, safe, say
 from ._tree import step_lines
@@ -24,6 +24,7 @@ STYLES = {
     "played": "bold",
     "diverged": "bold red",
     "lost": "bold yellow",
+    "unproven": "bold yellow",
 }
 _ISOLATION = {
     "guards": "in-process guards only, as no sandbox is in use; replay only code that you trust",
@@ -47,6 +48,7 @@ def replay_json(result: Replay) -> dict[str, object]:
         "reason": result.reason,
         "masked": result.masked,
         "isolation": result.isolation,
+        "cause": cause_json(result.recording),
         "disclosed": result.disclosed,
         "shapes": twin.shapes if twin else [],
         "first_difference": result.first_difference,
@@ -93,10 +95,13 @@ def verdict_line(verdict: str, reason: str) -> RenderableType:
 
 
 def twin_lines(twin: Twin) -> list[RenderableType]:
-    facts = twin.disclosed or ["nothing beyond structure and formats"]
+    causes = cause_lines(twin)
+    facts = [fact for fact in twin.disclosed if fact not in causes]
+    facts = ["the cause"] * bool(twin.cause) + facts or ["nothing beyond structure and formats"]
     return [
+        *(labelled("cause      ", "bold red", cause) for cause in causes),
         *(labelled("disclosed  ", "yellow", fact) for fact in facts),
-        *(labelled("it read    ", "yellow", shape) for shape in twin.shapes),
+        *(labelled("it needs   ", "yellow", shape) for shape in twin.shapes),
     ]
 
 
@@ -151,4 +156,4 @@ def print_outcomes(runs: list[RunSkeleton], outcomes: Iterable[Outcome], doing: 
         say(f"{count(len(done), 'run')}: {', '.join(f'{words.count(word)} {word}' for word in dict.fromkeys(words))}.")
     else:
         say("No run matches.")
-    return int(any(outcome.verdict in (None, "diverged", "lost") for outcome in done))
+    return int(any(outcome.verdict in (None, "diverged", "lost", "unproven") for outcome in done))

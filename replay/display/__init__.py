@@ -2,6 +2,17 @@
 
 # mypy: implicit-reexport
 from ._dates import iso, period
-from ._describing import banner, cost, duration, iso_time, recording_json, run_json, step_json, tokens
+from ._describing import (
+    banner,
+    cause_json,
+    cause_lines,
+    cost,
+    duration,
+    iso_time,
+    recording_json,
+    run_json,
+    step_json,
+    tokens,
+)
 from ._diff import Pair, align, difference, outcome, step_difference
 from ._folding import fold_filler, folded_step, folded_value

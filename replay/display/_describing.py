@@ -3,7 +3,7 @@
 import datetime as dt
 from dataclasses import asdict
 
-from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, Value, jsonable
+from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, Twin, Value, jsonable
 
 
 def iso_time(microseconds: int | None) -> str | None:
@@ -47,6 +47,7 @@ def recording_json(recording: Recording) -> dict[str, object]:
         "masked": recording.masked,
         "view": recording.view,
         "notice": recording.notice,
+        "cause": cause_json(recording),
         "disclosed": recording.twin.disclosed if recording.twin else [],
         "code": recording.code and asdict(recording.code),
         "metadata": jsonable(recording.meta),
@@ -54,6 +55,17 @@ def recording_json(recording: Recording) -> dict[str, object]:
         "artifacts": [file_json(file) for file in recording.artifacts],
         "steps": [step_json(step) for _, step in recording.tree()],
     }
+
+
+def cause_json(recording: Recording) -> list[dict[str, str]] | None:
+    cause = recording.twin.cause if recording.twin else None
+    return None if cause is None else [asdict(culprit) for culprit in cause]
+
+
+def cause_lines(twin: Twin) -> list[str]:
+    if twin.cause == [] and twin.kept:
+        return ["no one value: it fails in the same way on invented ones"]
+    return list(map(str, twin.cause or ()))
 
 
 def banner(recording: Recording) -> str:

@@ -2,9 +2,11 @@
 
 # mypy: implicit-reexport
 from ._changes import change_of, find_step
+from ._checks import with_check, with_outcome_of_check
 from ._code import CodeFiles, find_code
-from ._execution import Execution, Observed
+from ._execution import Comparison, Execution, Observed
 from ._isolation import GUARDS, choose_isolation
-from ._result import Options, Replay, ReplayedStep
+from ._result import NEGATIVE, Options, Replay, ReplayedStep
 from ._sandbox import Sandbox
-from ._verdict import Judge, played, same_failure
+from ._verdict import Judge, played, same_failure, titles
+from .child import Watch

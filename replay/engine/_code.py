@@ -25,10 +25,23 @@ class CodeFiles:
     def python(self) -> list[bytes]:
         return [data for name, data in self.files.items() if name.endswith(".py")]
 
-    def as_recorded(self) -> "CodeFiles":
-        """Without modules that the run never loaded, which no hash vouches for."""
-        files = {name: data for name, data in self.files.items() if name in self.code.sources}
-        return CodeFiles(self.code, files, self.changed, self.libraries)
+    @property
+    def imports(self) -> list[str]:
+        """The modules that the code imports by their full names."""
+        nodes = [node for tree in parse_sources(self.python) for node in ast.walk(tree)]
+        names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
+        return list(dict.fromkeys(names))
+
+    def as_recorded(self, stored: dict[str, bytes]) -> "CodeFiles | None":
+        """The files that the run loaded, from the store or from here. None if one of them is in neither."""
+        files = {}
+        for name, sha256 in self.code.sources.items():
+            copies = [data for data in (stored.get(name), self.files.get(name)) if data is not None]
+            if (data := next((data for data in copies if hashlib.sha256(data).hexdigest() == sha256), None)) is None:
+                return None
+            files[str(safe_path(name))] = data
+        return CodeFiles(self.code, files, [], self.libraries)
 
 
 def find_code(code: Code, folder: Path) -> CodeFiles | None:

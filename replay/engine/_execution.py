@@ -1,10 +1,35 @@
 """What one execution of the code did, read from the child's report."""
 
 import dataclasses
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from decimal import Decimal
 
 from ...schemas import Failure, Recording, Step, Value, expand, unpack, unpack_all
+
+_OPERATORS: dict[str, Callable[[Decimal, int], bool]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+}
+
+
+@dataclass(repr=False)
+class Comparison:
+    site: str
+    """FILE:LINE, then # and a number that tells those on one line apart."""
+    occurrence: int
+    operator: str
+    left: Value
+    right: Value
+
+    def holds(self, gap: Decimal) -> bool:
+        """Whether it is true when the left side is this much above the right."""
+        return _OPERATORS[self.operator](gap, 0)
 
 
 @dataclass(repr=False)
@@ -16,8 +41,7 @@ class Observed:
     position: int
     """How many steps had ended."""
     values: list[Value]
-    comparisons: list[list[Any]]
-    """[site, occurrence, operator, left, right]"""
+    comparisons: list[Comparison]
 
 
 @dataclass(repr=False)
@@ -36,6 +60,13 @@ class Execution:
     output: str = ""
     alone: str | None = None
     """Why the agent could not be executed, if only its tools were."""
+    unused: set[str | None] = field(default_factory=set)
+    """The steps that have recorded children which the code did not come to."""
+
+    def went_beyond(self, step_id: str) -> bool:
+        """Whether a step made all the calls that it made in the run, and then one more that the recording lacks."""
+        made_calls = any(step.parent_id == step_id for step in self.steps.values())
+        return bool(self.miss and self.miss.parent_id == step_id and made_calls and step_id not in self.unused)
 
 
 def read_report(data: bytes, recording: Recording) -> Execution:
@@ -69,10 +100,15 @@ def read_report(data: bytes, recording: Recording) -> Execution:
                 step.error = Failure.restore(fields["error"]) if fields["error"] else None
                 step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
         elif event == "observed":
-            execution.observed.append(Observed(open_steps[-1] if open_steps else None, len(execution.ended), **fields))
+            within, comparisons = (
+                open_steps[-1] if open_steps else None,
+                [Comparison(*c) for c in fields["comparisons"]],
+            )
+            execution.observed.append(Observed(within, len(execution.ended), fields["values"], comparisons))
         elif event == "libraries":
             execution.libraries = fields["names"]
         elif event == "stop":
             execution.stop = fields["why"]
             execution.error = Failure.restore(fields["error"]) if "error" in fields else None
+    execution.unused = {step.parent_id for step in recording.steps if step.step_id not in execution.steps}
     return execution

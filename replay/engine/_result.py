@@ -7,7 +7,9 @@ from typing import Literal
 
 from ...schemas import Recording, Step, Value
 
-Verdict = Literal["reproduced", "fixed", "played", "diverged", "lost"]
+Verdict = Literal["reproduced", "fixed", "played", "diverged", "lost", "unproven"]
+NEGATIVE = ("diverged", "lost", "unproven")
+"""The verdicts that end a command with status 1."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Options:
     tools: str | None = None
     """A module whose functions stand for the tools of a run that has no code."""
     change: Change | None = None
+    check: str | None = None
+    """MODULE:FUNCTION, for a twin of a wrong result: the check's failure is the one to keep."""
     pdb: bool = False
     sandbox_only: bool = False
     """Execute nothing if there is no real sandbox."""
@@ -86,4 +90,4 @@ class Replay:
 
     @property
     def exit_status(self) -> int:
-        return int(self.verdict in ("diverged", "lost"))
+        return int(self.verdict in NEGATIVE)

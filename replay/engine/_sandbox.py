@@ -19,7 +19,7 @@ from ._code import CodeFiles
 from ._execution import Execution, read_report
 from ._isolation import GUARDS, access, confined, dummy_settings, environment, guarded
 from ._result import Options
-from .child import CHANGES, CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, TEMP, WAYS, Job
+from .child import CHANGES, CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, TEMP, WARM_ONLY, WAYS, Job
 
 _STARTUP = 30
 _OUTPUT = 8000
@@ -79,9 +79,11 @@ class Sandbox:
                 )
         return self._process
 
-    def expect(self, libraries: list[str]) -> None:
-        """Load these before the first execution, so that it does not import them too."""
-        self._libraries = libraries
+    def warm_up(self) -> None:
+        """For many executions: start loading the libraries that the code imports, so that none has to."""
+        if stdin := self.start().stdin:
+            with contextlib.suppress(BrokenPipeError):
+                stdin.write(" ".join([*self.code.imports, WARM_ONLY, "\n"]).encode())
 
     def run(self, recording: Recording, *, timeout: float | None = None, **settings: Any) -> Execution:
         """Execute the code against a recording. `settings` are further fields of the `Job`.
@@ -104,6 +106,7 @@ class Sandbox:
         job = Job(asdict(self.code.code), timeout, options.memory, list(options.rerun), **settings)
         job.way, job.tools = self._way, bool(options.tools) or self._way == WAYS[-1]
         job.scripted = recording.twin.scripted if recording.twin else job.scripted
+        job.check = (recording.twin.check if recording.twin else None) or options.check
         job.pdb, job.guards = options.pdb, guarded(self._access) if self.isolation == GUARDS else None
         if change := options.change:
             job.change = [change.step_id, change.argument, change.value]

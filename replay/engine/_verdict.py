@@ -12,7 +12,7 @@ from ._code import CodeFiles
 from ._execution import Execution
 from ._result import Options, Replay, ReplayedStep, Verdict
 
-_PRECEDENCE: tuple[Verdict, ...] = ("diverged", "lost", "reproduced", "fixed", "played")
+_PRECEDENCE: tuple[Verdict, ...] = ("diverged", "lost", "reproduced", "unproven", "fixed", "played")
 _ERROR_PREFIX = re.compile(r"^\s*(?:\w*(?:Error|Exception)\b\W*)+", re.IGNORECASE)
 
 
@@ -180,7 +180,7 @@ class Judge:
         if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
             advice = how_to_execute(failure, self.code.python, self.options) if replayed else ""
             if self.recording.twin and failure.step_id in self.recording.twin.scripted:
-                advice = " Shell, SQL or code that a model wrote is never executed on a twin."
+                advice = " Shell or code that a model wrote is never executed on a twin."
             if self.options.change and self.options.change.step_id == failure.step_id:
                 return "diverged", f"{title} was given the result that you asked for."
             return "played", f"{title} was not executed; its recorded failure is shown.{advice}"
@@ -188,6 +188,8 @@ class Judge:
         if detour or replayed is None or failure.step_id not in execution.ended:
             if after_fix:
                 return None
+            if not detour and self._edited and self._known(failure) and self._went_beyond(failure):
+                return "unproven", f"{title} got past the point where it failed. Then {self._stopped()}"
             reason = detour or self._stopped() or f"the code did not come to {title}."
             if not detour and replayed and execution.miss and failure.kind == "agent" and self._edited:
                 reason += f" So whether {title} would pass is unknown. To prove a fix, put that code in a `rerun` tool."
@@ -208,9 +210,20 @@ class Judge:
             return self._astray(failure, f"{title} passed.")
         if not self._edited:
             return "diverged", f"{title} passed although the code is unchanged, so something else made it fail."
+        if twin and twin.check and (edited := self._edited_check(failure, twin.check)):
+            return "unproven", f"{title} passed, but it was edited too, in {edited}. Put the check back as it was."
         if changed := _other_input(failure.input, replayed.input):
             return "diverged", f"{title} passed, but on other inputs than those that made it fail: {changed}."
         return "fixed", f"{title} was executed on the inputs that made it fail, and passed."
+
+    def _edited_check(self, failure: Step, check: str) -> str | None:
+        """The check's own file, if that has changed. One that the agent shares changes with any fix."""
+        ending = f"/{check.partition(':')[0].replace('.', '/')}.py"
+        edited = (name for name in self.code.changed if f"/{name}".endswith(ending) and name != self.code.code.file)
+        return next(edited, None) if failure is self.recording.steps[-1] else None
+
+    def _went_beyond(self, failure: Step) -> bool:
+        return failure.kind == "tool" and self.execution.went_beyond(failure.step_id)
 
     def _judge_steps(self) -> tuple[Verdict, str]:
         """For a run with no failure."""

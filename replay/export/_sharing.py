@@ -83,7 +83,7 @@ def _docstring(packed: Packed, failure: str) -> str:
         # The cause is not given, as it may quote these mounts.
         paragraphs.append(f"The test needs {mount_names(packed.left_out)}, unchanged, in the code's folder.")
     else:
-        paragraphs += [f"Cause: {culprit.where}: {culprit.what}" for culprit in getattr(twin, "cause", [])]
+        paragraphs += [f"Cause: {culprit}" for culprit in (twin and twin.cause) or ()]
     text = "\n\n".join(textwrap.fill(_escaped(paragraph), 116, break_long_words=False) for paragraph in paragraphs)
     return text + "\n" * ("\n" in text)
 

@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,7 +27,8 @@ from ...schemas import (
     unpack,
 )
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
+"""Version 2 adds the cause and the check."""
 _KIND = "tracemask bundle"
 _LARGEST_STEPS = 1 << 30
 _LARGEST_FILES = 16 << 30
@@ -36,8 +38,9 @@ def write_bundle(twin: Recording, target: IO[bytes]) -> None:
     """`twin` may also be a run of the lowest tier, which needs no mocks."""
     about = twin.twin or Twin(clearance=twin.run.tier)
     head = {"kind": _KIND, "version": BUNDLE_FORMAT, "run_id": twin.run.run_id, "tier": about.clearance}
+    summary = {"disclosed": about.disclosed, "cause": asdict(about)["cause"]}
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("bundle.json", json.dumps(head | {"disclosed": about.disclosed}, indent=1))
+        archive.writestr("bundle.json", json.dumps(head | summary, indent=1))
         archive.writestr("twin.msgpack", pack_recording(twin))
         for number, file in enumerate(twin.files):
             if file.chunks:

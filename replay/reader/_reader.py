@@ -108,10 +108,10 @@ class Reader:
                 twin.run = run
                 return twin
             if self.holds_key(run):
-                from ..mocks import Draw
+                from ..mocks import first_draw
 
                 original = self._original(sealed, "first draw")
-                return Draw(original.recording, original.seed, self.clearance, self.store.policy).twin()
+                return first_draw(original.recording, original.seed, self.clearance, self.store.policy)
             skeleton.notice = (
                 f"This run is {run.tier} and has no twin for you yet. Ask someone with a {run.tier} keyring to run "
                 f"`tracemask twin {run.run_id[:8]} --as {self.clearance}`."

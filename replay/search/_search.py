@@ -1,81 +1,218 @@
-"""Draw, execute, compare the failure, and keep more only where it is needed."""
+"""Makes a twin in four passes: find the cause, build around it, check, and account.
+
+Each pass asks one predicate, `Trials.holds`: does the recorded code go as it does on the real run? To add a way of
+keeping a failure, give a pass one more thing to try: a `Rule` for a column, or a `Property` for a cell. Each has words,
+and the account lists those of all that were used, so nothing can be kept in silence.
+"""
 
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...schemas import Recording
-from ..engine import GUARDS, CodeFiles, Execution, Judge, Options, Sandbox
-from ..mocks import Cell, Draw, stored_literals
-from ..reader import Original
-from ._disclosure import disclosed, shapes
-from ._facts import Fact, Plans
-from ._minimising import Minimiser
-from ._proposals import Proposals
-from ._solving import Solver
-from ._trials import OutOfBudget, Trial, Trials
+from ...schemas import Culprit, Recording
+from ..engine import GUARDS, CodeFiles, Execution, Judge, Options, Replay, Sandbox, with_outcome_of_check
+from ..mocks.drawing import LARGEST_SEARCHED, Draw, Layout, SurveyedRun, size_of
+from ..mocks.survey import Scalars
+from ..mocks.values import as_text
+from ._account import Account, Places
+from .building import BackgroundFinder, Choices, Mocker, Setting, needed_units
+from .cause import Cause, find_cause
+from .trials import OutOfBudget, TooMany, Trials
 
-_REDRAWS = 24
-_LARGEST_VISIBLE = 32 << 20
+_QUICK = 40
+"""Background records in each collection, while the search is on."""
+_LARGEST_WATCHED = 12 << 20
+"""Watching slows the code several times. More data than this is shrunk first."""
+
+
+@dataclass(repr=False)
+class _Found:
+    twin: Recording
+    execution: Execution
+    cause: list[Culprit]
+    disclosed: list[str]
 
 
 def search(
-    original: Original, draw: Draw, code: CodeFiles, options: Options, isolation: str, secret: list[Path]
+    real: Recording,
+    survey: Callable[[Recording], SurveyedRun],
+    code: CodeFiles,
+    options: Options,
+    isolation: str,
+    secret: list[Path],
 ) -> Recording:
     """The twin that keeps the most of the run's failures. `code` must be the recorded code."""
-    real = original.recording
-    with Sandbox(code, options, isolation, secret) as stage:
-        stage.start()
+    with Sandbox(code, options, isolation, secret) as cleared, Sandbox(code, options, isolation, secret) as clean:
+        for sandbox in (cleared, clean):
+            sandbox.warm_up()
         if options.progress:
             options.progress("Executing the run", 0)
-        started = time.monotonic()
-        with Sandbox(code, options, isolation, secret) as cleared, ThreadPoolExecutor(1) as pool:
-            running = pool.submit(cleared.run, real, observe="values", scripted=sorted(draw.scripted))
-            draw.cells()
-            reference = running.result()
-        # Only the names of installed modules pass from the real execution to those on mocks.
-        stage.expect(reference.libraries)
-        trials = Trials(stage, draw, real, reference, time.monotonic() - started)
-        cleared_replay = Judge(real, reference, code, options, isolation).replay()
-        searcher = _Search(trials, draw, original)
-        if cleared_replay.verdict != "diverged" or any(row.verdict == "reproduced" for row in cleared_replay.steps):
-            with contextlib.suppress(OutOfBudget):
-                searcher.run()
-        twin = trials.twin(searcher.useful)
-        execution = stage.run(twin)
+        if options.check:
+            real = with_outcome_of_check(real, cleared.run(real))
+        run, started = survey(real), time.monotonic()
+        is_small = sum(map(size_of, real.mounts)) <= _LARGEST_WATCHED
+        reference = cleared.run(real, watch="values" if is_small else None, scripted=sorted(run.outline.scripted))
+        replay = Judge(real, reference, code, options, isolation).replay()
+        searcher = _Search(Trials(cleared, real, reference, time.monotonic() - started), run, clean)
+        found = searcher.keep(replay)
+    return _finished(found, searcher, replay, code, options, isolation)
+
+
+class _Search:
+    def __init__(self, trials: Trials, run: SurveyedRun, clean: Sandbox) -> None:
+        self.trials, self.run, self._clean = trials, run, clean
+        self.kept: list[str] = []
+        self.shapes: list[str] = []
+        """For a failure that is lost, what is known of why."""
+
+    def keep(self, replay: Replay) -> _Found:
+        """All the failures, or else as many of the first as can be kept. Or else the first draw."""
+        trials, real = self.trials, self.run.recording
+        reproduced = {row.step.step_id for row in replay.steps if row.verdict == "reproduced"}
+        failures = {step.step_id for step in real.failures()}
+        ends: list[str | None] = [step_id for step_id in reversed(trials.reference.ended) if step_id in failures]
+        if replay.verdict == "diverged":
+            ends = [step_id for step_id in ends if step_id in reproduced]
+        elif not ends:
+            ends = [None]
+        for last in ends[:1] + [step_id for step_id in ends[1:] if step_id in reproduced]:
+            trials.follow(last, self.run.outline.scripted)
+            with contextlib.suppress(OutOfBudget, TooMany):
+                if found := self._passes():
+                    self.kept = [step_id for step_id in trials.course if step_id in reproduced]
+                    return found
+        twin = Draw(self.run, Layout(failure_as_it_is=True)).twin()
+        return _Found(twin, self._clean.run(twin), [], [])
+
+    def _passes(self) -> _Found | None:
+        trials = self.trials
+        if not trials.failures:
+            # Nothing that is executed fails, so there is no cause to find if plain mocks take the same steps.
+            trials.doing = "Trying the first draw"
+            twin = Draw(self.run, Layout(failure_as_it_is=True)).twin()
+            if trials.first_astray(execution := self._clean.run(twin)) is None:
+                return _Found(twin, execution, [], [])
+        cause = find_cause(trials, self.run)
+        if obstacles := self._obstacles(cause):
+            self.shapes = self.shapes or obstacles
+            return None
+        is_large = any(len(spot.items) > 2 * _QUICK for spot in (*cause.records.kept, *cause.records.aside))
+        quick = None
+        for most in (_QUICK, None) if is_large and not cause.records.crowded else (None,):
+            built = self._build(cause, most)
+            quick = quick or built
+            if built and (found := self._check(*built, most=None)):
+                return found
+        # Among many invented records a rare one may be unhealthy, where among a few none was.
+        return self._check(*quick, most=_QUICK) if quick and quick[0].setting.draw.layout.most else None
+
+    def _obstacles(self, cause: Cause) -> list[str]:
+        """The files that the failure needs, and that a twin can only blank or cannot search."""
+        run, found = self.run, []
+        for file in run.files if self.trials.failures and not cause.control else ():
+            document = run.of_file.get(file.file_id)
+            why = run.blanked(document) if document else f"is larger than {LARGEST_SEARCHED >> 20} MiB"
+            if (
+                why
+                and file.role == "mount"
+                and file.file_id not in run.visible
+                and not (document is None and cause.culprits)
+            ):
+                without = dataclasses.replace(run.recording, files=[f for f in run.recording.files if f is not file])
+                found += [] if self.trials.holds(without) else [f"{file.name}, which {why}"]
+        return found
+
+    def _build(self, cause: Cause, most: int | None) -> tuple[Mocker, Choices] | None:
+        trials = self.trials
+        cells = Draw(self.run, Layout(cause.records.kept, most=0)).cells
+        data = [text for cell in cells if cell.role != "structure" and (text := as_text(cell.original))]
+        trials.expect_mocks(cause.smallest, [*data, *self.run.sampled_texts()])
+        for mending in (True, False):
+            trials.doing = "Inventing a healthy background"
+            setting = BackgroundFinder(trials, self.run, cause, most, mending).find()
+            if setting is None:
+                return None
+            trials.doing = "Finding the cells that the failure needs"
+            mocker = Mocker(setting, needed_units(setting))
+            self.shapes = _shapes(setting, mocker)
+            trials.doing = "Finding the properties that they need"
+            if (choices := mocker.find()) is not None:
+                return mocker, choices
+            if not setting.mends:
+                break
+        return None
+
+    def _check(self, mocker: Mocker, choices: Choices, most: int | None) -> _Found | None:
+        """At its full size, where no real value has been, the twin must fail at its culprit and pass without it."""
+        trials, setting, overrides = self.trials, mocker.setting, mocker.overrides(choices)
+        trials.doing = "Checking the twin"
+        draw = setting.draw
+        if most != draw.layout.most:
+            draw = Draw(self.run, dataclasses.replace(draw.layout, most=most))
+        control = setting.cause.control
+        if (
+            control
+            and setting.has_control
+            and not trials.got_past(self._clean.run(draw.twin(overrides, [control.record])))
+        ):
+            return None
+        twin = draw.twin(overrides)
+        execution = self._clean.run(twin)
+        if trials.first_astray(execution) is not None:
+            return None
+        is_tested = any(seen.comparisons for seen in setting.cause.smallest.observed)
+        watched = None
+        if is_tested:
+            watched = self._clean.run(
+                setting.draw.twin(overrides), watch="comparisons", until=trials.course[-1], brief=True
+            )
+        account = Account(draw, mocker, choices)
+        return _Found(twin, execution, account.cause() if trials.failures else [], account.disclosed(watched))
+
+
+def _shapes(setting: Setting, mocker: Mocker) -> list[str]:
+    """The columns that the failure needs, by their commonest forms, which the first draw shows anyway."""
+    places = Places(setting.draw, {})
+    columns = [cell.spot.column for unit in mocker.units for cell in unit.cells if cell.role == "value"]
+    lines = [f"{places.column(c)}: {c.usual.recipe.form.words}" for c in columns if isinstance(c.usual, Scalars)]
+    return list(dict.fromkeys(lines))[:8]
+
+
+def _finished(
+    found: _Found, searcher: _Search, replay: Replay, code: CodeFiles, options: Options, isolation: str
+) -> Recording:
+    twin, execution, trials = found.twin, found.execution, searcher.trials
     assert twin.twin
-    # Judged as if every failure were known to be kept, to find out which are.
-    about = dataclasses.replace(twin.twin, searched=True, rerun=list(options.rerun), verdict="reproduced")
-    about.kept = [step.step_id for step in real.failures()]
+    about = dataclasses.replace(twin.twin, searched=True, rerun=list(options.rerun), check=options.check)
+    about.kept, about.cause = searcher.kept, found.cause
+    about.disclosed = [*found.disclosed, *about.disclosed]
+    reproducible = sum(row.verdict == "reproduced" for row in replay.steps)
+    went_the_way = bool(trials.course) and trials.first_astray(execution) is None
+    if replay.verdict == "diverged":
+        about.verdict = "diverged"
+    elif len(about.kept) < reproducible or (trials.course and not went_the_way):
+        about.verdict = "lost"
+    else:
+        about.verdict = replay.verdict
+    about.shapes = searcher.shapes if about.verdict == "lost" else []
     twin = dataclasses.replace(twin, twin=about)
-    # The masked message need not fit the code's wording, so the reference decides what is the same failure.
-    same = {step_id for step_id in reference.ended if trials.matches(execution, step_id)}
+    # Without a sandbox, code can read what it should not, so nothing that it computed is stored.
+    if isolation == GUARDS:
+        return twin
+    about.disclosed.append("text that is written in the code appears wherever the code passes it on")
     # Where even the real data fails otherwise in a replay, the twin keeps the run's failure and not that one.
-    same -= {
+    astray = {
         row.recorded.step_id
-        for row in cleared_replay.steps
+        for row in replay.steps
         if row.recorded
         and row.replayed
         and (row.verdict == "diverged" or row.recorded.error_type != row.replayed.error_type)
     }
-    judged = Judge(_as_executed(twin, execution, same), execution, code, options, isolation).replay()
-    reproducible = {row.step.step_id for row in cleared_replay.steps if row.verdict == "reproduced"}
-    about.kept = [
-        r.step.step_id for r in judged.steps if r.verdict == "reproduced" and r.step.step_id in same & reproducible
-    ]
-    if cleared_replay.verdict == "diverged":
-        about.verdict = "diverged"
-    else:
-        about.verdict = (
-            "lost" if judged.verdict == "diverged" or len(about.kept) < len(reproducible) else judged.verdict
-        )
-    about.disclosed = disclosed(trials.plans, searcher.useful) if trials.plans else []
-    about.shapes = searcher.shapes if about.verdict == "lost" else []
-    # Without a sandbox, code can read what it should not, so nothing that it computed is stored.
-    return twin if isolation == GUARDS else judged.recording
+    same = {s for s in trials.reference.ended if trials.matches(execution, s) and s not in astray}
+    return _as_executed(twin, execution, same)
 
 
 def _as_executed(twin: Recording, execution: Execution, same: set[str]) -> Recording:
@@ -88,137 +225,3 @@ def _as_executed(twin: Recording, execution: Execution, same: set[str]) -> Recor
                 step.output, step.error = now.output, now.error
         steps.append(step)
     return dataclasses.replace(twin, steps=steps)
-
-
-class _Search:
-    """Takes the steps in order. `facts` only ever gains facts that were shown to be needed."""
-
-    def __init__(self, trials: Trials, draw: Draw, original: Original) -> None:
-        self._trials, self._draw, self._original = trials, draw, original
-        self.facts: list[Fact] = []
-        self.useful: list[Fact] = []
-        """The facts up to the last that brought a failure back. The rest only led toward one that was lost."""
-        self.shapes: list[str] = []
-
-    def run(self) -> None:
-        trials = self._trials
-        trial = trials.run([], trials.course[-1] if trials.course else None, observe=True)
-        if trials.first_astray(trial) is None:
-            return
-        self._prepare()
-        while step_id := trials.first_astray(trial):
-            name = trials.reference.steps[step_id].name
-            near = self._near(step_id)
-            known_shapes, self.shapes = self.shapes, self.shapes or shapes(near)
-            trials.doing = f"Searching for mocks that keep {name}"
-            found = self._find(step_id, trial, near)
-            if found is None and (close := next((t for t in self._attempts if self._is_close(t, step_id)), None)):
-                trials.loose.add(step_id)
-                found = close
-            if found is None:
-                if step_id not in trial.execution.ended or trials.reference.steps[step_id].status == "ok":
-                    return  # The code has taken another way, so no later failure would count.
-                trials.given_up.add(step_id)
-                continue
-            trials.doing = f"Dropping what {name} does not need"
-            self.facts += self._minimal(found, step_id)
-            self.shapes = known_shapes
-            if step_id == trials.course[-1] or step_id in trials.failures:
-                self.useful = list(self.facts)
-            if step_id == trials.course[-1]:
-                return
-            trial = trials.run(self.facts, trials.course[-1], observe=True)
-            later = trials.course[trials.course.index(step_id) :]
-            if any(trials.passes(trial, other) for other in later if other in trials.failures or other == later[-1]):
-                self.useful = list(self.facts)
-
-    def _prepare(self) -> None:
-        real = self._original.recording
-        self._plans = self._trials.plans = Plans(self._draw, self._draw.cells(), self._original.seed)
-        # A twin has the plain hash of just those mounts that it leaves unchanged.
-        shown = [file for file in self._draw.twin().mounts if file.sha256 and (file.size or 0) <= _LARGEST_VISIBLE]
-        self._proposals = Proposals(self._plans, stored_literals(real), (file.read() for file in shown))
-
-    def _is_close(self, trial: Trial, step_id: str) -> bool:
-        return self._trials.reaches(trial, step_id) and self._trials.matches(trial.execution, step_id, loosely=True)
-
-    def _near(self, step_id: str) -> list[Cell]:
-        return self._proposals.read(self._trials.near(self._trials.reference, step_id), self._sources(step_id))
-
-    def _sources(self, step_id: str) -> set[str | None]:
-        """Where a step most likely got its values: the mounts, the run's input, and the steps in and just before it."""
-        reference = self._trials.reference
-        earlier = [s for s in reference.ended[: reference.ended.index(step_id)] if s not in reference.executed]
-        inside = [s for s in earlier if reference.steps[s].parent_id == step_id]
-        return {None, next(iter(reference.steps)), *earlier[-1:], *inside}
-
-    def _find(self, step_id: str, start: Trial, near: list[Cell]) -> Trial | None:
-        """Tries the cheapest and least disclosing ways first."""
-        self._attempts = [start]
-        return next(
-            (trial for trial in self._candidates(step_id, start, near) if self._trials.passes(trial, step_id)), None
-        )
-
-    def _candidates(self, step_id: str, start: Trial, near: list[Cell]) -> Iterator[Trial]:
-        trials, proposals = self._trials, self._proposals
-        before = trials.before(step_id)
-
-        def attempt(facts: list[Fact]) -> Trial:
-            self._attempts.append(trials.run(self.facts + facts, step_id, observe=True) if facts else start)
-            return self._attempts[-1]
-
-        def solved(trial: Trial, cells: list[Cell]) -> Trial:
-            mended = self._mended(trial, step_id)
-            return (mended and Solver(trials, self._plans, step_id, cells, step_id).solve(mended)) or trial
-
-        def everything(cells: list[Cell]) -> list[Fact]:
-            return proposals.all(cells, before, [seen for trial in self._attempts for seen in trial.execution.observed])
-
-        yield (exact := attempt(proposals.exact(near)))
-        if len(joined := proposals.joined(near)) > len(exact.facts) - len(self.facts):
-            yield (exact := attempt(joined))
-        many = sum(len(seen.comparisons) for seen in trials.near(trials.reference, step_id)) > 20
-        if not many:
-            yield solved(exact, near)
-        yield attempt(everything(near))
-        # Having come further, the code may have shown more of its thresholds.
-        yield (closer := attempt(everything(near)))
-        yield solved(closer, near)
-        wide = _unique(near + proposals.read(before))
-        if len(wide) > len(near):
-            yield (wider := attempt(proposals.joined(wide)))
-            yield attempt(everything(wide))
-            yield solved(wider, wide)
-        # A library, such as a CSV or data frame reader, can handle values that the user's own code never sees.
-        cells = _unique(wide + self._plans.cells)
-        yield attempt(proposals.exact(cells))
-        yield (widest := attempt(everything(cells)))
-        for number in range(_REDRAWS):
-            rng = self._plans.random("redraw", step_id, number)
-            base = (exact, closer, widest)[number % 3].facts[len(self.facts) :]
-            held = {fact.cell.id for fact in self.facts + base}
-            pool = near if near and number < _REDRAWS // 2 else cells[:2000]
-            free = [c for c in pool if c.id not in held and not c.is_key and c.kind not in ("empty", "text")]
-            yield attempt(base + [Fact("drawn", cell, self._draw.redraw(cell, rng)) for cell in free])
-
-    def _mended(self, trial: Trial, step_id: str) -> Trial | None:
-        """A new fact can spoil an earlier step that went right by chance. This sets those steps right again."""
-        trials, found = self._trials, trial
-        while not trials.reaches(found, step_id) and (earlier := trials.first_astray(found)):
-            near = self._near(earlier)
-            joined = trials.run(found.facts + self._proposals.joined(near), step_id, observe=True)
-            solver = Solver(trials, self._plans, earlier, near, step_id)
-            if (solved := solver.solve(joined) if trials.reaches(joined, earlier) else None) is None:
-                return None
-            found = solved
-        return found
-
-    def _minimal(self, found: Trial, step_id: str) -> list[Fact]:
-        def enough(facts: list[Fact]) -> bool:
-            return self._trials.passes(self._trials.run(self.facts + facts, step_id), step_id)
-
-        return Minimiser(self._plans, found.facts[len(self.facts) :], enough).minimal()
-
-
-def _unique(cells: list[Cell]) -> list[Cell]:
-    return list({cell.id: cell for cell in cells}.values())

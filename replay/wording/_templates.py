@@ -87,6 +87,13 @@ class Wording:
     def same(self, first: str, second: str) -> bool:
         return first == second or self._of(first) == self._of(second)
 
+    def is_the_codes(self, message: str) -> bool:
+        """Whether the code has this message's wording, and does not only wrap a library's."""
+        found = self._of(message)
+        while isinstance(found, tuple) and isinstance(found[0], tuple):
+            found = found[1]
+        return isinstance(found, tuple) and len("".join(found).split()) > 1
+
     def _of(self, message: str, depth: int = 0) -> object:
         for template in self._templates:
             if (values := filled_in(template, message)) is not None:

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ._execute import execute
+from ._job import WARM_ONLY
 from ._warming import warm_up
 
 
@@ -20,6 +21,8 @@ def main() -> None:
     while line := sys.stdin.readline():
         if modules := line.split():
             warm_up(modules)
+        if WARM_ONLY in modules:
+            continue
         pid = os.fork()
         if pid == 0:
             os.setpgid(0, 0)

@@ -28,7 +28,7 @@ def execute(root: Path) -> NoReturn:
         code = Code(**job.code)
         before = set(sys.modules)
         report.before_stop.append(lambda: report.send("libraries", names=used_libraries(str(root), before)))
-        observer = Observer(root / CODE, job.observe, report) if job.observe else None
+        observer = Observer(root / CODE, job.watch, report) if job.watch else None
         player = Player(unpack_recording((root / RECORDING).read_bytes()), job, root, report, observer)
         sys.path[:0] = [str(root / CODE / folder) for folder in code.import_roots] + [str(root / LIBRARIES)]
         install()

@@ -1,10 +1,14 @@
 """What the parent and the child tell each other, through files in the stage's folder."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 JOB, RECORDING, REPORT, LOG = "job", "recording", "report", "log"
 CODE, LIBRARIES, CHANGES, TEMP = "code", "libraries", "changes", "tmp"
+Watch = Literal["comparisons", "values"]
+"""Report what the code compares, or all the values that it handles too."""
+WARM_ONLY = "-"
+"""Among the libraries to load, it says that no job follows."""
 WAYS = ("call", "main", "alone")
 """How to enter the code, best first: call the agent, let its file's main block call it, or call its tools alone."""
 
@@ -31,5 +35,8 @@ class Job:
     """Stop when this step has ended."""
     brief: bool = False
     """Leave prompts out of the report."""
-    observe: str | None = None
-    """Report the code's `comparisons`, or its `values` too."""
+    expected: dict[str, str] = field(default_factory=dict)
+    """Stop when one of these steps ends with another status."""
+    watch: Watch | None = None
+    check: str | None = None
+    """MODULE:FUNCTION, to be called with the agent's result as the recording's last step."""

@@ -16,11 +16,17 @@ from typing import Any
 from ._report import Report
 
 _SCALARS = frozenset({str, int, float, bool, Decimal, dt.date, dt.datetime})
-_ORDERED = frozenset({int, float, Decimal, dt.date, dt.datetime})
-_OPERATORS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_COMPARED = _SCALARS - {bool}
+_LISTS = frozenset({tuple, list, set, frozenset, dict})
+_OPERATORS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn)
 _PER_SITE = 200
+_MOST_MEMBERS = 30
 _MOST_VALUES = 100_000
 _VALUE, _OPERAND = "_tracemask_value", "_tracemask_operand"
+
+
+def _is_text(value: object) -> bool:
+    return type(value) is str
 
 
 def _call(name: str, *args: Any) -> ast.expr:
@@ -44,7 +50,7 @@ class _Rewriter(ast.NodeTransformer):
         for name, child in kept.items():
             setattr(node, name, child)
         if isinstance(node, ast.Compare) and all(isinstance(op, _OPERATORS) for op in node.ops):
-            site = f"{self._file}:{next(self._sites)}"
+            site = f"{self._file}:{node.lineno}#{next(self._sites)}"
             node.left = _call(_OPERAND, site, None, node.left)
             pairs = zip(node.ops, node.comparators, strict=True)
             node.comparators = [_call(_OPERAND, site, type(op).__name__, right) for op, right in pairs]
@@ -73,7 +79,7 @@ class Observer:
     def rewrite(self, source: Any, path: str) -> Any:
         if not path.startswith(self._folder):
             return source
-        rewriter = _Rewriter(path.removeprefix(self._folder), self._with_values)
+        rewriter = _Rewriter(path.removeprefix(f"{self._folder}/"), self._with_values)
         return ast.fix_missing_locations(rewriter.visit(ast.parse(source)))
 
     def _value(self, value: Any) -> Any:
@@ -85,10 +91,15 @@ class Observer:
 
     def _operand(self, site: str, operator: str | None, value: Any) -> Any:
         left, self._left[site] = self._left.get(site), value
-        if operator and type(value) in _ORDERED and type(left) in _ORDERED:
+        right = value
+        if operator in ("In", "NotIn"):
+            # Being one of a few words is being equal to one of them.
+            few = sorted(filter(_is_text, value)) if type(value) in _LISTS and len(value) <= _MOST_MEMBERS else []
+            operator, right = "Eq", (left if _is_text(left) and left in few else few[0]) if few else None
+        if operator and type(right) in _COMPARED and type(left) in _COMPARED:
             self._seen[site] += 1
             if self._seen[site] <= _PER_SITE:
-                self._comparisons.append([site, self._seen[site], operator, left, value])
+                self._comparisons.append([site, self._seen[site], operator, left, right])
         return value
 
     def flush(self) -> None:

@@ -22,6 +22,7 @@ from ....schemas import (
     safe_path,
     snapshot,
 )
+from ._checking import run_check
 from ._debugging import Debugger
 from ._job import CHANGES, CODE, Job
 from ._matching import Matcher
@@ -137,6 +138,8 @@ class Player(Handler):
     ) -> None:
         if call.state is None:
             return
+        if call.parent is None and self._job.check and not self._job.tools and error is None:
+            run_check(self._job.check, call, output, self.code_folder)
         if self._debugger and error and call.answer is None and call.step_id in self._failures:
             self._debugger.stop_at(call, error, output)
         with self.report.lock:
@@ -154,7 +157,9 @@ class Player(Handler):
                 self._apply_changes(call.step_id)
                 self.report.send("end", step_id=call.step_id)
             self._matcher.ended(call.state.recorded)
-            if call.step_id == self._job.until or (call.parent is None and not self._job.tools):
+            status = "error" if error else "ok"
+            is_astray = call.answer is None and self._job.expected.get(call.step_id, status) != status
+            if call.step_id == self._job.until or is_astray or (call.parent is None and not self._job.tools):
                 self.report.stop("done")
 
     def _apply_changes(self, step_id: str) -> None:

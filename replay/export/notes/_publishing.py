@@ -125,12 +125,12 @@ def _open(
     reader: Reader, run: RunSkeleton, twin_clearance: str | None
 ) -> tuple[Recording, Callable[[str], str] | None]:
     if twin_clearance:
-        from ...mocks import Draw
+        from ...mocks import first_draw
 
         # Always the first draw. A searched twin is for readers who have the code: it holds what the code computed,
         # such as a prompt written in it, and some facts of the data.
         original = Reader(reader.store, twin_clearance, who=reader.who).original(run.run_id)
-        twin = Draw(original.recording, original.seed, twin_clearance, reader.store.policy).twin()
+        twin = first_draw(original.recording, original.seed, twin_clearance, reader.store.policy)
         return twin, identity_remover(original.recording)
     recording = next(reader.cleared([run], "note"), None)
     if recording is None:

@@ -1,5 +1,5 @@
 """Decodes files, and documents inside strings, into trees, and writes trees back. A format knows nothing of masking."""
 
 # mypy: implicit-reexport
-from ._registry import Reading
+from ._registry import MOST_BYTES, Reading
 from ._tree import Encoded, Names, Parts, Prose, Sql, Table

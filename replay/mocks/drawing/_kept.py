@@ -1,0 +1,46 @@
+"""Lists what any draw leaves as it is: names, wording and visible mounts."""
+
+from collections.abc import Collection, Hashable, Iterable
+
+from ..survey import Document, Fields, FixedName
+from ._layout import Cell
+from ._run import SurveyedRun
+
+_WORDING = {
+    "arguments": "the arguments of a failed step keep their own formats",
+    "error": "errors keep their fixed wording, and the formats of what was filled in",
+    "outline": "the model's replies keep their outline: punctuation, tool names and neutral words",
+    "intact": "the model's replies stay, but for numbers and the words that occur in the data",
+    "sql": "SQL keeps its keywords, and a schema its numbers",
+    "script": "shell and code keep their keywords",
+    "approved": "values and prompts that the policy approves stay",
+}
+
+
+def kept_as_it_is(
+    run: SurveyedRun,
+    cells: Iterable[Cell],
+    switched_on: Collection[Hashable],
+    wording: Collection[str],
+    extended: Collection[Document],
+) -> list[str]:
+    names = {text for text, shown in run.survey.usual_names() if shown}
+    off = {
+        cell.spot
+        for cell in cells
+        if cell.role == "structure" and cell.key not in switched_on and cell.words[:2] == "is"
+    }
+    # Fields that most records lack are in the twin only where a container has its own keys.
+    for spot in {above for cell in cells if off.isdisjoint(cell.spot.upward()) for above in cell.spot.upward()}:
+        if isinstance(spot.shape, FixedName) and spot.shape.shown:
+            names.add(spot.shape.text)
+        elif spot.parent and isinstance(spot.parent.shape, Fields) and spot.parent.shape.named and spot.column.shown:
+            names.add(str(spot.key))
+    listed = ", ".join(f"`{name}`" for name in sorted(names) if name.strip())
+    lines = [f"these names of fields stay: {listed}"] if listed else []
+    lines += [words for kind, words in _WORDING.items() if kind in wording]
+    for file in run.files:
+        if file.file_id in run.visible:
+            gains = ", but for invented records at its end" if run.of_file.get(file.file_id) in extended else ""
+            lines.append(f"{file.name} is {file.tier}, and is unchanged{gains}")
+    return lines

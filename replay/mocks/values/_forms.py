@@ -1,0 +1,247 @@
+"""The form of a value: all that its mock may have in common with it. A form holds nothing of the value's content."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Literal, TypeVar
+
+from ....schemas import Opaque, Value
+from ...wording import LETTER, WORD, alphabet_of
+from ..vocabularies import Vocabulary
+from ._moments import MomentFormat, read_moment
+from ._numbers import NumberFormat, read_number
+from ._pen import Known, Pen
+from ._spellings import spelling_of
+from ._typed import as_text, from_text
+from ._words import RUN, SHAPE, rounded
+
+Kind = Literal["empty", "choice", "number", "moment", "identifier", "words", "text"]
+T = TypeVar("T")
+
+_PAIRS = {word: pair for pair in (("false", "true"), ("no", "yes")) for word in pair}
+_SPECIMENS = 9
+_CODE = re.compile("[A-Z]{2,12}")
+
+
+@dataclass(frozen=True, slots=True)
+class Filler:
+    """Made-up words."""
+
+    counts: tuple[int, ...]
+    """How many. One of these is drawn."""
+    first: str
+    rest: str
+    """With `first`, a word in the case and script to write in."""
+
+
+@dataclass(frozen=True, slots=True)
+class Specimen:
+    """Text whose mocks have the right shape. It is a mock itself, but for its `parts`."""
+
+    text: str
+    parts: tuple[str, ...] = ()
+    """What stays."""
+    is_code: bool = False
+    """It is capitals, and their number is a format."""
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    kind: Kind
+    type: type
+    format: NumberFormat | MomentFormat | Vocabulary | Filler | Specimen | tuple[Value, ...] = field(repr=False)
+    """A tuple lists the values to draw from."""
+    sized: bool = True
+    """False if a number's magnitude is drawn too."""
+
+    def draw(self, pen: Pen) -> Value:
+        match self.format:
+            case tuple(values):
+                return values[int(pen.rng.random() * len(values))]
+            case NumberFormat() as number:
+                text = (number if self.sized else number.unsized(pen.rng.randint(1, 3))).draw(pen.rng)
+            case MomentFormat() as moment:
+                text = moment.draw(pen.rng, *moment.span(pen.known.now))
+            case Filler(counts=counts, first=first, rest=rest):
+                word = pen.filler if self.kind == "text" else pen.word
+                text = " ".join([word(first), *(word(rest) for _ in range(pen.rng.choice(counts) - 1))])
+            case Specimen(text=text, parts=parts, is_code=is_code):
+                text = pen.ids.word(text, code=True) if is_code else pen.around(text, parts)
+            case vocabulary:
+                text = vocabulary.draw(pen.rng)
+        return self.typed(text)
+
+    def typed(self, text: str) -> Value:
+        """None if the text spells no value of this type."""
+        try:
+            return from_text(text, self.type)
+        except (ValueError, ArithmeticError):
+            return None
+
+    @property
+    def scale(self) -> NumberFormat | MomentFormat | None:
+        return self.format if isinstance(self.format, NumberFormat | MomentFormat) else None
+
+    def point(self, value: Value) -> Decimal | None:
+        """Where a value lies on this form's scale, if it is a number or a date as this is."""
+        text = (as_text(value) or "").strip()
+        found = read_moment(text, compact=True) if isinstance(self.format, MomentFormat) else read_number(text)
+        return found[1] if found and self.scale else None
+
+    @property
+    def words(self) -> str:
+        """What follows "is"."""
+        match self.format:
+            case (value,) if self.kind == "empty":
+                return _blank_in_words(value)
+            case NumberFormat() | MomentFormat() as scale:
+                return scale.words
+            case Specimen(text=text) if self.kind != "text" and "@" in text:
+                return "a mail address"
+            case Specimen(text=text, parts=parts, is_code=is_code):
+                return f"{len(text)} capitals" if is_code else _layout_in_words(text, parts, self.kind)
+            case Vocabulary(name=name):
+                return name
+        return {"choice": "one of a few values", "text": "free text"}.get(self.kind, "words")
+
+
+def _blank_in_words(value: Value) -> str:
+    if isinstance(value, str):
+        return "blank" if not value else f"{value!r}, with no letter or digit"
+    return "null" if value is None else "a value that was not stored" if isinstance(value, Opaque) else str(value)
+
+
+def _layout_in_words(text: str, parts: tuple[str, ...], kind: Kind) -> str:
+    if kind == "identifier":
+        return f"an identifier like {ascii(text.translate(SHAPE))[1:-1]}"
+    count = len(text.split())
+    marks = "".join(sorted(set(RUN.sub("", text.strip())) - {" "}))
+    traits = [f"the marks {marks!r}"] * bool(marks) + ["digits"] * bool(re.search("[0-9]", text))
+    traits += ["letters outside ASCII"] * any(not word.isascii() for word in WORD.findall(text))
+    traits += ["space around it"] * (text != text.strip()) + [repr(part) for part in parts]
+    case = " in capitals" if text.isupper() else ""
+    return f"{count:,} word{'s' * (count != 1)}{case}" + (f" with {', '.join(traits)}" if traits else "")
+
+
+def kind_of(value: Value) -> Kind:
+    text = as_text(value)
+    if text is None:
+        return "empty"
+    match spelling_of(text):
+        case "padded":
+            return kind_of(text.strip())
+        case "integer" if len(text) > 10 or (len(text) > 3 and text[0] == "0"):
+            return "number" if (number := read_number(text)) and number[0].band else "identifier"
+        case "integer" | "number":
+            return "number"
+        case "word" if text.lower() in _PAIRS:
+            return "choice"
+        case "word" | "words" | "phrase":
+            return "words"
+        case "empty" | "moment" | "text" as kind:
+            return kind
+    return "identifier"
+
+
+def own_form(value: Value, parts: Collection[str] = (), *, compact: bool = False) -> Form:
+    """The form of this very value. `parts` stay in it. `compact` takes 20240131 for a date."""
+    text, kind, cls = as_text(value), kind_of(value), type(value)
+    if text is None or kind == "empty":
+        # A Decimal that is not a number can still carry digits.
+        return Form("empty", cls, (cls(re.sub("[0-9]", "", str(value))) if isinstance(value, Decimal) else value,))
+    if kind == "choice" and text == text.strip():
+        return Form(kind, cls, tuple(from_text(in_case_of(word, text), cls) for word in _PAIRS[text.lower()]))
+    if (kind == "moment" or compact) and (moment := read_moment(text, compact=compact)):
+        return Form("moment", cls, moment[0])
+    if kind == "number" and (number := read_number(text)):
+        return Form(kind, cls, number[0])
+    if not parts and _CODE.fullmatch(text):
+        return Form(kind, cls, Specimen("A" * len(text), is_code=True))
+    # The same seed for every specimen, so that values of one shape have one form.
+    pen = Pen(_NOTHING, random.Random(0), remember=False)
+    return Form(kind, cls, Specimen(pen.around(text, parts), tuple(sorted(parts))))
+
+
+_NOTHING = Known()
+
+
+def in_case_of(word: str, like: str) -> str:
+    return word.upper() if like.isupper() else word.lower() if like.islower() else word.title()
+
+
+def _commonest(items: Sequence[T]) -> T:
+    """A tie goes by the items themselves, since their order is a row's secret."""
+    counts = Counter(items)
+    most = max(counts.values())
+    tied = [item for item, count in counts.items() if count == most]
+    return tied[0] if len(tied) == 1 else min(tied, key=lambda item: repr(getattr(item, "format", item)))
+
+
+def commonest_form(values: Sequence[Value], parts: Collection[str] = (), *, compact: bool = False) -> Form:
+    """What a column looks like as a whole."""
+    if len(values) == 1:
+        kind, alike = kind_of(values[0]), list(values)
+    else:
+        kinds = [(kind_of(value), type(value).__name__) for value in values]
+        usual = _commonest(kinds)
+        kind, alike = usual[0], [value for value, found in zip(values, kinds, strict=True) if found == usual]
+    if kind in ("empty", "choice", "number", "moment") and not parts:
+        form = _commonest([own_form(value, compact=compact) for value in alike])
+        if kind == "empty" and isinstance(alike[0], str) and any(value.strip() for value in alike):
+            # Results are written as signs too. Which sign is as much a secret as which word.
+            return Form("choice", form.type, (form.type("+"), form.type("-")))
+        return _without_fault(form)
+    texts = [as_text(value) or "" for value in alike]
+    if kind != "identifier" and not parts and not _has_layout(texts, kind):
+        return Form(kind, type(alike[0]), _filler(texts, kind))
+    outlines = [_outline(text, kind) for text in texts]
+    outline = _commonest(outlines)
+    examples = [value for value, found in zip(alike, outlines, strict=True) if found == outline][:_SPECIMENS]
+    return _commonest([own_form(value, parts) for value in examples])
+
+
+def _without_fault(form: Form) -> Form:
+    """A fault is one cell's, even where that cell is the whole column."""
+    if isinstance(form.format, MomentFormat) and form.format.fault != "zero":
+        return replace(form, format=replace(form.format, fault=""))
+    return form
+
+
+def _outline(text: str, kind: Kind) -> str:
+    if kind == "identifier" and "@" not in text:
+        return text.translate(SHAPE)
+    return RUN.sub(lambda run: "9" if run[0][0].isdigit() else _style(run[0]), text)
+
+
+def _style(word: str) -> str:
+    """A word that has this one's case and script, and says no more."""
+    letter = "a" if word.isascii() else alphabet_of(next(char for char in word if not char.isascii()))[0]
+    mixed = word.isascii() or any(char.isascii() for char in word)
+    return in_case_of(("a" if mixed else letter) + letter, word if word.lower() != word.upper() else "a")
+
+
+def _has_layout(texts: list[str], kind: Kind) -> bool:
+    """Whether the marks between the words are a format, as in a log or a path, and not what someone wrote."""
+    marks = [RUN.sub("a", text) for text in texts]
+    usual = _commonest(marks)
+    if kind == "words" and " " not in usual.strip() and usual != "a":
+        return True
+    if len(set(texts)) < 8 or marks.count(usual) * 2 < len(marks):
+        return False
+    return bool(usual.strip("a ")) or sum(bool(re.search("[0-9]", text)) for text in texts) * 2 > len(texts)
+
+
+def _filler(texts: list[str], kind: Kind) -> Filler:
+    firsts = [found[0] if (found := re.search(f"{LETTER}+", text)) else "a" for text in texts]
+    first = _commonest([_style(word) for word in firsts])
+    if kind == "text":
+        count = sorted(len(text.split()) for text in texts)[len(texts) // 2]
+        return Filler((max(1, rounded(count)),), first, first.lower())
+    if len(set(texts)) < 8:
+        # Among a few values, the number of words tells which one it is.
+        return Filler((2,) if first.istitle() else (1,), first, first)
+    lasts = [_style(word) for text in texts for word in WORD.findall(text)[1:][-1:]]
+    return Filler((_commonest([len(text.split()) for text in texts]),), first, _commonest(lasts) if lasts else first)

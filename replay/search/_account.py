@@ -1,0 +1,185 @@
+"""Says what a finished twin has of its run, in words for the data's owner, and which of that is the cause."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from ...schemas import Culprit, Value
+from ..engine import Execution, titles
+from ..mocks.drawing import Cell, Draw
+from ..mocks.survey import Column, Fields, KeyAt, Rows, Scalars, Spot
+from ..mocks.values import as_text, own_form
+from .building import Choices, Mocker, Unit
+from .trials import as_handled, point_of
+
+_LISTED = 3
+
+
+@dataclass(repr=False)
+class Places:
+    """Names places as the twin has them. No real name, key or position is in them, unless the twin has it too."""
+
+    draw: Draw
+    overrides: Mapping[Hashable, Value]
+
+    def __post_init__(self) -> None:
+        self._titles = titles(self.draw.run.recording)
+
+    def name(self, column: Column) -> str:
+        return self.draw.name(column.name or "", column.shown, self.overrides)
+
+    def noun(self, collection: Spot) -> str:
+        is_lines = collection.parent is not None and getattr(collection.parent.value, "format", "") == "lines"
+        return "row" if isinstance(collection.value, Rows) else "line" if is_lines else "record"
+
+    def where(self, spot: Spot) -> str:
+        """The record that it lies in, and the document."""
+        document = spot.document
+        place = document.source.place
+        if document.file is None and len(document.source.values) > 1 and document.step_id in self._titles:
+            place += f" ({self._titles[document.step_id].partition(' (')[0]})"
+        for collection, index in reversed(list(spot.records_around())):
+            if len(collection.items) > 1 or collection.column.count > 1:
+                inside = f"`{path}` in " if (path := self._path(collection)) else ""
+                place = (
+                    f"{self.noun(collection)} {self.draw.positions[collection.child(index)] + 1:,} of {inside}{place}"
+                )
+        return place
+
+    def _path(self, spot: Spot) -> str:
+        """The fields on the way from its record, or from its document."""
+        names: list[str] = []
+        for step in spot.upward():
+            shape = step.parent and step.parent.shape
+            if step in self.draw.positions or isinstance(step.key, KeyAt):
+                break
+            is_cell = isinstance(shape, Fields) and shape.positional and step.parent is not None
+            if isinstance(shape, Fields) and (shape.named or (is_cell and step.column.name != step.parent.column.name)):  # type: ignore[union-attr]
+                names.append(self.name(step.column))
+            elif is_cell and isinstance(step.key, int):
+                names.append(f"column {step.key + 1}" if step.column.in_records else f"item {step.key + 1}")
+        return ".".join(reversed(names))
+
+    def subject(self, cell: Cell) -> str:
+        spot, path = cell.spot, self._path(cell.spot)
+        match cell.key:
+            case (_, ("lacks", key)) if isinstance(spot.shape, Fields):
+                return f"`{'.'.join(filter(None, [path, self.name(spot.shape.columns[key])]))}`"
+        if cell.role == "name":
+            return f"the name `{self.draw.name(cell.original, False, self.overrides)}`"
+        if spot.column.holds_keys:
+            return "its key"
+        return f"`{path}`" if path else "it" if spot.column.in_records else "the value"
+
+    def column(self, column: Column) -> str:
+        name = "the key" if column.holds_keys else f"`{self.name(column)}`" if column.name else "each value"
+        return f"{name} in {column.source.place}"
+
+
+class Account:
+    def __init__(self, draw: Draw, mocker: Mocker, choices: Choices) -> None:
+        self._draw, self._mocker, self._choices = draw, mocker, choices
+        self._setting, self._overrides = mocker.setting, mocker.overrides(choices)
+        self._places = Places(draw, self._overrides)
+
+    def _what(self, unit: Unit) -> str:
+        choice, places, leader = self._choices[unit], self._places, unit.leader
+        words = choice.property.words
+        if choice.solved:
+            line = choice.solved[1].partition("#")[0]
+            words = f"is {own_form(leader.original).words}, made {choice.solved[0]} so that the test at {line} goes as in the run"
+        others = list(dict.fromkeys(self._other(leader, cell) for cell in unit.cells[1:]))
+        more = [f"{len(others) - _LISTED} more"] * (len(others) > _LISTED)
+        words += f", and {' and '.join([*others[:_LISTED], *more])}" if others else ""
+        refers = leader.scalars and leader.scalars.recipe.refers
+        if refers and unit.blame and not any(cell.spot.column is refers for cell in unit.cells):
+            words += f", which is no {places.column(refers).removeprefix('the ')}"
+        for low, high in self._mocker.ordered:
+            if unit is low and not (choice.solved or self._choices[high].solved):
+                words += f", and is {'before' if own_form(leader.original).kind == 'moment' else 'below'} {self._named(high.leader, leader)}"
+        return f"{places.subject(leader)} {words}"
+
+    def _named(self, cell: Cell, beside: Cell) -> str:
+        where, subject = self._places.where(cell.spot), self._places.subject(cell).replace("its key", "the key")
+        return (
+            subject
+            if where == self._places.where(beside.spot)
+            else where
+            if subject == "it"
+            else f"{subject} of {where}"
+        )
+
+    def _other(self, leader: Cell, cell: Cell) -> str:
+        if as_text(cell.original) != as_text(leader.original):
+            return f"is {self._named(cell, leader)} in another spelling"
+        retyped = isinstance(cell.original, str) != isinstance(leader.original, str)
+        return f"equals {self._named(cell, leader)}" + " but for its type" * retyped
+
+    def _is_cause(self, unit: Unit) -> bool:
+        cause = self._setting.cause
+        if unit.blame:
+            return True
+        if cause.control:
+            searched = cause.records.searched
+            return any(outer in searched for outer, _ in unit.leader.spot.records_around()) and not self._is_join(unit)
+        return not cause.culprits and not self._is_join(unit) or self._is_in_culprit_step(unit)  # noqa: RUF021
+
+    def _is_join(self, unit: Unit) -> bool:
+        return len(unit.cells) > 1 and any(cell.scalars is None or cell.scalars.is_key for cell in unit.cells)
+
+    def _is_in_culprit_step(self, unit: Unit) -> bool:
+        """With one failure and little else, all that it needs is its cause."""
+        return len(self._mocker.trials.reference.executed) <= 2 and not self._is_join(unit)
+
+    def cause(self) -> list[Culprit]:
+        control, places = self._setting.cause.control, self._places
+        units = sorted(filter(self._is_cause, self._choices), key=lambda unit: not unit.blame)
+        found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
+        if control and self._setting.has_control:
+            where, noun = places.where(control.record), places.noun(control.collection)
+            others = self._draw.counts[control.collection] - 1
+            passing = f"the other {others:,} {noun}s pass" if others != 1 else f"the other {noun} passes"
+            passing += "" if control.is_alone else f" (in the run, later {noun}s fail too)"
+            last = max((at for at, culprit in enumerate(found) if culprit.where == where), default=None)
+            if last is None:
+                found.append(Culprit(where, f"the failure needs this {noun}; {passing}"))
+            else:
+                found[last] = Culprit(where, f"{found[last].what}; {passing}")
+        return found
+
+    def disclosed(self, watched: Execution | None) -> list[str]:
+        places, layout = self._places, self._draw.layout
+        lines = [str(culprit) for culprit in self.cause()]
+        lines += [f"{places.where(u.leader.spot)}: {self._what(u)}" for u in self._choices if not self._is_cause(u)]
+        for rule in layout.rules:
+            lines.append(" ".join([places.column(rule.columns[0]), rule.words, *map(places.column, rule.columns[1:])]))
+        for spot, kept in layout.kept.items():
+            if spot in layout.placed and len(kept) < len(spot.items) and len(kept) <= 20:
+                unsaid = [w for at in kept if not any((w := places.where(spot.child(at))) in line for line in lines)]
+                lines += [f"{where} is at its real position" for where in unsaid]
+            elif spot in layout.placed:
+                lines.append(
+                    f"the records of {places.column(spot.column).removeprefix('each value in ')} keep their joins"
+                )
+        for cell in self._setting.sizes:
+            if cell.key in self._setting.fixed:
+                lines.append(f"{places.where(cell.spot)}: {places.subject(cell)} {cell.words}")
+        return list(dict.fromkeys([*lines, *self._tested(watched)]))
+
+    def _tested(self, watched: Execution | None) -> Iterator[str]:
+        """A mock can pass the code's test by luck. The twin's reader still learns that the real value passed it."""
+        needed = {cell.key for unit in self._choices for cell in unit.cells}
+        cells = [c for c in self._setting.cells if c.role == "value" and c.key not in needed and _is_measure(c)]
+        by_value = {as_handled(cell.mock): cell for cell in cells}
+        tests: dict[str, set[str]] = {}
+        for comparison in (c for seen in (watched.observed if watched else ()) for c in seen.comparisons):
+            for operand in (comparison.left, comparison.right):
+                if point_of(operand) is not None and (cell := by_value.get(as_handled(operand))):
+                    tests.setdefault(self._places.column(cell.spot.column), set()).add(
+                        comparison.site.partition("#")[0]
+                    )
+        for column, sites in tests.items():
+            yield f"{column} is tested at {', '.join(sorted(sites))}: if that decided the way, the real one went the same way"
+
+
+def _is_measure(cell: Cell) -> bool:
+    return isinstance(cell.spot.shape, Scalars) and cell.spot.shape.recipe.form.scale is not None

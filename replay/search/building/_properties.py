@@ -1,0 +1,241 @@
+"""What a needed cell's mock may have in common with the real value. Each property has words for the account."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from ....schemas import Value
+from ...mocks.drawing import Cell, drawn_between, span_within
+from ...mocks.names import is_field_name
+from ...mocks.values import (
+    Filler,
+    Form,
+    MomentFormat,
+    NumberFormat,
+    Pen,
+    as_text,
+    moment_at,
+    own_form,
+    scrambled,
+    seconds_of,
+    whole_words,
+)
+from ...mocks.vocabularies import Vocabulary, near_miss, vocabulary_of
+from ..trials import as_handled, essence, minimal, point_of
+from ._bounds import Bounds, around, in_words, thresholds
+from ._calendar import Test, drawn_with, traits_of
+from ._cells import Unit
+from ._parts import parts_in, shared_parts
+from ._respelling import respelled
+from ._rules import is_named
+from ._setting import Setting
+
+_MOST_WORDS_SHRUNK = 2000
+
+
+@dataclass(frozen=True, repr=False)
+class Property:
+    words: str
+    """What follows the cell's name."""
+    draw: Callable[[Pen], Value]
+    varies: bool = True
+    """Whether another draw may do what the first did not."""
+    probes: tuple[Value, ...] = ()
+    """Other values that have it. Unless they all keep the failure too, the words would leave something out."""
+    is_last_resort: bool = False
+
+
+def _constant(words: str, value: Value, *, is_last_resort: bool = False) -> Property:
+    return Property(words, lambda _: value, varies=False, is_last_resort=is_last_resort)
+
+
+class Properties:
+    """Those of one unit, in the order to try them. `holds` says whether a value for it keeps the failure."""
+
+    def __init__(self, unit: Unit, setting: Setting, pen: Pen, holds: Callable[[Value], bool]) -> None:
+        self._unit, self._setting, self._pen, self._holds = unit, setting, pen, holds
+        self._run, self._cell = setting.draw.run, unit.leader
+        self._value: Value = unit.leader.original
+        self._text = as_text(self._value) or ""
+        self._usual = self._cell.scalars.recipe.form if self._cell.scalars else None
+        self._form = own_form(self._value, compact=bool(self._usual and self._usual.kind == "moment"))
+
+    def __iter__(self) -> Iterator[Property]:
+        cell, form = self._cell, self._form
+        if cell.role == "structure":
+            yield _constant(cell.words, True)
+        elif form.kind == "empty":
+            yield Property(f"is {form.words}", form.draw, varies=False)
+        elif form.kind == "choice":
+            yield _constant(f"is {self._text}", self._value)
+        else:
+            if len(self._unit.cells) > 1 and not self._unit.blame and (like := self._like_its_column()):
+                yield like
+            yield from self._of_measure() if form.scale else self._of_text()
+
+    def _like_its_column(self) -> Property | None:
+        """For cells of which only the equality may matter."""
+        cell = next((cell for cell in self._unit.cells if cell.scalars and cell.scalars.is_key), self._cell)
+        mock = respelled(cell.mock, cell.original, self._value)
+        return _constant("is like the others of its column", mock) if mock != self._value else None
+
+    def _of_measure(self) -> Iterator[Property]:
+        form, run, point = self._form, self._run, self._form.point(self._value)
+        if point is None:
+            yield Property(f"is {form.words}", form.draw)
+            return
+        is_key = self._unit.picks_out_record
+        if point == 0 and not is_key:
+            yield _constant("is zero", self._value)
+            return
+        if vocabulary := self._vocabulary():
+            yield from self._of_vocabulary(vocabulary)
+        tested = around(point, point, self._tested_against())
+        if not (is_key and tested.low == tested.high == point):
+            yield from (self._within(sized, tested) for sized in self._sizes(tested))
+        named, common = (around(point, point, thresholds(run, form, common=common)) for common in (False, True))
+        for bounds in dict.fromkeys([named, common]):
+            if bounds != tested and not (is_key and bounds.low == bounds.high):
+                yield self._within(form, bounds)
+        if isinstance(form.format, MomentFormat):
+            yield from self._of_moment(form.format, point)
+
+    def _sizes(self, tested: Bounds) -> Iterator[Form]:
+        """The column's size if the code's tests settle the matter, and the cell's own."""
+        own, usual = self._form.format, self._usual and self._usual.format
+        if isinstance(own, NumberFormat) and isinstance(usual, NumberFormat) and not own.group and not own.padded:
+            is_settled = tested != Bounds() or own.negative != usual.negative or not self._unit.blame
+            if is_settled and own.digits != usual.digits and not own.band and not usual.band:
+                yield replace(self._form, format=replace(own, digits=usual.digits))
+        yield self._form
+
+    def _tested_against(self) -> list[Decimal]:
+        """The code's constants that it was seen to compare this value with."""
+        own, known = as_handled(self._value), set(thresholds(self._run, self._form, common=False))
+        comparisons = (c for seen in self._setting.cause.smallest.observed for c in seen.comparisons)
+        pairs = (pair for c in comparisons for pair in ((c.left, c.right), (c.right, c.left)))
+        points = (point_of(other) for one, other in pairs if as_handled(one) == own)
+        return sorted({point for point in points if point is not None and point in known})
+
+    def _within(self, form: Form, bounds: Bounds) -> Property:
+        scale = form.scale
+        assert scale
+        low, high = span_within(form, bounds.low, bounds.high, self._pen)
+        where = in_words(bounds, form, self._run)
+        if bounds.low == bounds.high and bounds.low is not None:
+            return _constant(f"is {where}, as the code names", form.typed(scale.write(bounds.low)))
+        marks = [mark for mark in thresholds(self._run, form) if low < mark < high]
+        probes = [form.typed(scale.write(edge)) for edge in (low, high)] if marks else []
+        if isinstance(scale, MomentFormat):
+            probes += [drawn_between(form, low, high, self._pen) for _ in range(2 * bool(self._unit.blame))]
+        words = f"is {form.words}, {where}" if where else f"is {form.words}"
+        return Property(words, lambda pen: drawn_between(form, low, high, pen), probes=tuple(probes))
+
+    def _of_moment(self, scale: MomentFormat, point: Decimal) -> Iterator[Property]:
+        form = self._form
+        if (other := scale.with_other_offset()) != scale:
+            yield Property(f"is {form.words}, with an offset of its own", replace(form, format=other).draw)
+
+        def having(test: Test) -> Callable[[Pen], Value]:
+            def draw(pen: Pen) -> Value:
+                moment = drawn_with(test, pen.known.now, scale.has("hour"), pen.rng)
+                return form.typed(scale.write(seconds_of(moment))) if moment else form.draw(pen)
+
+            return draw
+
+        for words, test in traits_of(moment_at(point), self._run.constraints.zones):
+            yield Property(f"is {form.words}, {words}", having(test))
+
+    def _vocabulary(self) -> Vocabulary | None:
+        formats = (cell.scalars.recipe.form.format for cell in self._unit.cells if cell.scalars)
+        known = [found for found in formats if isinstance(found, Vocabulary)]
+        alone = vocabulary_of([self._text]) if isinstance(self._value, str) else None
+        return next((found for found in known if found.has(self._text)), alone or next(iter(known), None))
+
+    def _of_vocabulary(self, vocabulary: Vocabulary) -> Iterator[Property]:
+        typed = self._form.typed
+        if vocabulary.has(self._text):
+            probes = tuple(typed(vocabulary.draw(self._pen.rng)) for _ in range(2))
+            yield Property(f"is {vocabulary.name}", lambda pen: typed(vocabulary.draw(pen.rng)), probes=probes)
+            if not self._unit.picks_out_record or vocabulary.topic == "null":
+                yield _constant(f"is {self._text!r}, {vocabulary.name}", self._value, is_last_resort=True)
+        elif miss := near_miss(self._text, vocabulary):
+            yield Property(f"is {miss.words}", lambda pen: typed(miss.draw(pen.rng)))
+
+    def _of_text(self) -> Iterator[Property]:
+        cell, unit, run = self._cell, self._unit, self._run
+        vocabulary = self._vocabulary()
+        is_marker = vocabulary is not None and vocabulary.topic == "null"
+        if (is_marker or not unit.picks_out_record) and is_named(self._value, run):
+            yield _constant(f"is {self._text!r}, as the code or a visible mount names", self._value)
+        if vocabulary:
+            yield from self._of_vocabulary(vocabulary)
+        yield from self._slip_of_a_member(cell)
+        if not isinstance(self._value, str):
+            yield Property(f"is {self._form.words}", self._form.draw)
+            return
+        yield from self._piece_of_free_text()
+        parts = self._parts()
+        for kept in dict.fromkeys([parts, ()] if unit.blame else [(), parts]):
+            form = own_form(self._value, kept)
+            yield Property(f"is {form.words}", form.draw)
+        yield from self._of_length(own_form(self._value, parts), parts)
+        if any(cell.role == "name" for cell in unit.cells) and is_field_name(self._text):
+            yield _constant("stays, since the code or a library asks for it", self._value, is_last_resort=True)
+
+    def _parts(self) -> tuple[str, ...]:
+        """Of a value that picks out its record, only those that its whole column has."""
+        parts = [part for part in parts_in(self._text, self._run) if part != self._text.strip()]
+        shape = self._cell.scalars
+        if shape and shape.is_key and self._form.kind != "text" and len(shape.values) > 1:
+            shared = shared_parts([as_text(value) or "" for value in shape.values[:100]], self._run)
+            parts = [part for part in parts if part.lower() in map(str.lower, shared)]
+        is_spelt_out = parts and not re.search(r"[^\W_]", whole_words(parts).sub("", self._text))
+        return () if is_spelt_out and self._unit.picks_out_record else tuple(parts)
+
+    def _slip_of_a_member(self, cell: Cell) -> Iterator[Property]:
+        shape, own = cell.scalars, essence(self._value)
+        if shape and shape.is_category and own and len(self._unit.cells) == 1:
+            usual = max(shape.values, key=lambda value: shape.values.count(value) if essence(value) == own else 0)
+            if essence(usual) == own and usual != self._value:
+                mock = respelled(cell.background, usual, self._value)
+                yield _constant("is one of its column's values in another spelling", mock)
+
+    def _piece_of_free_text(self) -> Iterator[Property]:
+        """Of what someone wrote, a failure mostly needs a word or two."""
+        cell = self._cell
+        words = re.findall(r"\s*\S+", self._text)
+        is_free = self._usual is not None and isinstance(self._usual.format, Filler) and self._form.kind == "text"
+        if not is_free or len(words) > _MOST_WORDS_SHRUNK or not isinstance(cell.background, str):
+            return
+
+        def holds(piece: str) -> bool:
+            return self._holds(type(self._value)(cell.background + " " * (not piece[:1].isspace()) + piece))
+
+        if self._holds(cell.background) or not holds(self._text):
+            return
+        piece = "".join(minimal(words, lambda kept: holds("".join(kept))))
+        if piece.strip() and len(piece) * 2 < len(self._text):
+            lead = piece[: len(piece) - len(piece.lstrip())] or " "
+            form = own_form(piece.strip(), parts_in(piece, self._run))
+            said = f"is free text that holds {form.words}" + ", on a line of its own" * ("\n" in lead)
+            yield Property(said, lambda pen: type(self._value)(f"{cell.background}{lead}{form.draw(pen)}"))
+
+    def _of_length(self, form: Form, parts: tuple[str, ...]) -> Iterator[Property]:
+        text, size = self._text, Decimal(len(self._text))
+        bounds = around(size, size, thresholds(self._run, own_form(0)))
+        if bounds.low != bounds.high:
+            low, high = int(bounds.low or 0) + 1, int(bounds.high or size + 1) - 1
+
+            def sized(pen: Pen) -> Value:
+                mock, length = str(form.draw(pen)), pen.rng.randint(low, max(low, min(high, low * 5 // 4)))
+                return form.typed(" ".join([mock] * (length // len(mock) + 1))[:length].rstrip().ljust(length, "a"))
+
+            yield Property(f"is {form.words}, and has more than {low - 1:,} characters", sized)
+
+        def letter_for_letter(pen: Pen) -> Value:
+            pieces = whole_words(parts).split(text) if parts else [text]
+            return form.typed("".join(p if at % 2 else scrambled(p, pen.rng) for at, p in enumerate(pieces)))
+
+        yield Property(f"is {form.words}, and each word has its real length", letter_for_letter)

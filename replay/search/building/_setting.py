@@ -1,0 +1,58 @@
+"""A draw whose background is healthy. The cells that a failure needs are tried in it."""
+
+import functools
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from ....schemas import Value
+from ...mocks.drawing import Cell, Draw, Overrides
+from ..cause import Cause
+from ..trials import Trials
+
+
+@dataclass(repr=False)
+class Setting:
+    trials: Trials
+    draw: Draw
+    cause: Cause
+    fixed: dict[Hashable, Value] = field(default_factory=dict)
+    """Turns on the `sizes` of the collections whose other records are left out."""
+    has_control: bool = False
+    """The twin gets past the failure without its culprit record."""
+    mends: dict[Hashable, Value] = field(default_factory=dict)
+    """Where there is no such record: values for the culprit cells, with which the twin must get past the failure."""
+
+    @functools.cached_property
+    def _fed(self) -> list[Cell]:
+        documents = set(self.cause.documents)
+        return [c for c in self.draw.cells if c.role == "name" or c.spot.document in documents or c.spot.document.file]
+
+    @functools.cached_property
+    def sizes(self) -> list[Cell]:
+        return [cell for cell in self._fed if cell.aspect == "size"]
+
+    @functools.cached_property
+    def cells(self) -> list[Cell]:
+        """Those that the code is given."""
+        return [cell for cell in self._fed if cell.aspect != "size"]
+
+    @property
+    def real(self) -> dict[Hashable, Value]:
+        return {cell.key: cell.original for cell in self.cells}
+
+    def fails(self, overrides: Overrides) -> bool:
+        return self.trials.holds(self.draw.twin({**self.fixed, **overrides}))
+
+    def passes_mended(self, overrides: Overrides) -> bool:
+        twin = self.draw.twin({**self.fixed, **overrides, **self.mends})
+        return self.trials.got_past(self.trials.run(twin)) is not None
+
+    def passes_without_culprit(self, overrides: Overrides) -> bool:
+        control = self.cause.control
+        assert control
+        twin = self.draw.twin({**self.fixed, **overrides}, [control.record])
+        return self.trials.got_past(self.trials.run(twin)) is not None
+
+    def holds(self, overrides: Overrides) -> bool:
+        """Whether it fails as the run did, with nothing else in the way of a fix."""
+        return self.fails(overrides) and (not self.mends or self.passes_mended(overrides))
