@@ -1,7 +1,6 @@
 """One HTTP attempt at a model API as a step, and back. It knows no HTTP library."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,13 +16,12 @@ from ...schemas import (
     known_fields,
     skeleton_token,
 )
+from ..credentials import is_credential_header
 from ..seam import Call, Scope
 from ._api import USUAL_REQUEST_ID_HEADERS, Api, is_stream, usual_error
 from ._prices import cost_usd
-from ._wire import Json, Reply, counts, parsed, part_of
+from ._wire import Reply, counts, parsed, part_of
 
-_CREDENTIALS = re.compile(r"authorization|cookie|api-?key|secret|credential|signature|authenticate|token$|session")
-_PLACEHOLDER = re.compile(rb"[a-z_-]{1,15}")
 # The body is stored decoded, so these no longer describe it.
 _TRANSFER = ("content-encoding", "content-length", "transfer-encoding")
 _RESOURCES = ("embeddings", "moderations", "completions", "files", "models", "images", "audio", "batches")
@@ -47,18 +45,17 @@ class Exchange:
 
     def __init__(self, scope: Scope, api: Api | None, path: str, headers: Mapping[str, str], body: Foreign) -> None:
         self._api = api
-        self._credentials = [
-            secret.encode()
-            for name, value in headers.items()
-            if _CREDENTIALS.search(name) and len(secret := value.removeprefix("Bearer ").strip()) >= 8
-        ]
+        self._scrubber = scope.handler.scrubber
+        for header, value in headers.items():
+            if is_credential_header(header):
+                self._scrubber.remember_header(header, value)
         retries = headers.get("x-stainless-retry-count", "")
         skeleton: StepFields = {"attempt": int(retries) + 1 if retries.isdecimal() and len(retries) < 6 else None}
         self._model = skeleton_token(api.model_of(path, body) if api else part_of(body, "model"))
         kind: StepKind
         input: Value
         if api:
-            kind, name, input = "model", self._model or "model", api.read_request(_without_credentials(body))
+            kind, name, input = "model", self._model or "model", api.read_request(body)
             skeleton |= {"provider": api.provider, "model": self._model}
         else:
             name = next((word for word in path.split("/") if word in _RESOURCES), "request")
@@ -69,17 +66,13 @@ class Exchange:
         self, status: int, headers: Mapping[str, str], body: bytes, interrupted: BaseException | None = None
     ) -> None:
         """End the step with a reply's decoded body, or as much of it as came."""
-        # A placeholder key such as "ollama" is an ordinary word that a model may use, so it is only removed from
-        # error replies, which are the ones that quote keys.
-        secrets = [key for key in self._credentials if status >= 400 or not _PLACEHOLDER.fullmatch(key)]
-        for secret in secrets:
-            body = body.replace(secret, b"(credential removed)")
+        body = self._scrubber.known_cut(body)
+        if status >= 400:
+            body = self._scrubber.error_text(body.decode("latin-1")).encode("latin-1")
         kept = {
             name: value
             for name, value in headers.items()
-            if name not in _TRANSFER
-            and not _CREDENTIALS.search(name)
-            and not any(secret in value.encode() for secret in secrets)
+            if name not in _TRANSFER and not is_credential_header(name) and self._scrubber.known_cut(value) == value
         }
         stream = is_stream(self._api, kept)
         reply, whole = self._read(status, body, stream)
@@ -115,16 +108,6 @@ class Exchange:
         if usage["input_tokens"] is not None:
             usage |= {"model": self._model, "output_tokens": usage["output_tokens"] or 0}
         return Reply({"body": body if stream else data}, usage), True
-
-
-def _without_credentials(body: Json) -> Json:
-    """Hosted MCP servers are named in the request, with their tokens."""
-    if not isinstance(body.get("mcp_servers"), list):
-        return body
-    servers = [
-        {k: v for k, v in s.items() if k != "authorization_token"} for s in body["mcp_servers"] if isinstance(s, dict)
-    ]
-    return body | {"mcp_servers": servers}
 
 
 @dataclass(repr=False)

@@ -17,6 +17,7 @@ from ...schemas import (
     parts_of,
     skeleton_token,
 )
+from ..credentials import Scrubber, is_credential_header
 from ..providers import Api, Exchange, Json, Reply, api_at, is_stream, parsed
 from ..seam import Scope
 from ..store import now
@@ -24,7 +25,6 @@ from ..store import now
 LARGEST_BODY = 128 * 2**20
 # "deflate" reads a gzip header too, and clients mix the two names up.
 _COMPRESSIONS: dict[str, Compression] = {"gzip": "deflate", "x-gzip": "deflate", "deflate": "deflate", "zstd": "zstd"}
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class TooLarge(BadInput):
@@ -46,10 +46,10 @@ def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | No
     """None for a POST that calls no model. Those are not recorded, as one could be a sign-in."""
     text = _decompressed(raw, headers.get("content-encoding"))
     # An agent that prints its environment puts its own key in the next prompt.
-    for name in _KEY_HEADERS:
-        if len(key := headers.get(name, "").rpartition(" ")[2]) >= 16:
-            text = text.replace(key.encode(), b"(credential removed)")
-    body = parsed(text)
+    scrubber = Scrubber()
+    for name in filter(is_credential_header, headers):
+        scrubber.remember_header(name, headers[name])
+    body = parsed(scrubber.known_cut(text))
     if not isinstance(body, dict) or path.endswith(("/count_tokens", "/input_tokens")):
         return None
     api = api_at(path, body)

@@ -23,6 +23,7 @@ from types import TracebackType
 from typing import Any, Unpack
 
 from ...schemas import BadInput, Failure, Manifest, Step, StepFields, StepKind, StepMeta, Value
+from ..credentials import scrubber_for_run
 from ._operations import RunOperations
 
 
@@ -39,6 +40,8 @@ class Handler(RunOperations, ABC):
         """Called, last first, just before the run ends."""
         self.aliases: dict[str, str] = {}
         """Random text in prompts, such as a workspace path, and the fixed text that stands for it."""
+        self.scrubber = scrubber_for_run()
+        """Knows the credentials that the run has used. They are cut from every later step, in a replay too."""
 
     @abstractmethod
     def begin(self, call: "Call", input: Value, meta: StepMeta, skeleton: StepFields) -> None:
@@ -107,7 +110,10 @@ class Scope:
         meta = {**meta} if meta else {}
         if self.lane:
             meta["lane"] = self.lane
-        self.handler.begin(call, input, meta, skeleton)
+        scrubber = self.handler.scrubber
+        if kind in ("model", "request"):
+            input = scrubber.model_request(input)
+        self.handler.begin(call, scrubber.known_cut(input), meta, skeleton)
         return call
 
 
@@ -138,7 +144,9 @@ class Call:
         """End the step. Only the first end counts."""
         if not self.ended:
             self.ended = True
-            self.handler.end(self, output, error, meta or {}, skeleton)
+            scrubber = self.handler.scrubber
+            error = error and scrubber.failure(error)
+            self.handler.end(self, scrubber.known_cut(output), error, scrubber.known_cut(meta or None) or {}, skeleton)
 
     def fail(
         self, error: BaseException, output: Value = None, meta: StepMeta | None = None, **skeleton: Unpack[StepFields]

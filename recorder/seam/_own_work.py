@@ -15,7 +15,7 @@ _RECORDER, _REPLAY = package_folders("recorder", "replay")
 # None of these calls the agent's code, so whatever happens under one of their frames is ours.
 _OURS = (
     __file__,
-    *(f"{_RECORDER}/{name}" for name in ("store/", "gates/", "run/", "importers/", "otel.py")),
+    *(f"{_RECORDER}/{name}" for name in ("store/", "gates/", "run/", "importers/", "credentials/", "otel.py")),
     f"{_REPLAY}/",
 )
 _CALLS_THE_AGENT = f"{_REPLAY}/engine/child/"

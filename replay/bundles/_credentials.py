@@ -14,9 +14,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 
+from ...recorder.credentials import apart, credential_spans
 from ...schemas import File, Recording, Value, map_leaves, pack_recording
 from ..engine import CodeFiles
-from ._patterns import apart, credential_spans
 
 _UNPLACED = "[credential]"
 """For one that could not be found in the code."""

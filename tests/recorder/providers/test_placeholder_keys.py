@@ -13,4 +13,4 @@ def test_a_word_used_as_a_key_is_cut_only_from_errors(project):
             client.responses.create(model="m", input="Hello")
     _, answered, refused = project.read().steps
     assert (answered.request_id, "A scripted reply" in str(answered.output)) == ("req_scripted_1", True)
-    assert refused.error.message == "a (credential removed) error"
+    assert refused.error.message == "a credential-removed error"

@@ -175,7 +175,7 @@ def test_credentials_are_forwarded_and_never_stored(project):
 
     (recording,) = runs(project)
     step = recording.steps[1]
-    assert (step.error.message, recording.run.status) == ("Incorrect key (credential removed)", "error")
+    assert (step.error.message, recording.run.status) == ("Incorrect key credential-removed", "error")
     assert not holds(pack([[s.input, s.output, s.meta, s.error and s.error.stored()] for s in recording.steps]), KEY)
     assert files_holding(KEY, project.root) == []
 

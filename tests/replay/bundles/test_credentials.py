@@ -5,8 +5,8 @@ import os
 import pytest
 
 from support.leaks import files_holding
+from tracemask.recorder.credentials import credential_spans
 from tracemask.recorder.testing import ScriptedModel
-from tracemask.replay.bundles._patterns import credential_spans
 
 SECRETS = {
     "key": "sk-proj-Marker0AlphaBravoCharlie1",

@@ -12,18 +12,27 @@ _QUOTE = r"""\\?["'`]"""
 _HAS_DIGIT = r"(?=[\w.~+/-]{0,200}\d)"
 
 # In each, group 1 is the credential. Looking ahead is bounded, so that a long text takes linear time.
-_PATTERNS = [
+_ISSUERS = "sk|[sr]k_(?:live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|gsk|xai|npm|pypi|whsec"
+_LOOKS = [
+    (hints.split(), re.compile(pattern, re.ASCII))
+    for hints, pattern in (
+        # Keys that their issuer marks with a prefix: OpenAI, Anthropic, Stripe, GitHub, GitLab, Slack and others.
+        (
+            "sk- k_ ghp gho ghu ghs ghr github_pat glpat xox xapp hf xai npm pypi whsec",
+            rf"(?<![A-Za-z0-9])((?:{_ISSUERS})[-_](?:{_HAS_DIGIT}|(?=[\w-]{{0,200}}[A-Z]))[\w-]{{16,}})",
+        ),
+        ("akia asia aiza sg.", r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]{43})"),
+        ("eyj", r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"),
+        ("hooks.slack", r"hooks\.slack\.com/services/([\w/]{20,})"),
+        ("bearer", rf"(?i:\bbearer) +((?:{_HAS_DIGIT}[\w.~+/-]{{7,}}|[\w.~+/-]{{19,}})[\w~+/-]=*)"),
+        ("basic", r"\bBasic +((?=[A-Za-z0-9+/]+[A-Z0-9=])[A-Za-z0-9+/]{12,}=*)"),
+        ("://", r"""://[^\s:/@"']{0,200}:(?![{$%][\w{(])([^\s/"']{1,200})@"""),
+    )
+]
+"""Each pattern comes after words in lower case, one of which a text must have for it to match."""
+_NAMED = [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        # Keys that their issuer marks with a prefix: OpenAI, Anthropic, Stripe, GitHub, GitLab, Slack and others.
-        rf"(?<![A-Za-z0-9])((?:sk|[sr]k_(?:live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|gsk|xai|npm|pypi|whsec)"
-        rf"[-_](?:{_HAS_DIGIT}|(?=[\w-]{{0,200}}[A-Z]))[\w-]{{16,}})",
-        r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|SG\.[\w-]{22}\.[\w-]{43})",
-        r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
-        r"hooks\.slack\.com/services/([\w/]{20,})",
-        rf"(?i:\bbearer) +((?:{_HAS_DIGIT}[\w.~+/-]{{7,}}|[\w.~+/-]{{19,}})[\w~+/-]=*)",
-        r"\bBasic +((?=[A-Za-z0-9+/]+[A-Z0-9=])[A-Za-z0-9+/]{12,}=*)",
-        r"""://[^\s:/@"']{0,200}:(?![{$%][\w{(])([^\s/"']{1,200})@""",
         # A value that is given a telling name, in code, a header, a URL's query or a sentence.
         rf"(?i:{_NAME}|{_PASSWORD}){_IS}(?:{_QUOTE})?(?<![\w-])({_HAS_DIGIT}[\w.~+/-]{{11,}}[\w~+/-]=*)(?![\w(\[])",
         rf"""(?i:{_PASSWORD})\\?["']?\s{{0,4}}[:=]\s{{0,4}}{_QUOTE}([^\s"'`\\{{}}\[]{{4,200}}){_QUOTE}""",
@@ -38,8 +47,15 @@ _KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/]{2,}=*)")
 
 def credential_spans(text: str) -> list[Span]:
     """Where the text has a credential, in order. Of two that overlap, the earlier and longer one counts."""
-    found = [match.span(1) for pattern in _PATTERNS for match in pattern.finditer(text)]
-    return apart([*found, *_private_key_lines(text)])
+    named = [match.span(1) for pattern in _NAMED for match in pattern.finditer(text)]
+    return apart([*spans_by_look(text, text.lower()), *named])
+
+
+def spans_by_look(text: str, lowered: str) -> list[Span]:
+    """The credentials that need no name beside them to be known."""
+    patterns = [pattern for hints, pattern in _LOOKS if any(map(lowered.__contains__, hints))]
+    found = [match.span(1) for pattern in patterns for match in pattern.finditer(text)]
+    return [*found, *_private_key_lines(text)] if "private key" in lowered else found
 
 
 def _private_key_lines(text: str) -> Iterator[Span]:

@@ -1,0 +1,252 @@
+"""Replaces credentials with a dummy, and remembers them, so that it can also cut them where nothing marks them."""
+
+import base64
+import contextlib
+import copy
+import dataclasses
+import functools
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+from urllib.parse import quote, quote_plus, unquote
+
+from ...schemas import Failure, Value, map_leaves, pack, unpack
+from ._looks import apart, spans_by_look
+from ._named import Found, named_values, short_flag_values
+from ._names import is_credential, is_credential_header, looks_random, may_name_credential
+
+REMOVED = "credential-removed"
+"""Stands for a credential. Replayed code may send it on, so it is valid in a header, a URL, a cookie and a command."""
+
+_REMEMBERED = 64
+_PLAIN_WORD = re.compile(r"[a-z_-]{1,15}|\d{1,11}")
+_JWT = re.compile(r"(eyJ[\w-]+)\.(eyJ[\w-]+)\.[\w-]*", re.ASCII)
+# In an object under a name such as `credentials`, these fields describe the credential and are not it.
+_DESCRIPTION = re.compile(r"(?i)expir|type|scope|ur[il]|_at$|name|user|host|port|region|engine|date|title|descr|\$ref")
+_NO_SETTINGS = frozenset(
+    {"messages", "input", "prompt", "tools", "functions", "response_format", "text", "output_config"}
+)
+
+
+class Scrubber:
+    """One for each run. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[bytes, ...]] = {}
+        """The latest credentials, each with the ways in which it may be spelt."""
+        self._spellings: tuple[bytes, ...] = ()
+        self._words: dict[str, None] = {}
+        """Those such as `postgres`, which data may well have too. They are cut only from errors."""
+
+    def remember(self, secret: str) -> None:
+        if secret in self._known or REMOVED in secret or len(secret) < 5:
+            return
+        if len(secret) < 8 or _PLAIN_WORD.fullmatch(secret):
+            self._words = dict.fromkeys([*self._words, secret][-_REMEMBERED:])
+            return
+        raw = secret.encode("utf-8", "surrogatepass")
+        forms = {secret, unquote(secret), quote(raw, safe=""), quote_plus(raw), json.dumps(secret)[1:-1]}
+        spellings = tuple(form.encode("utf-8", "surrogatepass") for form in forms)
+        known = self._known = dict([*self._known.items(), (secret, spellings)][-_REMEMBERED:])
+        self._spellings = tuple(sorted((one for each in known.values() for one in each), key=len, reverse=True))
+
+    def remember_header(self, name: str, value: str) -> None:
+        """For a header that `is_credential_header`."""
+        if "cookie" in name:
+            pairs = value.split(";")[: 1 if name == "set-cookie" else None]
+            # A short cookie is a language or a user's number, which the run's data has too.
+            for secret in (pair.partition("=")[2].strip(' "') for pair in pairs):
+                if len(secret) >= 12:
+                    self.remember(secret)
+        elif name.endswith(("session", "session-id", "-key")) and not may_name_credential(name):
+            # A short one may be a conversation's id or a partition key, which the run's data has too.
+            if len(value) >= 24:
+                self.remember(value)
+        elif "authenticate" not in name and not value.startswith("AWS4-"):
+            scheme, _, secret = value.strip().rpartition(" ")
+            self.remember(secret)
+            if scheme == "Basic":
+                with contextlib.suppress(ValueError):
+                    user, _, password = base64.b64decode(secret).decode().partition(":")
+                    self.remember(password or user)
+
+    def remember_variables(self, variables: Iterable[tuple[str, str]]) -> None:
+        """Those of an environment. It is not stored, but a program may print it."""
+        words = self._words
+        for name, value in variables:
+            if is_credential(name, value) and not value.startswith("/"):
+                self.remember(value)
+            elif "@" in value:
+                self.text(value)
+        # Nothing says that the run uses these, and its errors would lose a word such as "postgres".
+        self._words = words
+
+    def copy(self) -> "Scrubber":
+        # No method changes a dictionary in place, so the two can share them.
+        return copy.copy(self)
+
+    def text(self, text: str, *, command: bool = False) -> str:
+        """Without what is marked as a credential, by the name before it or by its look."""
+        # Only this letter gets longer in lower case.
+        lowered = text.replace("İ", "i").lower()
+        found = named_values(text, lowered)
+        looks = spans_by_look(text, lowered)
+        if command:
+            found += short_flag_values(text)
+        if not found and not looks:
+            return text
+        places = {span: Found(*span, "") for span in looks} | {(item.start, item.end): item for item in found}
+        pieces, at = [], 0
+        for start, end in apart(list(places)):
+            pieces += [text[at:start], self._replacement(text, places[start, end])]
+            at = end
+        return "".join([*pieces, text[at:]])
+
+    def data(self, data: bytes) -> bytes:
+        """As `text`. A binary format is left whole, since a change of length would break it."""
+        return data if b"\0" in data[:4096] else self.text(data.decode("latin-1")).encode("latin-1")
+
+    def command(self, args: list[str]) -> list[str]:
+        """A program and its arguments."""
+        line = " ".join(args)
+        secrets = [line[found.start : found.end] for found in short_flag_values(line)]
+        cleaned = []
+        for flag, arg in zip(["", *args], args, strict=False):
+            secret = next((one for one in secrets if arg.endswith(one) and "-" in (flag[:1], arg[:1])), None)
+            if flag.startswith("-") and "=" not in flag and not arg.startswith("-") and is_credential(flag, arg):
+                secret = arg
+            cleaned.append(arg.removesuffix(secret) + self._dummy(secret) if secret else self.text(arg, command=True))
+        return cleaned
+
+    def tree(self, value: Value, name: str = "", *, inside: bool = False) -> Value:
+        """As `text`, for parsed JSON and other plain values. `inside` is true within a credential's object."""
+        if isinstance(value, dict):
+            inside = inside or may_name_credential(name)
+            if name.lower().endswith("headers"):
+                value = {key: self._header(str(key), item) for key, item in value.items()}
+            return {key: self.tree(item, str(key), inside=inside) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(self.tree(item, name, inside=inside) for item in value)
+        if isinstance(value, bytes):
+            return self.data(value)
+        if type(value) is int and name.lower().endswith(("password", "passcode")):
+            return 0
+        if not isinstance(value, str):
+            return value
+        if value.startswith("{") and may_name_credential(name):
+            with contextlib.suppress(ValueError, RecursionError):  # A secrets manager's reply, which the code parses.
+                return json.dumps(self.tree(json.loads(value), inside=True))
+        if is_credential(name, value) or (inside and looks_random(value) and not _DESCRIPTION.search(name)):
+            return self._dummy(value)
+        return self.text(value)
+
+    def model_request(self, input: Value) -> Value:
+        """Without the credentials in its settings, such as an MCP server's token.
+
+        The conversation is data, and a schema only describes a password, so these are left as they are.
+        """
+        if not isinstance(input, dict):
+            return input
+        return input | {
+            key: self._settings(input[key]) for key in ("parameters", "body") if type(input.get(key)) is dict
+        }
+
+    def _settings(self, settings: dict[str, Value]) -> dict[str, Value]:
+        return {key: item if key in _NO_SETTINGS else self.tree(item, str(key)) for key, item in settings.items()}
+
+    def known_cut(self, value: Value) -> Value:
+        """Without the credentials that were met before, wherever they stand. The value itself, if it has none."""
+        if not self._spellings or value is None:
+            return value
+        packed = value if isinstance(value, bytes) else pack(value)
+        present = [spelling for spelling in self._spellings if spelling in packed]
+        if not present:
+            return value
+
+        def cut(leaf: Value) -> Value:
+            if isinstance(leaf, PurePath):
+                return Path(cut(str(leaf)))
+            if isinstance(leaf, str):
+                return cut(leaf.encode("utf-8", "surrogatepass")).decode("utf-8", "surrogatepass")
+            if isinstance(leaf, bytes):
+                binary = b"\0" in leaf[:4096]
+                for spelling in present:
+                    dummy = b"*" * len(spelling) if binary else _dummy_for(spelling.decode("latin-1")).encode()
+                    leaf = leaf.replace(spelling, dummy)
+            return leaf
+
+        return map_leaves(value if isinstance(value, bytes) else unpack(packed), cut)
+
+    def error_text(self, text: str) -> str:
+        """For a message or an error's reply, which are the ones that quote a credential."""
+        text = self.known_cut(self.text(text, command=True))
+        for word in self._words:
+            if word in text:
+                text = re.sub(rf"(?<![\w./-]){re.escape(word)}(?![\w/-])", REMOVED, text)
+        return text
+
+    def failure(self, failure: Failure) -> Failure:
+        def cut(value: Value) -> Value:
+            if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+                value = self.command(value)
+            elif type(value) in (list, tuple):
+                return type(value)(map(cut, value))
+            return self.known_cut(map_leaves(value, leaf))
+
+        def leaf(value: Value) -> Value:
+            if isinstance(value, bytes):
+                return self.data(value)
+            return self.error_text(value) if isinstance(value, str) else value
+
+        return dataclasses.replace(
+            failure,
+            attributes={name: cut(value) for name, value in failure.attributes.items()},
+            args=[cut(arg) for arg in failure.args],
+            message=self.error_text(failure.message),
+            frames=self.known_cut(failure.frames),
+            cause=failure.cause and self.failure(failure.cause),
+        )
+
+    def _header(self, name: str, value: Value) -> Value:
+        return self._dummy(value) if value and isinstance(value, str) and is_credential_header(name.lower()) else value
+
+    def _replacement(self, text: str, found: Found) -> str:
+        written = text[found.start : found.end]
+        if found.json is None:
+            return self._dummy(written)
+        cleaned = self.tree(found.json, found.name)
+        return written if cleaned == found.json else json.dumps(cleaned)
+
+    def _dummy(self, secret: str) -> str:
+        scheme, _, rest = secret.partition(" ")
+        if rest and scheme in ("Bearer", "Basic", "Token"):
+            self.remember_header("authorization", secret)
+            return f"{scheme} {_dummy_for(rest)}"
+        # With a space it may be a message under a field's name, such as "is too short".
+        if " " not in secret:
+            self.remember(secret)
+        return _dummy_for(secret)
+
+
+def scrubber_for_run() -> Scrubber:
+    """One that knows the credentials in the process's environment."""
+    # Through `os.environ` itself, this would look as if the agent had read every setting.
+    return _for_environment(tuple(vars(os.environ).get("_data", os.environ).items())).copy()
+
+
+@functools.lru_cache(maxsize=1)
+def _for_environment(variables: tuple[tuple[bytes, bytes], ...]) -> Scrubber:
+    scrubber = Scrubber()
+    scrubber.remember_variables((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
+    return scrubber
+
+
+def _dummy_for(secret: str) -> str:
+    """Code reads a JWT's claims, such as its expiry. They are payload: without the signature they open nothing."""
+    if jwt := _JWT.fullmatch(secret):
+        with contextlib.suppress(ValueError):
+            json.loads(base64.urlsafe_b64decode(jwt[2] + "=="))
+            return f"{jwt[1]}.{jwt[2]}.{REMOVED}--"  # Base64 comes in fours.
+    return REMOVED
