@@ -61,6 +61,7 @@ from ._rows import (
     known_fields,
     step_row,
 )
+from ._statements import AT_IMPORT, DatabaseOutput, DriverFacts, StatementInput
 from ._steps import (
     FILE_FIELDS,
     NON_ZERO_EXIT,

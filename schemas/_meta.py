@@ -46,6 +46,10 @@ class ProtocolFacts(_ResultClass, total=False):
     running: bool
     healthy: bool
 
+    # A database.
+    module: str
+    """The file of the code that made the call while it was imported."""
+
 
 class StepMeta(TypedDict, total=False):
     """A twin drops `wire` and `prompt_sha256`, keeps `protocol` and `lane`, and masks the rest."""

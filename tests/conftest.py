@@ -5,6 +5,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
+from support.databases import running_postgres
 from support.project import CHECKOUT, Project
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -47,6 +48,7 @@ SLOW_MODULES = """
     recorder/integrations/langchain/test_calculator.py
     recorder/integrations/openai_agents/test_versions.py
     recorder/integrations/sbx/test_real_clis.py
+    recorder/outside/databases/test_drivers.py
     recorder/providers/test_clients.py
     recorder/store/test_cluster.py
     recorder/store/test_compaction.py
@@ -127,3 +129,9 @@ def bucket(project, s3_endpoint, monkeypatch):
 
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     return boto3.session.Session().resource("s3").create_bucket(Bucket=f"b{uuid.uuid4().hex}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server

@@ -1,7 +1,11 @@
 """The decorators and functions that users call, and the recording of a whole script."""
 
 # mypy: implicit-reexport
+from ..outside.databases import watch_databases
 from ._current_run import export, join_session, mount, outputs, workspace
 from ._decorators import agent, tool
 from ._record import Run, record
 from ._script import run_as_main, run_script
+
+# Not when the first run starts: by then the code has opened its connections.
+watch_databases()

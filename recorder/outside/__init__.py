@@ -2,4 +2,13 @@
 
 # mypy: implicit-reexport
 from ._stdin import recorded_stdin
-from ._steps import agents_scope, begin_outside, end_outside, outside_scope, outside_step, outside_step_async
+from ._steps import (
+    agents_scope,
+    begin_outside,
+    end_outside,
+    in_upkeep,
+    is_turned_off,
+    outside_scope,
+    outside_step,
+    outside_step_async,
+)

@@ -12,6 +12,7 @@ import fnmatch
 import functools
 import os
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import TypeVar
 
 from ...schemas import OUTSIDE_KINDS, Address, StepKind, StepMeta, Value
@@ -22,13 +23,17 @@ T = TypeVar("T")
 # What such a step does to get its result is part of that step.
 _ALREADY_CAPTURED = OUTSIDE_KINDS | {"model", "request", "sandbox"}
 
+in_upkeep: ContextVar[bool] = ContextVar("tracemask_upkeep", default=False)
+"""True while a driver or its pool opens, checks or resets a connection. When it does so depends on the process's
+history, which a replay does not share, so none of that is a step."""
+
 
 def agents_scope() -> Scope | None:
     """The current scope, unless this I/O is tracemask's own or belongs to a step that is being captured."""
     scope = current()
     if scope is None or scope.call is None or scope.call.kind in _ALREADY_CAPTURED or is_own_work():
         return None
-    return scope
+    return None if in_upkeep.get() else scope
 
 
 def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn, cast
 
 from ...schemas import (
     ROOT_ALIAS,
+    Address,
     AuditRow,
     Failure,
     File,
@@ -153,6 +154,9 @@ class LiveRun(Handler):
 
     def mounts(self) -> list[File]:
         return list(self.files.mounts.values())
+
+    def covers(self, address: Address) -> bool:
+        return self.tier == self.tiers.top
 
     def holds(self, content: bytes | Path) -> bool:
         return self.files.holds(content)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...schemas import Manifest, Value
-from ..seam import Call, Scope, current
+from ..seam import Call, Scope, at_run_start, current
 from ._code import Entry
 from ._recorder import Recorder
 
@@ -54,6 +54,8 @@ def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = No
     status = "ok"
     try:
         try:
+            for hook in at_run_start if call.parent is None else ():
+                hook(call)
             yield call
         finally:
             if call.parent is None:

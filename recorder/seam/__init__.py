@@ -2,7 +2,18 @@
 
 # mypy: implicit-reexport
 from ._failures import describe_error
-from ._handler import Call, Handler, Scope, cover_process, current, current_handler, entered
+from ._handler import (
+    Call,
+    Handler,
+    Scope,
+    at_run_start,
+    cover_process,
+    current,
+    current_handler,
+    entered,
+    replay_in_process,
+    replayer,
+)
 from ._marks import AGENT_MARK, TOOL_MARK, finish_tool
 from ._own_work import is_own_work
 from ._threads import carry_runs_into_threads, wait_as_at_exit

@@ -16,7 +16,7 @@ An integration is written once, for both recording and replay:
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
@@ -72,6 +72,14 @@ class Handler(RunOperations, ABC):
     def revive(self, value: Value) -> Any:
         """A recorded value as live objects."""
         raise RuntimeError("only a replay answers calls")
+
+    def recorded(self, kind: StepKind) -> Sequence[Step]:
+        """All the steps of a kind that a replay has."""
+        return ()
+
+    def waiting(self, parent: "Call", kind: StepKind) -> Iterable[Step]:
+        """The first recorded children of a step that a replay has not come to yet, in order."""
+        return ()
 
     def is_due(self, call: "Call") -> bool:
         """Whether an answer may be handed over, so that concurrent calls end in their recorded order."""
@@ -218,6 +226,10 @@ class Call:
 
 _scope: ContextVar[Scope | None] = ContextVar("tracemask_scope", default=None)
 _process_scope: Scope | None = None
+_replayer: Handler | None = None
+
+at_run_start: list[Callable[[Call], None]] = []
+"""Each is called with the root step of every run, recorded or replayed, before the agent's body."""
 
 
 class entered:
@@ -247,6 +259,16 @@ def cover_process(scope: Scope | None) -> None:
     """For a script or a replay, where the whole process is one run."""
     global _process_scope
     _process_scope = scope
+
+
+def replay_in_process(handler: Handler) -> None:
+    global _replayer
+    _replayer = handler
+
+
+def replayer() -> Handler | None:
+    """In replay's child, its handler. That is there before the run begins, while the code is imported."""
+    return _replayer
 
 
 def current_handler(needed_by: str) -> Handler:

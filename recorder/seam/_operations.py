@@ -76,6 +76,10 @@ class RunOperations:
         """The run is about to use this host or database, and inherits its labels. Raises `Refused` if it may not."""
         return
 
+    def covers(self, address: Address) -> bool:
+        """Whether the run's labels are known to be high enough for any data from this host or database."""
+        return True
+
     def holds(self, content: bytes | Path) -> bool:
         """Whether bytes or a local file are a mount of the run, or something in its workspace or outputs."""
         return True

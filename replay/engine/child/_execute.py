@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ....recorder.integrations import install
-from ....recorder.seam import describe_error
+from ....recorder.seam import describe_error, replay_in_process
 from ....schemas import Code, unpack, unpack_recording
 from . import _guards
 from ._entering import enter
@@ -30,6 +30,7 @@ def execute(root: Path) -> NoReturn:
         report.before_stop.append(lambda: report.send("libraries", names=used_libraries(str(root), before)))
         observer = Observer(root / CODE, job.watch, report) if job.watch else None
         player = Player(unpack_recording((root / RECORDING).read_bytes()), job, root, report, observer)
+        replay_in_process(player)
         sys.path[:0] = [str(root / CODE / folder) for folder in code.import_roots] + [str(root / LIBRARIES)]
         install()
         if job.guards:

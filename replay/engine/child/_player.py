@@ -1,9 +1,10 @@
 """The handler that replays. A call is answered from the recording or executed; a miss stops the process."""
 
 import dataclasses
+import itertools
 import shutil
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ....schemas import (
     Opaque,
     Recording,
     Step,
+    StepKind,
     Value,
     replace_text,
     safe_path,
@@ -29,6 +31,8 @@ from ._matching import Matcher
 from ._observing import Observer
 from ._report import Report
 from ._reviving import client_for, revive, revive_error
+
+_LOOK_AHEAD = 100
 
 
 @dataclasses.dataclass
@@ -51,6 +55,11 @@ class Player(Handler):
         """A twin keeps the names of arguments that the code has, and this run has no code."""
         self._matcher, self._history = Matcher(recording), History()
         self._children = recording.children()
+        self._by_kind: dict[str, list[Step]] = defaultdict(list)
+        self._not_begun: dict[tuple[str | None, str], OrderedDict[str, Step]] = defaultdict(OrderedDict)
+        for step in recording.steps:
+            self._by_kind[step.kind].append(step)
+            self._not_begun[step.parent_id, step.kind][step.step_id] = step
         self._inward = {recording.root or ROOT_ALIAS: str(root)}
         self._outward = {str(root): recording.root or ROOT_ALIAS}
         self.aliases[str(root)] = ROOT_ALIAS
@@ -93,6 +102,7 @@ class Player(Handler):
 
     def _begin(self, call: Call, recorded: Step, input: Value, *, execute: bool) -> None:
         call.step_id, call.state = recorded.step_id, _Played(recorded)
+        self._not_begun[recorded.parent_id, recorded.kind].pop(recorded.step_id, None)
         call.answer = None if execute and recorded.step_id not in self._job.scripted else recorded
         if call.kind == "model" and self._recording.root:
             # A model that was told a path in the workspace says it back, and the workspace is elsewhere now.
@@ -171,6 +181,13 @@ class Player(Handler):
                 shutil.copyfile(content, target)
             else:
                 target.unlink(missing_ok=True)
+
+    def recorded(self, kind: StepKind) -> list[Step]:
+        return self._by_kind[kind]
+
+    def waiting(self, parent: Call, kind: StepKind) -> list[Step]:
+        with self.report.lock:
+            return list(itertools.islice(self._not_begun[parent.step_id, kind].values(), _LOOK_AHEAD))
 
     def is_due(self, call: Call) -> bool:
         with self.report.lock:

@@ -21,6 +21,7 @@ _CONTAINERS: dict[str, Any] = {
     "deque": deque,
     "defaultdict": lambda items: defaultdict(None, items),
 }
+_HEAP_TYPE = 1 << 9
 _CLIENTS = {"openai": ("OpenAI", "AsyncOpenAI"), "anthropic": ("Anthropic", "AsyncAnthropic")}
 
 
@@ -102,7 +103,9 @@ def revive_error(failure: Failure) -> BaseException:
 
 def _error(cls: Any, failure: Failure) -> BaseException:
     args = revive(failure.args)
-    builtin: Any = next(c for c in cls.__mro__ if c.__module__ == "builtins" and issubclass(c, BaseException))
+    # The nearest base that is laid out in C, as Python's own exceptions and psycopg2's are.
+    bases = [c for c in cls.__mro__ if c.__module__ == "builtins" or not c.__flags__ & _HEAP_TYPE]
+    builtin: Any = next(c for c in bases if issubclass(c, BaseException))
     try:
         error: BaseException = builtin.__new__(cls, *args)
         builtin.__init__(error, *args)
