@@ -2,7 +2,7 @@
 
 # mypy: implicit-reexport
 from ._access import LOOPBACK_NAMES, is_loopback, site_origin
-from ._addresses import Address
+from ._addresses import Address, parse_address
 from ._compression import BadCompression, Compression, UnpacksTooLarge, decompress
 from ._documents import LARGEST_DOCUMENT, Document, Unreadable, decode, parse
 from ._encodings import TextEncoding, encoding_of, unicode_encoding_of
@@ -10,7 +10,7 @@ from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check
 from ._file_types import FileType, file_type_of
 from ._history import History, expand
 from ._kinds import OUTSIDE_KINDS, StepKind
-from ._manifest import MANIFEST_FORMAT, Manifest, Mount
+from ._manifest import MANIFEST_FORMAT, LabelledSource, Manifest, Mount
 from ._messages import (
     CallPart,
     Message,

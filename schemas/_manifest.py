@@ -23,14 +23,34 @@ class Mount(BaseModel):
     sha256: str | None = Field(default=None, repr=False, description="The SHA-256 that the mounted bytes must have.")
 
 
+class LabelledSource(BaseModel):
+    """One labelled database or host."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    name: str | None = Field(default=None, description="Anyone can see it. By default, the database's or host's name.")
+    address: str | None = Field(
+        default=None,
+        repr=False,
+        description="Such as postgresql://db/orders, sqlite:///shop.db, redis://cache or *.example.com. No password.",
+    )
+    tier: str | None = Field(default=None, description="Its classification.")
+    retention: str | None = Field(default=None, description="How long a run that used it stays readable, such as 30d.")
+    owner: str | None = Field(default=None, description="The person who answers for it.")
+
+
 class Manifest(BaseModel):
-    """The mounts of a run, and the least tier of everything else in it."""
+    """The mounts and data sources of a run, and the least tier of everything else in it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     version: int = Field(default=MANIFEST_FORMAT, description="The format version.")
     tier: str | None = Field(default=None, description="The least tier of the run. It covers the prompt.")
     mounts: list[Mount] = Field(default_factory=list)
+    sources: list[LabelledSource] = Field(
+        default_factory=list,
+        description="The databases and hosts that it may use, each with an address, a tier, a retention and an owner.",
+    )
     code: list[str] = Field(
         default_factory=list,
         description="Files other than Python modules that are part of the code, such as prompt templates. "
@@ -46,11 +66,12 @@ class Manifest(BaseModel):
 def json_schema() -> dict[str, JsonValue]:
     """The schema for editors and other validators. Unlike the model, it requires what the gate requires."""
     schema = Manifest.model_json_schema()
-    mount = schema["$defs"]["Mount"]
-    mount["required"] = ["source", "tier", "retention", "owner"]
-    for name in mount["required"]:
-        description = mount["properties"][name]["description"]
-        mount["properties"][name] = {"type": "string", "pattern": r"\S", "description": description}
+    for model, place in (("Mount", "source"), ("LabelledSource", "address")):
+        entry = schema["$defs"][model]
+        entry["required"] = [place, "tier", "retention", "owner"]
+        for name in entry["required"]:
+            description = entry["properties"][name]["description"]
+            entry["properties"][name] = {"type": "string", "pattern": r"\S", "description": description}
     schema["properties"]["version"]["const"] = MANIFEST_FORMAT
     schema["properties"]["$schema"] = {"type": "string", "description": "For editors. It is ignored."}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -107,6 +107,9 @@ class Policy(Section):
     tiers: tuple[str, ...] = Field(default=DEFAULT_TIERS, description="Lowest first.")
     tier: dict[str, TierRules] = Field(default_factory=dict)
     people: tuple[str, ...] = Field(default=(), description="Who may own a mount. By default, any named person.")
+    unlabelled_sources: Literal["allow", "refuse"] = Field(
+        default="allow", description="Whether a run may use a database or host that its manifest does not label."
+    )
     destinations: dict[str, Destination] = Field(default_factory=dict)
     sandbox_minimum_minutes: float = Field(default=5, ge=0, description="The least time that a sandbox is billed for.")
     viewer: Access = Field(default_factory=Access)

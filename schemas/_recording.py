@@ -93,6 +93,10 @@ class Recording:
         return [file for file in self.files if file.role == "mount"]
 
     @property
+    def sources(self) -> list[File]:
+        return [file for file in self.files if file.role == "source"]
+
+    @property
     def artifacts(self) -> list[File]:
         return [file for file in self.files if file.role == "artifact"]
 

@@ -14,7 +14,7 @@ from ._meta import FileMeta, StepMeta
 from ._values import Value
 
 Status = Literal["ok", "error", "unfinished"]
-FileRole = Literal["mount", "artifact", "change", "code", "state"]
+FileRole = Literal["mount", "artifact", "change", "code", "state", "source"]
 Frame = list[str | int | None]
 """One line of a traceback: [file, line, function, source text]. It is a list, because that is how it is stored."""
 
@@ -116,9 +116,10 @@ class Step(StepSkeleton):
 class FileSkeleton:
     file_id: str
     role: FileRole
-    """A change is a workspace file as a tool left it. Code is the run's source, as one file. State is a sandbox's."""
+    """A change is a workspace file as a tool left it. Code is the run's source, as one file. State is a sandbox's.
+    A source is a database or a host, and has no content."""
     name: str | None = None
-    """Only a mount's. Names that a run made up are payload."""
+    """Only a mount's or a source's. Names that a run made up are payload."""
     step_id: str | None = None
     tier: str
     retention: str | None = None

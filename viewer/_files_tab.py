@@ -39,14 +39,20 @@ def files_tab(visit: Visit, recording: Recording) -> Child:
         [named(f), tier_pill(visit, f.tier), f.retention, f.owner, mono(f.source), _size(f.size)]
         for f in recording.mounts[:_MOST_FILES]
     ]
+    sources = [
+        [f.name, tier_pill(visit, f.tier), f.retention, f.owner, mono(f.source)]
+        for f in recording.sources[:_MOST_FILES]
+    ]
     artifacts = [
         [named(f), tier_pill(visit, f.tier), f.retention, mono(f.sha256 and f.sha256[:16]), _size(f.size)]
         for f in recording.artifacts[:_MOST_FILES]
     ]
     mount_columns = ["Mount", "Tier", "Retention", "Owner", "Source", "Size"]
+    source_columns = ["Source", "Tier", "Retention", "Owner", "Address"]
     artifact_columns = ["Artifact", "Tier", "Retention", "SHA-256", "Size"]
     return [
         section("Manifest", listing(mount_columns, recording.mounts, mounts, "This run has no mounts.")),
+        section("Data sources", listing(source_columns, recording.sources, sources, "")) if sources else None,
         section("Artifacts", listing(artifact_columns, recording.artifacts, artifacts, "This run produced no files.")),
     ]
 

@@ -21,7 +21,7 @@ def audit(
     since: Annotated[str | None, _option("From the start of this day or time.", "DATE")] = None,
     until: Annotated[str | None, _option("To the end of this day or time.", "DATE")] = None,
     source: Annotated[
-        str | None, _option("The runs that mounted this name, path or URL, and those that come from them.", "PATH")
+        str | None, _option("The runs that used this mount, database or host, and those that come from them.", "PATH")
     ] = None,
     owner: Annotated[str | None, _option("The runs that mounted this person's data.", "PERSON")] = None,
     reader: Annotated[str | None, _option("What this person did.", "PERSON", "--reader", "--who")] = None,

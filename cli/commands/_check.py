@@ -38,7 +38,11 @@ def check(
         elif result.low:
             say(f"The gate would pass this manifest, but {count(len(result.low), 'mount')} may be labelled too low.")
         else:
-            say(f"{count(len(review.mounts), 'mount')}, all labelled. A run would start as {result.tier}.", "green")
+            sources = f" and {count(len(review.sources), 'source')}" if review.sources else ""
+            say(
+                f"{count(len(review.mounts), 'mount')}{sources}, all labelled. A run would start as {result.tier}.",
+                "green",
+            )
     raise typer.Exit(result.exit_status)
 
 

@@ -12,6 +12,7 @@ from ._output import brief, count, labelled, local_time, safe
 
 _MARKS = {"ok": ("✓", "green"), "error": ("✗", "bold red"), "unfinished": ("…", "yellow")}
 _DEEPEST = 12
+_MOST_SOURCES = 20
 _FAILURE_WIDTH = 140
 
 
@@ -32,6 +33,11 @@ def heading(recording: Recording) -> RenderableType:
     ]
     for file in recording.mounts:
         lines.append(Text(safe(f"mount {file.name}: {file.tier}, kept {file.retention}, owner {file.owner}"), "dim"))
+    for file in recording.sources[:_MOST_SOURCES]:
+        labels = f"{file.tier}, kept {file.retention}, owner {file.owner}" if file.owner else file.source
+        lines.append(Text(safe(f"source {file.name}" + (f": {labels}" if labels else "")), "dim"))
+    if unlisted := recording.sources[_MOST_SOURCES:]:
+        lines.append(Text(f"{count(len(unlisted), 'more source')}, which --json lists", "dim"))
     for file in recording.artifacts:
         lines.append(Text(safe(f"artifact {file.path or file.file_id}: {file.tier}"), "dim"))
     if twin := recording.twin:

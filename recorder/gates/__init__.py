@@ -1,6 +1,7 @@
 """The mount gate and the export gate, through which files enter and leave a run."""
 
 # mypy: implicit-reexport
+from ._data_sources import DataSource, located_address
 from ._export import Label, Outgoing, Target, To, artifact_name, export_files, find_target, pass_gate
 from ._import_labels import ImportLabels, import_labels
 from ._inheritance import LABEL_SUFFIX, mark_artifact, mark_session, session_labels
@@ -14,6 +15,8 @@ from ._mounts import (
     file_labels,
     new_file,
     obstacle,
+    source_entry,
+    source_file,
     source_hash,
     stop_at_problems,
     write_file_row,

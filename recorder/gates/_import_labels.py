@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...schemas import AuditRow, retention_seconds
 from ..store import RunWriter, Store, append_audit, audit_entry, file_chunks, put_blob
-from ._mounts import Fetched, admit, fetch, stop_at_problems, write_file_row
+from ._data_sources import DataSource
+from ._mounts import Fetched, admit, fetch, source_entry, stop_at_problems, write_file_row
 from ._workspace import Workspace
 
 
@@ -16,8 +17,9 @@ class ImportLabels:
     store: Store
     tier: str
     retention: str | None
-    """The shortest retention among the mounts. None if there are no mounts, and then the policy's applies."""
+    """The shortest retention among the mounts and sources. None if there are none, and then the policy's applies."""
     mounts: list[Fetched] = field(default_factory=list, repr=False)
+    sources: list[DataSource] = field(default_factory=list, repr=False)
 
     def add_mounts(self, writer: RunWriter) -> None:
         """Add the mounts' rows to a new run. Call it before the writer's `take`."""
@@ -30,6 +32,7 @@ class ImportLabels:
         for run_id, tier, origin in runs:
             entries.append(audit_entry(self.store, "import", run_id=run_id, subject=origin, tier=tier))
             entries.extend(row for mount in self.mounts for row in mount.entries(self.store, run_id))
+            entries.extend(source_entry(self.store, source, run_id) for source in self.sources)
         for mount in self.mounts if entries else ():
             file = mount.file(self.store)
             put_blob(self.store, str(file.blob), file.tier, file_chunks(mount.copy))
@@ -47,8 +50,8 @@ def import_labels(store: Store, manifest: Path | None, tier: str | None) -> Iter
     try:
         fetched = [item for mount in review.mounts if (item := fetch(store, review, mount, workspace.root))]
         stop_at_problems(store, review, None)
-        highest = store.tiers.highest([given, review.tier, *(item.mount.tier for item in fetched)])
-        shortest = min((mount.retention for mount in review.mounts), key=retention_seconds, default=None)
-        yield ImportLabels(store, highest, shortest, fetched)
+        highest = store.tiers.highest([given, *review.tiers, *(item.mount.tier for item in fetched)])
+        periods = [mount.retention for mount in review.mounts] + [s.retention for s in review.sources if s.retention]
+        yield ImportLabels(store, highest, min(periods, key=retention_seconds, default=None), fetched, review.sources)
     finally:
         workspace.remove()

@@ -14,6 +14,7 @@ from ...schemas import (
     BadInput,
     Document,
     Foreign,
+    LabelledSource,
     Manifest,
     Mount,
     Place,
@@ -27,9 +28,10 @@ from ...schemas import (
     retention_seconds,
     tidy_tier,
 )
+from ._data_sources import DataSource, default_name, located_address
 from ._sources import Source
 
-LABELS = ("source", "tier", "retention", "owner")
+_ADDRESSES = "Write it like postgresql://db/orders, sqlite:///shop.db, redis://cache or api.example.com."
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,15 @@ class Problem:
     line: int | None = None
     refused: bool = False
     """The policy forbids it, as opposed to input that cannot be used."""
+    about: str = "mount"
+    """What `mount` names: a mount or a source."""
 
     @property
     def subject(self) -> str:
         return f"{self.mount}: {self.cause}" if self.mount else self.cause
 
     def __str__(self) -> str:
-        return f"{'mount ' if self.mount else ''}{self.subject}. {self.remedy}"
+        return f"{self.about + ' ' if self.mount else ''}{self.subject}. {self.remedy}"
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,13 @@ class Review:
     code: list[str] = field(default_factory=list)
     configuration: list[str] = field(default_factory=list)
     mounts: list[Admitted] = field(default_factory=list)
+    sources: list[DataSource] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def tiers(self) -> list[str]:
+        """Its own tier and its sources'. A mount's is only final once its content has been checked."""
+        return [tier for tier in (self.tier, *(source.tier for source in self.sources)) if tier]
 
     def located(self, problem: Problem) -> str:
         place = ":".join(str(part) for part in (self.path, problem.line) if part)
@@ -143,22 +153,27 @@ class _Reviewer:
 
     def run(self) -> None:
         data = dict(self.document.data)
-        mounts = data.pop("mounts", None) or []
+        lists = {key: data.pop(key, None) or [] for key in ("mounts", "sources")}
         manifest = Manifest.model_validate(self._well_formed(Manifest, data))
         self.review.code, self.review.configuration = manifest.code, manifest.configuration
         self.review.tier = None if manifest.tier is None else self._tier(manifest.tier)
         if self.review.path and data.get("tier", "") is None:
             self._tier("")
-        if not isinstance(mounts, list) or not all(isinstance(entry, dict) for entry in mounts):
-            self._note("mounts", "mounts is not a list of tables", "In TOML, start each with [[mounts]].")
-            return
-        for index, entry in enumerate(mounts):
-            self._mount(index, entry)
+        for key, review_entry in (("mounts", self._mount), ("sources", self._data_source)):
+            self.place, self.name = (), None
+            if not isinstance(lists[key], list) or not all(isinstance(entry, dict) for entry in lists[key]):
+                self._note(key, f"{key} is not a list of tables", f"In TOML, start each with [[{key}]].")
+                continue
+            for index, entry in enumerate(lists[key]):
+                review_entry(index, entry)
 
     def _note(self, key: str, cause: str, remedy: str, *, refused: bool = False) -> None:
-        self.review.problems.append(Problem(cause, remedy, self.name, self.document.line((*self.place, key)), refused))
+        line, about = self.document.line((*self.place, key)), "source" if "sources" in self.place else "mount"
+        self.review.problems.append(Problem(cause, remedy, self.name, line, refused, about))
 
-    def _well_formed(self, model: type[Manifest | Mount], data: dict[str, Foreign]) -> dict[str, Foreign]:
+    def _well_formed(
+        self, model: type[Manifest | Mount | LabelledSource], data: dict[str, Foreign]
+    ) -> dict[str, Foreign]:
         """The fields that have the right name and type. The others are noted."""
         try:
             model.model_validate(data)
@@ -181,17 +196,13 @@ class _Reviewer:
         self._note("tier", cause, f"Use one of: {', '.join(self.policy.tiers)}.")
         return None
 
-    def _mount(self, index: int, entry: dict[str, Foreign]) -> None:
-        before = len(self.review.problems)
-        name = mount_name(
-            Mount.model_validate({k: v for k in ("name", "source") if isinstance(v := entry.get(k), str)})
-        )
-        self.place, self.name = ("mounts", index), name if stays_inside(name) else f"#{index + 1}"
-        usable = self._well_formed(Mount, entry)
-        mount = Mount.model_validate(usable)
-        given = {key: (getattr(mount, key) or "").strip() for key in LABELS}
+    def _labels(
+        self, place: str, entry: dict[str, Foreign], usable: dict[str, Foreign]
+    ) -> tuple[dict[str, str], str | None]:
+        """The required fields of a mount or a source, and its tier. `place` is the field that says where it is."""
+        given = {key: (usable.get(key) or "").strip() for key in (place, "tier", "retention", "owner")}
         given["owner"] = " ".join(given["owner"].split())
-        for key in LABELS:
+        for key in given:
             if not given[key] and (key in usable or key not in entry):
                 self._note(key, f"no {key}", f"Add its {key}.", refused=True)
         tier = self._tier(given["tier"]) if given["tier"] else None
@@ -202,6 +213,37 @@ class _Reviewer:
         if given["owner"] and (cause := owner_problem(given["owner"], self.policy.people)):
             remedy = "Name the person who answers for it, as the policy's `people` has them if it lists any."
             self._note("owner", f"the owner {cause}", remedy, refused=True)
+        return given, tier
+
+    def _data_source(self, index: int, entry: dict[str, Foreign]) -> None:
+        before, address, cause = len(self.review.problems), None, None
+        texts = {key: text.strip() for key in ("name", "address") if isinstance(text := entry.get(key), str)}
+        try:
+            address = located_address(texts["address"], self.review.folder) if texts.get("address") else None
+        except ValueError as error:
+            cause = f"the address {error}"
+        name = texts.get("name") or (default_name(address) if address else "")
+        is_usable = name.isprintable() and 0 < len(name) <= 200 and "://" not in name
+        self.place, self.name = ("sources", index), name if is_usable else f"#{index + 1}"
+        if cause:
+            self._note("address", cause, _ADDRESSES)
+        given, tier = self._labels("address", entry, self._well_formed(LabelledSource, entry))
+        if name and not is_usable:
+            self._note("name", "the name is not plain text", "Give it a short `name`, which is no URL.")
+        elif any(name == source.name for source in self.review.sources):
+            self._note("name", "the name clashes with an earlier source's", "Give it a `name` of its own.")
+        if address and tier and len(self.review.problems) == before:
+            self.review.sources.append(DataSource(name, address, tier, given["retention"], given["owner"]))
+
+    def _mount(self, index: int, entry: dict[str, Foreign]) -> None:
+        before = len(self.review.problems)
+        name = mount_name(
+            Mount.model_validate({k: v for k in ("name", "source") if isinstance(v := entry.get(k), str)})
+        )
+        self.place, self.name = ("mounts", index), name if stays_inside(name) else f"#{index + 1}"
+        usable = self._well_formed(Mount, entry)
+        mount = Mount.model_validate(usable)
+        given, tier = self._labels("source", entry, usable)
         sha256 = mount.sha256 and mount.sha256.strip().lower().removeprefix("sha256:")
         if sha256 is not None and not re.fullmatch("[0-9a-f]{64}", sha256):
             self._note("sha256", "sha256 is not 64 hexadecimal digits", "Correct or remove it.")

@@ -10,6 +10,7 @@ from typing import Required, TypedDict, Unpack
 
 from ...schemas import AuditRow, BadInput, File, FileRole, Manifest, Policy, Refused, retention_seconds, rounded_size
 from ..store import RunWriter, Store, append_audit, audit_entry, blob_id, log, new_id, now
+from ._data_sources import DataSource
 from ._inheritance import exported_label, known_artifacts
 from ._manifests import Admitted, Problem, Review, review_manifest
 from ._sources import SourceError
@@ -76,6 +77,19 @@ def new_file(store: Store | None, tier: str, sha256: str | None, size: int, **fi
     return file
 
 
+def source_file(store: Store, source: DataSource) -> File:
+    file = new_file(
+        store, source.tier, None, 0, role="source", name=source.name, retention=source.retention, owner=source.owner
+    )
+    file.source = str(source.address)
+    file.source_hash = source_hash(store, source.tier, file.source)
+    return file
+
+
+def source_entry(store: Store, source: DataSource, run_id: str) -> AuditRow:
+    return audit_entry(store, "source", run_id=run_id, subject=source.name, tier=source.tier)
+
+
 def write_file_row(writer: RunWriter, file: File) -> None:
     """The labels are sealed too: a twin keeps a mount by its tier, so an edited skeleton must not decide that."""
     file.meta["labels"] = file_labels(file)
@@ -104,7 +118,8 @@ def admit(store: Store | None, given: Manifest | Path, run_id: str | None, conte
 
 def stop_at_problems(store: Store | None, review: Review, run_id: str | None) -> None:
     if review.problems:
-        audit_refusals(store, run_id, [problem.subject for problem in review.problems])
+        for about in dict.fromkeys(problem.about for problem in review.problems):
+            audit_refusals(store, run_id, [p.subject for p in review.problems if p.about == about], about)
         raise review.error()
 
 

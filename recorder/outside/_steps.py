@@ -39,7 +39,7 @@ def agents_scope() -> Scope | None:
 def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | None:
     """Where the step goes. None if the call is to be passed on unrecorded.
 
-    The run takes on the labels of `address` even when capture is off. Raises `Refused` if the policy forbids it.
+    `address` counts as a source of the run even when capture is off. Raises `Refused` if the policy forbids it.
     """
     scope = agents_scope()
     if scope is None:

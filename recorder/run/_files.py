@@ -122,6 +122,14 @@ class RunFiles:
             return True
         return any(found[1] == size and self.measure(path) == (sha256, size) for path, found in self.listing().items())
 
+    def is_mounted_from(self, path: str) -> bool:
+        return any(file.source == path for file in self.mounts.values())
+
+    def has_in_replay(self, path: str) -> bool:
+        if self.workspace and Path(path).is_relative_to(os.path.realpath(self.workspace.root)):
+            return True
+        return any(file.source == path and "beside_code" in file.meta for file in self.mounts.values())
+
     def listing(self) -> Listing:
         return self.workspace.listing() if self.workspace else {}
 

@@ -28,6 +28,7 @@ from ...schemas import (
 )
 from ..gates import (
     Admitted,
+    DataSource,
     Fetched,
     Listing,
     Problem,
@@ -44,6 +45,7 @@ from ..gates import (
 from ..seam import Call, Handler, describe_error
 from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store
 from ._code import Entry, resource_paths
+from ._data_sources import RunSources
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
 from ._spans import end_span, start_span, users_tracer
@@ -93,10 +95,11 @@ class LiveRun(Handler):
 
         review, fetched, workspace = self._gate_at_start(manifest)
         try:
-            labels = [self.tiers.parse(tier) if tier is not None else None, review.tier]
+            labels = [self.tiers.parse(tier) if tier is not None else None, *review.tiers]
             self.tier = self.tiers.highest([*labels, *(item.mount.tier for item in fetched)])
             self.log = RunLog(self.store, self.run_id, self.tier)
             self.files = RunFiles(self.log, entry, workspace)
+            self._sources = RunSources(self.log, self.files)
             if self.files.base:
                 self.files.resources = resource_paths(review.code, review.folder, self.files.base)
         except BaseException:
@@ -109,7 +112,7 @@ class LiveRun(Handler):
         )
         try:
             started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
-            self._add_mounts(fetched, [started] if started else [])
+            self._add_mounts(fetched, review.sources, [started] if started else [])
             if session:
                 self.join_session(session)
             self.files.note_code()
@@ -140,11 +143,11 @@ class LiveRun(Handler):
                 new = [item for item in fetched if not self._already_mounted(item)]
                 review.problems += filter(None, (self._late_problem(item.mount) for item in new))
                 stop_at_problems(self.store, review, self.run_id)
-                if labels := list(filter(None, [review.tier, *(item.mount.tier for item in fetched)])):
+                if labels := [*review.tiers, *(item.mount.tier for item in fetched)]:
                     self.raise_tier(self.tiers.highest(labels), "a late mount")
                 for item in fetched:
                     self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
-                self._add_mounts(new, [])
+                self._add_mounts(new, review.sources, [])
         finally:
             for item in fetched:
                 item.copy.unlink(missing_ok=True)
@@ -155,8 +158,16 @@ class LiveRun(Handler):
     def mounts(self) -> list[File]:
         return list(self.files.mounts.values())
 
+    def touch(self, address: Address) -> None:
+        if address.scheme != "sqlite" or not self.files.is_mounted_from(address.database):
+            self._sources.use(address)
+
     def covers(self, address: Address) -> bool:
-        return self.tier == self.tiers.top
+        is_allowed = self.policy.unlabelled_sources == "allow"
+        return self._sources.is_labelled(address) or (is_allowed and self.tier == self.tiers.top)
+
+    def has_in_replay(self, file: str) -> bool:
+        return self.files.has_in_replay(file)
 
     def holds(self, content: bytes | Path) -> bool:
         return self.files.holds(content)
@@ -180,12 +191,14 @@ class LiveRun(Handler):
         file = self.files.mounts.get(f"workspace/{item.mount.name}")
         return file is not None and file.sha256 == item.sha256 and self.tiers.covers(file.tier, item.mount.tier)
 
-    def _add_mounts(self, fetched: list[Fetched], entries: list[AuditRow]) -> None:
-        self.inherit(None, min((retention_seconds(item.mount.retention) for item in fetched), default=None), "a mount")
+    def _add_mounts(self, fetched: list[Fetched], sources: list[DataSource], entries: list[AuditRow]) -> None:
+        periods = [item.mount.retention for item in fetched] + [s.retention for s in sources if s.retention]
+        self.inherit(None, min(map(retention_seconds, periods), default=None), "a mount")
         if self.store and (entries or fetched):
             self.audit([*entries, *(row for item in fetched for row in item.entries(self.store, self.run_id))])
         for item in fetched:
             self.files.mount(item)
+        self._sources.add(sources)
 
     def audit(self, entries: list[AuditRow]) -> None:
         audit_in_run(self.log, entries)

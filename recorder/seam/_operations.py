@@ -73,12 +73,16 @@ class RunOperations:
         return
 
     def touch(self, address: Address) -> None:
-        """The run is about to use this host or database, and inherits its labels. Raises `Refused` if it may not."""
+        """The run is about to use this host or database, which is audited. Raises `Refused` if it may not."""
         return
 
     def covers(self, address: Address) -> bool:
         """Whether the run's labels are known to be high enough for any data from this host or database."""
         return True
+
+    def has_in_replay(self, file: str) -> bool:
+        """Whether a replay has a file of its own in the place of this real path."""
+        return False
 
     def holds(self, content: bytes | Path) -> bool:
         """Whether bytes or a local file are a mount of the run, or something in its workspace or outputs."""

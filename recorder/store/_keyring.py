@@ -41,6 +41,9 @@ tiers = {tiers}
 # Who may own a mount. With no list, any named person.
 # people = ["Ana Lim <ana.lim@example.com>"]
 
+# Whether a run may use a database or host that its manifest does not label.
+# unlabelled_sources = "refuse"
+
 # Where exports may go, and the highest tier that each place accepts. Give one of folder, s3 and otlp.
 # [destinations.vault]
 # folder = "/srv/vault"

@@ -1,12 +1,14 @@
 """Which runs used a source, and which runs come from which. It needs only skeletons and hash keys."""
 
+import contextlib
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...recorder.gates import canonical_source, source_hash
+from ...recorder.gates import canonical_source, located_address, source_hash
 from ...recorder.store import Snapshot, Store
+from ...schemas import Address
 
 
 def content_hashes(store: Store, path: Path) -> list[str]:
@@ -22,12 +24,15 @@ def content_hashes(store: Store, path: Path) -> list[str]:
 
 
 def runs_that_mounted(snapshot: Snapshot, what: str) -> set[str]:
-    """The runs with a mount that matches by name, by source path or URL, or by the file's current content."""
+    """The runs with a mount or a source that matches by name, by path or URL, or by the file's current content."""
     store, location = snapshot.store, canonical_source(what, Path.cwd())
-    hashes = [keyed for tier in store.tiers.names if (keyed := source_hash(store, tier, location))]
+    places = [location, str(Address("sqlite", database=location))]
+    with contextlib.suppress(ValueError):
+        places.append(str(located_address(what, Path.cwd())))
+    hashes = [keyed for place in places for tier in store.tiers.names if (keyed := source_hash(store, tier, place))]
     hashes += content_hashes(store, Path(location))
     rows = snapshot.rows(
-        """SELECT DISTINCT run_id FROM stored_files WHERE role = 'mount'
+        """SELECT DISTINCT run_id FROM stored_files WHERE role IN ('mount', 'source')
         AND (name = ? OR list_has_any(?::VARCHAR[], [source_hash, content_hash]))""",
         [what, hashes],
     )

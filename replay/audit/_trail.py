@@ -10,7 +10,7 @@ from ..reader import Filters, Reader
 from ._lineage import Lineage, content_hashes, runs_that_mounted
 
 COLUMNS = ("entry_id", "time", "who", "action", "decision", "run_id", "subject", "tier", "clearance")
-_MAKING = ["record", "import", "mount", "derive", "continue", "join", "rise", "artifact", "export"]
+_MAKING = ["record", "import", "mount", "source", "derive", "continue", "join", "rise", "artifact", "export"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class TrailFilters:
     since: int | None = None
     until: int | None = None
     source: str | None = None
-    """A mount's name, path or URL: the runs that used it, and those that come from them."""
+    """A mount's or a source's name, path or URL: the runs that used it, and those that come from them."""
     owner: str | None = None
     made_by: tuple[str, ...] | None = None
     """How these runs came to be: their inputs, and those of the runs that they come from."""
@@ -58,7 +58,9 @@ def _where(snapshot: Snapshot, filters: TrailFilters) -> tuple[str, list[object]
     if filters.source is not None:
         runs = Lineage(snapshot).with_derived(runs_that_mounted(snapshot, filters.source))
         # A refused mount was never stored, so it can be matched only by its name.
-        refused = "decision = 'refused' AND action IN ('mount', 'check') AND split_part(subject, ': ', 1) IN (?, ?)"
+        refused = (
+            "decision = 'refused' AND action IN ('mount', 'source', 'check') AND split_part(subject, ': ', 1) IN (?, ?)"
+        )
         conditions.append(
             (f"({among('run_id')} OR {refused})", [sorted(runs), filters.source, Path(filters.source).name])
         )
@@ -94,9 +96,9 @@ def trail(
             parameters,
         )
         files = snapshot.of_runs("files", sorted({row["run_id"] for row in rows if _is_file(row)}))
-        labels = {(run_id, f["name"] or f["file_id"]): f for run_id, found in files.items() for f in found}
+        labels = {(run_id, f["role"], f["name"] or f["file_id"]): f for run_id, found in files.items() for f in found}
         for row in rows:
-            file = labels.get((row["run_id"], row["subject"])) if _is_file(row) else None
+            file = labels.get((row["run_id"], row["action"], row["subject"])) if _is_file(row) else None
             row["owner"], row["retention"] = (file["owner"], file["retention"]) if file else (None, None)
         return rows
 
@@ -108,18 +110,21 @@ def trail(
 
 
 def _is_file(row: Row) -> bool:
-    return row["action"] in ("mount", "artifact") and row["decision"] == "allowed" and row["run_id"] is not None
+    return (
+        row["action"] in ("mount", "source", "artifact") and row["decision"] == "allowed" and row["run_id"] is not None
+    )
 
 
 def _open_files(reader: Reader, rows: list[Row]) -> None:
     runs = reader.runs(Filters(run_ids=tuple({row["run_id"] for row in rows}))) if rows else []
-    found: dict[tuple[str, str], Mapping[str, object]] = {}
+    found: dict[tuple[str, str, str], Mapping[str, object]] = {}
     for recording in reader.cleared(runs, "audit details"):
         for file in recording.files:
             place = {"source": file.source, **(file.meta.get("read") or {})} if file.source else {"path": file.path}
-            found[recording.run.run_id, file.name or file.file_id] = place | {"sha256": file.sha256}
+            content = {} if file.role == "source" else {"sha256": file.sha256}
+            found[recording.run.run_id, file.role, file.name or file.file_id] = place | content
     for row in rows:
-        row["detail"] = found.get((row["run_id"], row["subject"]))
+        row["detail"] = found.get((row["run_id"], row["action"], row["subject"]))
 
 
 def makers_of(reader: Reader, artifact: str) -> tuple[str, ...]:

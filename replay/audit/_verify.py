@@ -154,7 +154,7 @@ def _lowered_tiers(snapshot: Snapshot) -> Iterator[Finding]:
         """WITH witnesses AS (
             SELECT run_id, tier, 'its key' AS witness FROM stored_keys
             UNION SELECT run_id, tier, 'the audit trail' FROM stored_audit
-            WHERE decision = 'allowed' AND action IN ('record', 'mount', 'rise', 'artifact', 'purge'))
+            WHERE decision = 'allowed' AND action IN ('record', 'mount', 'source', 'rise', 'artifact', 'purge'))
         SELECT run_id, runs.tier AS shown, arg_max(w.tier, list_position($1, w.tier)) AS sealed,
             arg_max(witness, list_position($1, w.tier)) AS witness
         FROM runs JOIN witnesses w USING (run_id) WHERE list_position($1, w.tier) > list_position($1, runs.tier)

@@ -52,6 +52,10 @@ def recording_json(recording: Recording) -> dict[str, object]:
         "code": recording.code and asdict(recording.code),
         "metadata": jsonable(recording.meta),
         "mounts": [file_json(file) for file in recording.mounts],
+        "sources": [
+            {name: getattr(file, name) for name in ("name", "source", "tier", "retention", "owner")}
+            for file in recording.sources
+        ],
         "artifacts": [file_json(file) for file in recording.artifacts],
         "steps": [step_json(step) for _, step in recording.tree()],
     }

@@ -50,7 +50,7 @@ def write_regression_test(reader: Reader, reference: str, folder: Path, options:
 def _recording_to_test(reader: Reader, run_id: str, tier: str, options: Options) -> Recording:
     """A run of the lowest tier needs no mocks."""
     if tier == reader.store.tiers.lowest and (real := reader.read(run_id)).view == "real":
-        files = [dataclasses.replace(file, source=None) for file in real.files if file.role != "code"]
+        files = [dataclasses.replace(file, source=None) for file in real.files if file.role not in ("code", "source")]
         recording = dataclasses.replace(real, files=files)
     else:
         recording = make_twin(reader, run_id, options)

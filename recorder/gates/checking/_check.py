@@ -28,7 +28,7 @@ def check_manifest(path: Path) -> Check:
     keys = named_keys(None)
     policy = store.policy if store else read_policy(keys / POLICY_FILE) if keys else Policy()
     review = review_manifest(path, policy)
-    labels = [label for label in (review.tier, *(mount.tier for mount in review.mounts)) if label]
+    labels = [*review.tiers, *(mount.tier for mount in review.mounts)]
     check = Check(review, max(labels, key=policy.tiers.index, default=policy.tiers[-1]))
     lower_half = policy.tiers[: len(policy.tiers) // 2]
     workspace = Workspace()

@@ -117,6 +117,9 @@ def mount_all(handler: Handler, entries: list[LabelledFile]) -> None:
     by_tier: dict[str | None, list[Mount]] = defaultdict(list)
     for manifest in (entry.manifest for entry in entries if isinstance(entry.manifest, Manifest)):
         by_tier[manifest.tier] += [mount for mount in manifest.mounts if mount not in by_tier[manifest.tier]]
+    sources = [s for entry in entries if isinstance(entry.manifest, Manifest) for s in entry.manifest.sources]
+    if sources:
+        handler.mount(Manifest(sources=list(dict.fromkeys(sources))))
     paths = dict.fromkeys(entry.manifest for entry in entries if isinstance(entry.manifest, Path))
     for given in [*paths, *(Manifest(tier=tier, mounts=listed) for tier, listed in by_tier.items())]:
         handler.mount(given)  # type: ignore[arg-type]

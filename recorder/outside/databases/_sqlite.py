@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ....schemas import ROOT_ALIAS, Address, DatabaseOutput, Value
+from ....schemas import Address, DatabaseOutput, Value
 from ...patching import Original, also_outside, patch, setting
 from ...seam import Handler, Scope, is_own_work, replayer
 from ._asking import ask, not_captured
@@ -239,8 +239,7 @@ def _is_executed(file: str, handler: Handler | None) -> bool:
     """Whether a replay has this file, and so needs no steps."""
     if handler is None:
         return False
-    roots = [os.path.realpath(root) for root, alias in handler.aliases.items() if alias == ROOT_ALIAS]
-    if file.startswith(tuple(f"{root}/{name}/" for root in roots for name in ("workspace", "outputs"))):
+    if handler.has_in_replay(file):
         return True
     # A run from before SQL was captured, or with capture off, may have the file among its code, or make it anew.
     is_there = os.path.exists(file) or file.startswith(os.path.realpath(tempfile.gettempdir()) + "/")

@@ -215,6 +215,10 @@ class Player(Handler):
     def mount(self, manifest: Manifest | Path) -> None:
         """Every mount of the run is in the workspace from the start."""
 
+    def has_in_replay(self, file: str) -> bool:
+        places = [f"{CODE}/{name}" for mount in self._recording.mounts for name in mount.meta.get("beside_code", ())]
+        return any(Path(file).is_relative_to(self._root.resolve() / name) for name in ("workspace", "outputs", *places))
+
     def folder(self, name: str) -> Path:
         return self._root / name
 

@@ -7,7 +7,7 @@ from ....schemas import Recording, name_and_address
 
 
 def identity_remover(original: Recording) -> Callable[[str], str]:
-    people = [original.run.recorded_by, *(file.owner for file in original.mounts)]
+    people = [original.run.recorded_by, *(file.owner for file in original.mounts + original.sources)]
     # A login such as `root` or `user` is also a common word, and taking that out would give it away.
     terms = {term for who in people if who and not (who.isalpha() and who.islower()) for term in name_and_address(who)}
     names = {file.name or "" for file in original.mounts}
