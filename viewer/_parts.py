@@ -62,8 +62,13 @@ def step_name(step: Step) -> str:
 
 def step_icon(step: Step) -> Node:
     symbols: dict[StepKind, str] = {"agent": "smart_toy", "model": "neurology", "tool": "build", "sandbox": "terminal"}
+    outside: dict[StepKind, str] = {"sql": "database", "redis": "database", "http": "language", "process": "terminal"}
     symbol = symbols.get(step.kind)
-    return h(f"span.kind.{step.kind if symbol else 'other'}", icon(symbol or "adjust"), title=step.kind)
+    return h(
+        f"span.kind.{step.kind if symbol else 'other'}",
+        icon(symbol or outside.get(step.kind, "adjust")),
+        title=step.kind,
+    )
 
 
 def notice(tone: str, symbol: str, title: Child, *text: Child) -> Node:

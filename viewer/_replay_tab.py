@@ -146,7 +146,11 @@ def _steps(visit: Visit, replay: Replay) -> Child:
     changes = changed_lines(chosen.recorded, chosen.replayed) if chosen.difference else None
     head = h("header", step_title(chosen.step), stepper(len(steps), current, href))
     detail = h("div.card.detail", head, h("div.body", side_by_side(left, right, chosen.difference), changes))
-    return h("div.split.slim", step_list("Steps", len(steps), current, row, href), detail)
+    tree = [(step.depth, step.step) for step in steps]
+    listing = step_list(
+        "Steps", len(steps), current, row, href, tree, lambda n: bool(steps[n].difference) or not steps[n].replayed
+    )
+    return h("div.split.slim", listing, detail)
 
 
 def _mark(step: ReplayedStep) -> Child:

@@ -4,15 +4,16 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from ..replay.display import cost, duration
+from ..replay.display import cost, duration, without_protocol
 from ..schemas import Failure, Message, Part, Step, Value, messages_of
 from ._dom import Child, Node, h
-from ._parts import button, counted, facts, icon, mono, pill, section, step_icon, step_name
+from ._parts import button, counted, facts, icon, mono, pill, section, step_icon, step_name, table
 from ._values import one_line, value_view
 from ._visit import Visit
 
 _MOST_PARTS = 50
 _MOST_FRAMES = 12
+_MOST_ROWS = 20
 _NEW_MESSAGES = 8
 _OURS = ("wire", "protocol", "lane", "prompt_sha256")
 
@@ -90,7 +91,21 @@ def step_values(visit: Visit, step: Step, slot: str = "", *, whole: str | None =
     if answered:
         yield section("Reply", messages_view(visit, f"{slot}out", answered))
     elif step.output is not None and not (step.error and step.output == step.error.message):
-        yield section("Result", value_view(visit, f"{slot}output", step.output))
+        yield _rows_view(step)
+        yield section("Result", value_view(visit, f"{slot}output", without_protocol(step).output))
+
+
+def _rows_view(step: Step) -> Child:
+    """The start of a statement's result, as a table."""
+    output = step.output if step.kind == "sql" and isinstance(step.output, dict) else {}
+    columns, rows = output.get("columns"), output.get("rows")
+    if not columns or not rows or not all(isinstance(row, tuple) and len(row) == len(columns) for row in rows):
+        return None
+    cells = [
+        [h("span.dim", "NULL") if cell is None else one_line(cell, 60) for cell in row] for row in rows[:_MOST_ROWS]
+    ]
+    title = f"The first {_MOST_ROWS} of {len(rows):,} rows" if len(rows) > _MOST_ROWS else counted(len(rows), "row")
+    return section(title, table([one_line(name, 40) for name in columns], cells))
 
 
 def model_settings(visit: Visit, step: Step) -> Child:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..replay.display import duration, folded_value
+from ..replay.display import duration, fold_outside, folded_value, outside_summary
 from ..schemas import Recording, Step
 from ._dom import Child, Node, h
 from ._parts import counted, icon, previous_next, step_icon, step_name
@@ -25,13 +25,39 @@ def step_row(step: Step, depth: int, href: str, current: bool, *extra: Child) ->
     return h("a.row" + ".failed" * failed, name, extra, href=href, aria_current="step" if current else None)
 
 
-def step_list(title: Child, total: int, current: int, row: Callable[[int], Node], href: Callable[[int], str]) -> Node:
-    """Only the rows around the current one are sent, so a long run costs a click no more than a short one."""
-    start = current // WINDOW * WINDOW
-    stop = min(total, start + WINDOW)
+def step_list(
+    title: Child,
+    total: int,
+    current: int,
+    row: Callable[[int], Node],
+    href: Callable[[int], str],
+    tree: Sequence[tuple[int, Step]] | None = None,
+    stays_open: Callable[[int], bool] = lambda _: False,
+) -> Node:
+    """Only the rows around the current one are sent, so a long run costs a click no more than a short one.
+
+    With the `tree`, outside steps are folded, but for those beside the current one.
+    """
+    groups = fold_outside(tree, stays_open) if tree else [range(n, n + 1) for n in range(total)]
+    lines = [line for group in groups for line in ([range(n, n + 1) for n in group] if current in group else [group])]
+    first = next((index for index, line in enumerate(lines) if current in line), 0) // WINDOW * WINDOW
+    shown = lines[first : first + WINDOW]
+    start, stop = (shown[0].start, shown[-1].stop) if shown else (0, 0)
+    rows = (_folded_row(tree, line, href(line.start)) if tree and len(line) > 1 else row(line.start) for line in shown)
     before = h("a.row.gap", counted(start, "earlier step"), href=href(start - 1)) if start else None
     after = h("a.row.gap", counted(total - stop, "later step"), href=href(stop)) if stop < total else None
-    return h("div.card.steps", h("header", title), h("div.scrolls", before, map(row, range(start, stop)), after))
+    return h("div.card.steps", h("header", title), h("div.scrolls", before, rows, after))
+
+
+def _folded_row(tree: Sequence[tuple[int, Step]], places: range, href: str) -> Node:
+    words = outside_summary([tree[place][1] for place in places])
+    name = h(
+        "span.name",
+        h("span.kind.other", icon("unfold_more")),
+        h("span.dim", words, title=words),
+        style=f"padding-left: {min(tree[places.start][0], _DEEPEST) * 12}px",
+    )
+    return h("a.row", name, h("span.took", counted(len(places), "step")), href=href)
 
 
 def stepper(total: int, current: int, href: Callable[[int], str]) -> Node:
@@ -87,4 +113,4 @@ def timeline(
         if following is None
         else h("a", "Next failure" if failures[1:] else "Go to the failure", href=href(following))
     )
-    return step_list(["Timeline" if timed else "Steps", jump], len(tree), current, row, href)
+    return step_list(["Timeline" if timed else "Steps", jump], len(tree), current, row, href, tree)

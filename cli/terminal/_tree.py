@@ -6,8 +6,18 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from ...replay.display import banner, cause_lines, cost, duration, folded_step, tokens
-from ...schemas import Message, Recording, Step, messages_of
+from ...replay.display import (
+    banner,
+    cause_lines,
+    cost,
+    duration,
+    fold_outside,
+    folded_step,
+    outside_summary,
+    tokens,
+    without_protocol,
+)
+from ...schemas import OUTSIDE_KINDS, Message, Recording, Step, messages_of
 from ._output import brief, count, labelled, local_time, safe
 
 _MARKS = {"ok": ("✓", "green"), "error": ("✗", "bold red"), "unfinished": ("…", "yellow")}
@@ -73,6 +83,12 @@ def step_title(step: Step, number: int | None = None) -> Text:
     )
 
 
+def folded_line(steps: list[Step], places: range, note: str) -> Text:
+    """Outside steps that passed. `places` are theirs in the tree."""
+    numbers = f"{places.start + 1}-{places.stop}" if len(places) > 1 else places.stop
+    return Text.assemble(("✓ ", "green"), (f"{numbers} ", "dim"), safe(outside_summary(steps)), (f"  {note}", "dim"))
+
+
 def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int = 0) -> Iterator[RenderableType]:
     """A step's values, each on a line of at most `width` characters. Its failure may take more."""
     margin = " " * (indent + 2)
@@ -85,7 +101,7 @@ def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int
             return line(label, text, style)
         return labelled(f"{margin}{label:<7} ", "dim", brief(text, max(width, _FAILURE_WIDTH)), style)
 
-    for label, value in (("in", step.input), ("out", step.output)):
+    for label, value in (("in", step.input), ("out", without_protocol(step).output)):
         if messages := messages_of(value) if _is_conversation(value) else None:
             for role, text in _roles_and_texts(_since_last_reply(messages) if label == "in" else messages):
                 yield line(role, text)
@@ -121,14 +137,20 @@ def _roles_and_texts(messages: list[Message]) -> Iterator[tuple[str, object]]:
 
 
 def run_tree(recording: Recording, width: int | None) -> RenderableType:
-    """With no `width`, values are shown whole and a twin's filler is not folded."""
+    """With no `width`, values are shown whole, and neither outside steps nor a twin's filler are folded."""
     top = Tree("", hide_root=True, guide_style="dim")
     path = [top]
     failures = {step.step_id for step in recording.failures()}
     known = {step.step_id for step in recording.steps}
-    for number, (depth, step) in enumerate(recording.tree(), 1):
-        depth = min(depth, _DEEPEST)
-        title = step_title(step, number)
+    tree = list(recording.tree())
+    for places in fold_outside(tree, lambda _: width is None):
+        depth, step = tree[places.start]
+        depth = min(depth, _DEEPEST, len(path) - 1)
+        if width and step.kind in OUTSIDE_KINDS and step.status == "ok":
+            folded = folded_line([step for _, step in tree[places.start : places.stop]], places, "folded")
+            path[depth + 1 :] = [path[depth].add(folded)]
+            continue
+        title = step_title(step, places.start + 1)
         if step.parent_id and step.parent_id not in known:
             title.append("  (its parent step is missing)", "yellow")
         shown = folded_step(step) if recording.twin and width else step

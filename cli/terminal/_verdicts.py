@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from ...replay.display import banner, cause_json, cause_lines, folded_step, step_json
+from ...replay.display import banner, cause_json, cause_lines, fold_outside, folded_step, step_json
 from ...schemas import RunSkeleton, Twin
 from ._output import count, labelled, print_json, print_table, progress, safe, say
-from ._tree import step_lines
+from ._tree import folded_line, step_lines
 
 if TYPE_CHECKING:  # Every command loads this module, and most need no engine.
     from ...replay.engine import Replay, ReplayedStep
@@ -114,9 +114,19 @@ def replay_view(result: Replay, width: int, start: str | None = None) -> Rendera
         "",
     ]
     first = next((index for index, row in enumerate(result.steps) if row.step.step_id == start), 0)
-    for number, row in list(enumerate(result.steps, 1))[first:]:
-        lines.append(step_row(row, number))
+    rows = result.steps
+    tree = [(row.depth, row.step) for row in rows]
+    for places in fold_outside(tree, lambda at: at == first or bool(rows[at].difference) or not rows[at].replayed):
+        row = rows[places.start]
         indent = 2 * min(row.depth, 12)
+        if places.start < first:
+            continue
+        if len(places) > 1:
+            lines.append(
+                Text(" " * indent) + folded_line([rows[at].step for at in places], places, "from the recording")
+            )
+            continue
+        lines.append(step_row(row, places.start + 1))
         if row.replayed and (row.verdict or row.recorded is None or (start and row.executed)):
             shown = folded_step(row.step) if recording.twin else row.step
             lines += step_lines(shown, max(30, width - indent - 11), indent=indent)
