@@ -9,7 +9,8 @@ from ._encodings import TextEncoding, encoding_of, unicode_encoding_of
 from ._errors import BadInput, Damaged, Refused, TracemaskError, cause_of, check_format, problems
 from ._file_types import FileType, file_type_of
 from ._history import History, expand
-from ._kinds import OUTSIDE_KINDS, StepKind
+from ._instances import Instance, Opaque, Value, add_describer
+from ._kinds import CONFIGURATION, ENVIRONMENT, OUTSIDE_KINDS, StepKind
 from ._manifest import MANIFEST_FORMAT, LabelledSource, Manifest, Mount
 from ._messages import (
     CallPart,
@@ -33,11 +34,11 @@ from ._messages import (
     text_of,
     text_part,
 )
-from ._meta import FileMeta, ProtocolFacts, Shape, StepMeta
+from ._meta import FileMeta, ProtocolFacts, RandomNotes, Shape, StepMeta
 from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem
-from ._package import package_folders
+from ._package import is_installed, is_library, package_folders
 from ._packing import pack_recording, recorded_sources, recording_from, unpack_recording
 from ._policy import POLICY_FORMAT, ApprovedWording, Destination, Policy
 from ._reading import Barrier, barrier_to_reading
@@ -85,10 +86,9 @@ from ._steps import (
 from ._tiers import Tiers, tidy_tier
 from ._toml_lines import Place
 from ._values import (
+    TOO_DEEP,
     Foreign,
-    Instance,
-    Opaque,
-    Value,
+    has_stored_form,
     jsonable,
     map_leaves,
     pack,

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from ._values import Opaque, Value, pack_each
+from ._instances import Opaque, Value
+from ._values import pack_each
 
 
 class History:

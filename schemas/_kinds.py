@@ -17,6 +17,7 @@
 | process | a subprocess |
 | sandbox | an operation on a sandbox that no model asked for |
 | state | taking up a run's saved state |
+| settings | environment variables that the code read, by name, as its output. None stands for one that was not set |
 | input | a read of standard input |
 | event | a warning in a coding agent's transcript, or an event there that we have no word for |
 | chain, retriever, reranker, evaluator | what an imported trace calls by that name |
@@ -46,6 +47,7 @@ StepKind = Literal[
     "process",
     "sandbox",
     "state",
+    "settings",
     "input",
     "event",
     "chain",
@@ -62,6 +64,9 @@ OUTSIDE_KINDS: frozenset[StepKind] = frozenset({"mcp", "sql", "redis", "http", "
 An error of theirs is an answer like any other. It is a failure of the run only where the code lets it fail a tool or
 an agent.
 """
+
+ENVIRONMENT, CONFIGURATION = "environment", "configuration"
+"""The names of settings steps. The second has those that the manifest calls configuration, which a twin keeps."""
 
 StoredKind = Annotated[StepKind, GetPydanticSchema(lambda _, schema_of: schema_of(str))]
 """Our code writes only a `StepKind`. A bundle is checked for any text, since a later release may have made it."""

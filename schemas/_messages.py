@@ -6,7 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict, overload
 
-from ._values import Value, jsonable
+from ._instances import Value
+from ._values import jsonable
 
 Role = Literal["system", "user", "assistant", "tool"]
 TextKind = Literal["text", "reasoning", "refusal"]

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from ._values import Value
+from ._instances import Value
 
 Shape = dict[str, Value] | None
 """How to rebuild a LangChain object from its plain values. None for a value that is plain already."""
@@ -13,6 +13,12 @@ _ResultClass = TypedDict("_ResultClass", {"class": str | None}, total=False)
 
 class ProtocolFacts(_ResultClass, total=False):
     """What replay needs to rebuild a reply. A twin keeps it, so it holds only words and numbers that our code chose."""
+
+    # A run's first step.
+    time_zone: str
+    """As a value for `TZ`."""
+    loaded_at: int
+    """When the process imported tracemask."""
 
     # A model call over HTTP.
     api: str | None
@@ -51,8 +57,16 @@ class ProtocolFacts(_ResultClass, total=False):
     """The file of the code that made the call while it was imported."""
 
 
+class RandomNotes(TypedDict):
+    """States of the generator in `random`."""
+
+    tables: list[bytes]
+    places: dict[str, list[Value]]
+    """For each start or end of a step after which the code drew: [table's number, position in it, waiting Gaussian]."""
+
+
 class StepMeta(TypedDict, total=False):
-    """A twin drops `wire` and `prompt_sha256`, keeps `protocol` and `lane`, and masks the rest."""
+    """A twin drops `wire`, `prompt_sha256` and `random`, keeps `protocol` and `lane`, and masks the rest."""
 
     wire: Value
     """The exact reply, in a form that the integration which stored it knows."""
@@ -66,6 +80,10 @@ class StepMeta(TypedDict, total=False):
     """A name that may not stand in the skeleton, such as one that a model made up for a tool."""
     data: list[Value]
     """The values that go with `protocol`'s shapes."""
+    uuids: list[str]
+    """What `uuid4` gave the step's own code, in order."""
+    random: RandomNotes
+    """Of the whole run, on its first step."""
     recovered: bool
     """The tool step had no span, and is known from a later request's messages."""
 

@@ -53,7 +53,7 @@ def recording_from(data: dict[str, Any]) -> Recording:
     steps = []
     for skeleton, payload in data["steps"]:
         step = Step(
-            **skeleton, meta=dict(payload["meta"]), error=payload["error"] and Failure.restore(payload["error"])
+            **skeleton, meta=payload["meta"].copy(), error=payload["error"] and Failure.restore(payload["error"])
         )
         for side in ("input", "output"):
             setattr(step, side, payload[side] if side in payload else expand(payload[f"condensed_{side}"], items))

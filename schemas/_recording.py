@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from ._errors import BadInput
+from ._instances import Value
 from ._kinds import OUTSIDE_KINDS
 from ._steps import File, RunSkeleton, Step
-from ._values import Value
 
 ROOT_ALIAS = "/tracemask-run"
 """Stands for the run's random folder in prompts and in twins."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from ._values import Value
+from ._instances import Value
 
 AT_IMPORT = "at import"
 """Names the step that holds what the code asked of a database while it was imported, before the run."""

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
+from ._instances import Value
 from ._kinds import StoredKind
 from ._meta import FileMeta, StepMeta
-from ._values import Value
 
 Status = Literal["ok", "error", "unfinished"]
 FileRole = Literal["mount", "artifact", "change", "code", "state", "source"]

@@ -5,13 +5,15 @@ process turns into the class again.
 """
 
 import base64
+import contextlib
 import dataclasses
 import datetime as dt
 import enum
+import gc
 import math
 import uuid
 import zoneinfo
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -21,29 +23,13 @@ from typing import Any
 import msgpack
 from pydantic import BaseModel
 
-Value = Any
-"""What `unpack` returns: built-in scalars and containers, the types in `_EXTENSIONS`, `Instance` and `Opaque`."""
+from ._graphs import DEEPEST, as_tree
+from ._instances import Instance, Opaque, Value, describe
+
 Foreign = Any
 """Parsed JSON, YAML or TOML that someone else wrote. It can have any shape, so narrow it before use."""
 
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Instance:
-    """An object of a class that is not ours to import."""
-
-    kind: str
-    """dataclass, pydantic, namedtuple, enum or container."""
-    module: str
-    name: str
-    fields: dict[str, Value] = dataclasses.field(repr=False, hash=False)
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Opaque:
-    """Stands where a value could not be stored. Its `repr` is not kept, as a client's can hold a credential."""
-
-    module: str
-    name: str
+TOO_DEEP = Opaque("builtins", "a part more than 100 levels deep")
 
 
 def _datetime(parts: list[Value]) -> dt.datetime:
@@ -52,6 +38,10 @@ def _datetime(parts: list[Value]) -> dt.datetime:
         return moment.replace(tzinfo=zoneinfo.ZoneInfo(parts[1])) if parts[1] else moment
     except zoneinfo.ZoneInfoNotFoundError:
         return moment
+
+
+def _instance_parts(value: Instance) -> list[Value]:
+    return [value.kind, value.module, value.name, value.fields, *([value.label] if value.label else [])]
 
 
 # The position is the stored extension code: only append.
@@ -69,7 +59,7 @@ _EXTENSIONS: list[tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     (PurePath, str, Path),
     (complex, lambda v: [v.real, v.imag], lambda parts: complex(*parts)),
     (Fraction, lambda v: [v.numerator, v.denominator], lambda parts: Fraction(*parts)),
-    (Instance, lambda v: [v.kind, v.module, v.name, v.fields], lambda parts: Instance(*parts)),
+    (Instance, _instance_parts, lambda parts: Instance(*parts)),
     (Opaque, lambda v: [v.module, v.name], lambda parts: Opaque(*parts)),
 ]
 _BASES: list[tuple[type, Callable[[Any], Any]]] = [
@@ -79,77 +69,117 @@ _BASES: list[tuple[type, Callable[[Any], Any]]] = [
     (Mapping, dict),
     (list, list),
 ]
-_DEEPEST = 64
+_KNOWN: tuple[type, ...] = (
+    *(cls for cls, _, _ in _EXTENSIONS),
+    *(cls for cls, _ in _BASES),
+    *(type(None), bytearray, deque, enum.Enum, BaseModel),
+)
+_EXACT = {cls: code for code, (cls, _, _) in enumerate(_EXTENSIONS)}
+_CONTAINERS = frozenset({list, dict, tuple, set, frozenset})
+_TOO_DEEP = DEEPEST + 16
+"""Above `DEEPEST`, so that a value that was cut can be packed again inside a recording."""
+_MOST_REPEATED = 1 << 20
+_BEGIN_NO_CONTAINER = bytes(byte for byte in range(256) if not (0x80 <= byte <= 0x9F or 0xDC <= byte <= 0xDF))
 _WRITING: dict[str, Any] = {"strict_types": True, "unicode_errors": "surrogatepass", "buf_size": 4096}
 _KEPT_BUFFER = 1 << 18
 _idle: list[msgpack.Packer] = []
 
 
-def _instance(value: Any) -> Instance | None:
-    cls = type(value)
-    if isinstance(value, enum.Enum):
-        kind, fields = "enum", {"value": value.value}
-    elif isinstance(value, BaseModel):
-        kind, fields = "pydantic", dict(value)
-    elif dataclasses.is_dataclass(cls) and cls not in (Instance, Opaque):
-        kind, fields = "dataclass", {f.name: getattr(value, f.name, None) for f in dataclasses.fields(cls)}
-    elif isinstance(value, tuple) and hasattr(cls, "_fields"):
-        kind, fields = "namedtuple", dict(zip(cls._fields, value, strict=True))
-    elif cls in (OrderedDict, Counter, defaultdict, deque):
-        kind, fields = "container", {"items": list(value) if cls is deque else dict(value)}
-    else:
-        return None
-    return Instance(kind, cls.__module__, cls.__qualname__, fields)
+class _NoTree(Exception):
+    """The value has a cycle, or repeats too much, or is too deep."""
 
 
 class _Packing:
-    """One call of `pack`."""
+    """One try at packing a value that is more than plain data."""
 
-    __slots__ = ("lost", "open")
+    __slots__ = ("inside", "lost", "open", "repeated")
 
-    def __init__(self, lost: list[Opaque]) -> None:
-        self.lost = lost
+    def __init__(self) -> None:
+        self.lost: list[Opaque] = []
         self.open: list[int] = []
+        self.inside: dict[int, tuple[object, object]] = {}
+        """By id: an object, and the parts that it was packed as."""
+        self.repeated = 0
 
     def pack(self, value: object) -> bytes:
         return msgpack.Packer(default=self.extend, **_WRITING).pack(value)
 
     def extend(self, value: object) -> object:
-        if id(value) in self.open or len(self.open) > _DEEPEST:
-            return self.extend(self.lose(value))
-        self.open.append(id(value))
-        try:
-            value = _instance(value) or value
-            for code, (cls, encode, _) in enumerate(_EXTENSIONS):
-                if isinstance(value, cls):
-                    return msgpack.ExtType(code, self.pack(encode(value)))
-            for cls, convert in _BASES:
-                if isinstance(value, cls):
-                    return convert(value)
-            if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-                return value.tolist()
-            return self.extend(self.lose(value))
-        finally:
-            self.open.pop()
+        code = _EXACT.get(type(value))
+        if code is not None and type(value) is not Instance:
+            return self._extension(code, value, value)
+        if instance := describe(value):
+            return self._extension(_EXACT[Instance], value, instance)
+        for code, (cls, _, _) in enumerate(_EXTENSIONS):
+            if isinstance(value, cls):
+                return self._extension(code, value, value)
+        for cls, convert in _BASES:
+            if isinstance(value, cls):
+                self.inside[id(value)] = value, convert(value)
+                return self.inside[id(value)][1]
+        if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+            listed = value.tolist()
+            return listed if type(listed) in (list, str, bytes, float, bool, type(None)) else self._scalar(listed)
+        return self.extend(self.lose(value))
+
+    def _scalar(self, value: object) -> object:
+        """MessagePack asks only once, so a NumPy date must come back as an extension, not as a date."""
+        if isinstance(value, int):
+            return value
+        return self.extend(self.lose(value) if type(value).__module__ == "numpy" else value)
+
+    def _extension(self, code: int, source: object, value: object) -> msgpack.ExtType:
+        parts = _EXTENSIONS[code][1](value)
+        if not isinstance(value, Instance | tuple | set | frozenset):
+            return msgpack.ExtType(code, self.pack(parts))
+        if id(source) in self.open or 2 * len(self.open) > _TOO_DEEP or self.repeated > _MOST_REPEATED:
+            raise _NoTree
+        self.open.append(id(source))
+        data = self.pack(parts)
+        self.open.pop()
+        if id(source) in self.inside:
+            self.repeated += len(data)
+        elif type(source) not in _CONTAINERS or len(data) > 1000:
+            self.inside[id(source)] = source, value.fields if isinstance(value, Instance) else parts
+        return msgpack.ExtType(code, data)
 
     def lose(self, value: object) -> Opaque:
         self.lost.append(Opaque(type(value).__module__, type(value).__qualname__))
-        return Opaque(type(value).__module__, type(value).__qualname__)
+        return self.lost[-1]
 
-    def salvage(self, value: object, above: tuple[int, ...] = ()) -> object:
-        """The parts of a value that can be packed, when the whole cannot: it is cyclic, too deep or raises."""
-        if id(value) in above or len(above) > _DEEPEST:
-            return self.lose(value)
-        above = (*above, id(value))
-        if type(value) is dict:
-            return {self.salvage(k, above): self.salvage(v, above) for k, v in list(value.items())}
-        if type(value) is list:
-            return [self.salvage(item, above) for item in list(value)]
+    def lose_deep(self, value: object) -> Opaque:
+        self.lost.append(TOO_DEEP)
+        return TOO_DEEP
+
+    def leaf(self, value: object) -> Value:
+        trial = _Packing()
         try:
-            _Packing([]).pack(value)
+            stored = unpack(trial.pack(value))
         except Exception:
             return self.lose(value)
-        return value
+        self.lost += trial.lost
+        return stored
+
+
+def has_stored_form(value: object) -> bool:
+    """Whether `pack` knows its class without being taught. Its parts are not looked at."""
+    return isinstance(value, _KNOWN) or dataclasses.is_dataclass(type(value)) or type(value).__module__ == "numpy"
+
+
+def _has_few_containers(packed: bytes) -> bool:
+    return len(packed) <= _TOO_DEEP or len(packed.translate(None, _BEGIN_NO_CONTAINER)) <= _TOO_DEEP
+
+
+def _is_shallow(value: object, inside: Mapping[int, tuple[object, object]]) -> bool:
+    """For a value that has no cycle. MessagePack takes a depth that no reader written in Python could follow."""
+    level = [value]
+    for _ in range(_TOO_DEEP):
+        objects = [part for part in level if id(part) in inside and type(part) not in _CONTAINERS] if inside else []
+        level = gc.get_referents(*[part for part in level if type(part) in _CONTAINERS])
+        level += [inside[id(part)][1] for part in objects]
+        if not level:
+            return True
+    return False
 
 
 def pack(value: object, lost: list[Opaque] | None = None) -> bytes:
@@ -161,26 +191,46 @@ def pack(value: object, lost: list[Opaque] | None = None) -> bytes:
         packer = msgpack.Packer(**_WRITING)
     try:
         packed: bytes = packer.pack(value)
+    except ValueError:  # It has gone round a cycle, and would again.
+        return _pack_as_tree(value, lost)
     except Exception:
         return _pack_any(value, lost)
     if len(packed) < _KEPT_BUFFER:
         _idle.append(packer)
-    return packed
+    return packed if _has_few_containers(packed) or _is_shallow(value, {}) else _pack_as_tree(value, lost)
 
 
 def pack_each(values: list[Value], lost: list[Opaque] | None = None) -> list[bytes]:
-    try:
-        return list(map(msgpack.Packer(**_WRITING).pack, values))
-    except Exception:
-        return [pack(value, lost) for value in values]
+    with contextlib.suppress(Exception):
+        each = list(map(msgpack.Packer(**_WRITING).pack, values))
+        if _has_few_containers(b"".join(each)) or _is_shallow(values, {}):
+            return each
+    return [pack(value, lost) for value in values]
 
 
 def _pack_any(value: object, lost: list[Opaque] | None) -> bytes:
-    packing = _Packing([] if lost is None else lost)
+    packing = _Packing()
     try:
-        return packing.pack(value)
+        packed = packing.pack(value)
     except Exception:
-        return packing.pack(packing.salvage(value))
+        return _pack_as_tree(value, lost)
+    if not _has_few_containers(packed) and not _is_shallow(value, packing.inside):
+        return _pack_as_tree(value, lost)
+    if lost is not None:
+        lost += packing.lost
+    return packed
+
+
+def _pack_as_tree(value: object, lost: list[Opaque] | None) -> bytes:
+    packing = _Packing()
+    packing.repeated = -(2**63)  # The tree repeats only what is small.
+    try:
+        packed = packing.pack(as_tree(value, packing.leaf, packing.lose_deep))
+    except Exception:
+        packed = _Packing().pack(packing.lose(value))
+    if lost is not None:
+        lost += packing.lost
+    return packed
 
 
 def _extension(code: int, data: bytes) -> Value:
@@ -252,8 +302,7 @@ def jsonable(value: Value) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         return [jsonable(item) for item in value]
     if isinstance(value, Instance):
-        single = value.kind in ("enum", "container")
-        return jsonable(next(iter(value.fields.values()), None) if single else value.fields)
+        return jsonable(value.content)
     if isinstance(value, Opaque):
         return f"<{value.name}, not stored>"
     if isinstance(value, bytes):

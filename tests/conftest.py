@@ -39,6 +39,7 @@ ALLOWED_SKIPS = {
 SLOW_MODULES = """
     cli/test_demo.py
     cli/test_tutorial.py
+    recorder/ambient/test_replay.py
     recorder/api/test_markers.py
     recorder/gates/test_export_gate.py
     recorder/importers/test_collect.py

@@ -20,9 +20,8 @@ Piece = tuple[str, str]
 def pieces(value: Value, indent: str = "\n") -> Iterator[Piece]:
     """Like indented JSON, but lazy, and a string's line ends stay as they are."""
     if isinstance(value, Instance):
-        single = value.kind in ("enum", "container")
         yield "", f"{value.name} "
-        yield from pieces(next(iter(value.fields.values()), None) if single else value.fields, indent)
+        yield from pieces(value.content, indent)
     elif isinstance(value, str):
         yield from (("s", '"'), ("s", value), ("s", '"'))
     elif isinstance(value, dict | list | tuple | set | frozenset):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 
 from ...schemas import BadInput
 from ..integrations import install
+from ..objects import own_packages
 from ..run import Entry, Labels, agent_step
 from ..seam import AGENT_MARK, TOOL_MARK, Call, argument_namer, current, finish_tool, wrap
 from ._manifests import ManifestLike, locate_manifest
@@ -98,6 +99,7 @@ def agent(
         run_name = name or _name_of(function, "agent")
         named = argument_namer(function)
         entry = _entry_of(function)
+        own_packages.update([entry.module.partition(".")[0]] if entry and entry.module else [])
 
         def opening(args: tuple[object, ...], kwargs: dict[str, object]) -> contextlib.AbstractContextManager[Call]:
             install()

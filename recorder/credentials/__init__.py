@@ -2,5 +2,5 @@
 
 # mypy: implicit-reexport
 from ._looks import apart, credential_spans
-from ._names import is_credential, is_credential_header
+from ._names import is_credential, is_credential_header, looks_random, may_name_credential
 from ._scrubber import REMOVED, Scrubber, scrubber_for_run

@@ -3,14 +3,15 @@
 import functools
 import hashlib
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...schemas import BadInput, Code, package_folders
+from ...schemas import BadInput, Code, is_installed, is_library
 
-_OUR_FOLDERS = tuple(f"{folder}/" for folder in package_folders("schemas", "recorder", "replay", "viewer", "cli"))
+_IMPORTS_RANDOM = re.compile(rb"(?m)^[ \t]*(?:from random import|import (?:[\w.]+(?: as \w+)?, *)*random\b)")
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,20 @@ class Entry:
     def base(self) -> Path:
         """The folder that paths are recorded relative to."""
         here = Path.cwd()
-        return here if self.import_root.is_relative_to(here) and not _installed(str(self.file)) else self.import_root
+        return here if self.import_root.is_relative_to(here) and not is_installed(str(self.file)) else self.import_root
 
 
-def _installed(path: str) -> bool:
-    return "/site-packages/" in path or "/dist-packages/" in path
+@functools.lru_cache(maxsize=4096)
+def is_code(entry: Entry | None, file: str) -> bool:
+    """Whether a file is the user's own. An agent that is installed has its package for its code."""
+    if entry and entry.module and is_installed(str(entry.file)):
+        return file.startswith(f"{entry.import_root}/{entry.module.split('.')[0]}")
+    return not is_library(file) and not file.startswith("<frozen ")
 
 
-def _is_library(path: str) -> bool:
-    return _installed(path) or path.startswith((*_OUR_FOLDERS, os.path.dirname(os.__file__) + "/"))
+@functools.lru_cache(maxsize=1024)
+def imports_random(source: bytes) -> bool:
+    return b"random" in source and _IMPORTS_RANDOM.search(source) is not None
 
 
 @functools.lru_cache(maxsize=16)
@@ -56,7 +62,7 @@ def _loaded(base: Path, package: str | None, modules: int) -> dict[Path, Path | 
         if (
             file.startswith(os.path.join(base, ""))
             and not driver
-            and (name.split(".")[0] == package or not _is_library(file))
+            and (name.split(".")[0] == package or not is_library(file))
         ):
             root, fits, rest = (
                 file.removesuffix(".py").removesuffix("/__init__").rpartition(f"/{name.replace('.', '/')}")
@@ -93,7 +99,7 @@ def resource_paths(names: list[str], folder: Path, base: Path) -> list[Path]:
 
 def describe_code(entry: Entry, base: Path, resources: list[Path]) -> tuple[Code, dict[str, bytes]]:
     """The code's description, and its files' content by path."""
-    package = entry.module.split(".")[0] if entry.module and _installed(str(entry.file)) else None
+    package = entry.module.split(".")[0] if entry.module and is_installed(str(entry.file)) else None
     files, hashes = {}, {}
     loaded = _loaded(base, package, len(sys.modules))
     for path in sorted({entry.file, *loaded, *resources}):
@@ -105,7 +111,7 @@ def describe_code(entry: Entry, base: Path, resources: list[Path]) -> tuple[Code
     roots = [entry.import_root, *(Path(os.path.abspath(path)) for path in sys.path)]
     # An editable install can find its package by a hook, with nothing on the import path.
     roots += filter(None, dict.fromkeys(loaded.values()))
-    inside = [r for r in roots if r.is_relative_to(base) and (r == entry.import_root or not _is_library(f"{r}/"))]
+    inside = [r for r in roots if r.is_relative_to(base) and (r == entry.import_root or not is_library(f"{r}/"))]
     code = Code(
         file=entry.file.relative_to(base).as_posix(),
         module=entry.module,

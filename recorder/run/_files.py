@@ -11,7 +11,7 @@ from typing import Unpack
 from ...schemas import AuditRow, File, FileRole, Refused, pack
 from ..gates import Fetched, FileFields, Listing, Workspace, mark_artifact, new_file, version, write_file_row
 from ..store import append_audit, audit_entry, file_chunks, link_audit, new_id, put_blob
-from ._code import Entry, describe_code
+from ._code import Entry, describe_code, imports_random
 from ._log import RunLog
 
 Content = Callable[[], Iterable[bytes]]
@@ -53,6 +53,9 @@ class RunFiles:
         self._root_noted = False
         self._making = threading.Lock()
         self._sources: dict[str, str] | None = None
+        self.code_files: set[str] = set()
+        """Their whole paths."""
+        self.uses_random = False
 
     def root(self) -> Path:
         """Made on first use, as many runs have no files."""
@@ -103,6 +106,9 @@ class RunFiles:
         if self._sources is None or not code.sources.keys() <= self._sources.keys():
             # A file edited during the run was executed as it was at the start.
             self._sources = code.sources = code.sources | (self._sources or {})
+            self.code_files.update(os.path.join(self.base, name) for name in files)
+            # A script's other modules are not loaded yet.
+            self.uses_random = self._entry.function is None or any(map(imports_random, files.values()))
             packed = pack(files)
             self.add(lambda: [packed], hashlib.sha256(packed).hexdigest(), len(packed), role="code")
             self._log.write(lambda writer: writer.run({"code": asdict(code)}))

@@ -1,5 +1,6 @@
 """A run being recorded: its steps, mounts and labels. `Recorder` adds the operations that build on these."""
 
+import functools
 import itertools
 import mmap
 import os
@@ -26,6 +27,7 @@ from ...schemas import (
     retention_text,
     tidy_tier,
 )
+from ..ambient import AmbientNotes
 from ..gates import (
     Admitted,
     DataSource,
@@ -44,7 +46,7 @@ from ..gates import (
 )
 from ..seam import Call, Handler, describe_error
 from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store
-from ._code import Entry, resource_paths
+from ._code import Entry, is_code, resource_paths
 from ._data_sources import RunSources
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
@@ -116,6 +118,14 @@ class LiveRun(Handler):
             if session:
                 self.join_session(session)
             self.files.note_code()
+            self._ambient = AmbientNotes(
+                self.scrubber,
+                self.files.code_files,
+                functools.partial(is_code, entry),
+                uses_random=self.files.uses_random,
+            )
+            self._ambient.settings.configuration.update(review.configuration)
+            self._gather_settings()  # Before the first step, whose arguments may hold one of their secrets.
         except BaseException:
             self.close("error")
             raise
@@ -148,6 +158,7 @@ class LiveRun(Handler):
                 for item in fetched:
                     self.inherit(None, retention_seconds(item.mount.retention), "a late mount")
                 self._add_mounts(new, review.sources, [])
+                self._ambient.settings.configuration.update(review.configuration)
         finally:
             for item in fetched:
                 item.copy.unlink(missing_ok=True)
@@ -276,6 +287,30 @@ class LiveRun(Handler):
     def note_fault(self, error: Exception) -> None:
         self.log.fault(error)
 
+    def note_setting(self, file: str, name: str, value: str | None, *, secret: bool) -> None:
+        self._ambient.settings.note(file, name, value, secret)
+
+    def new_uuid(self, step_id: str, file: str, fresh: bytes) -> bytes:
+        self._ambient.note_uuid(step_id, file, fresh)
+        return fresh
+
+    def _gather_settings(self) -> None:
+        try:
+            self._ambient.settings.add_earlier_reads(lambda tier: self.tiers.covers(self.tier, tier))
+        except Exception as error:
+            self.log.fault(error)
+
+    def _record_settings(self, root: Call, at: int) -> None:
+        """What is known is written now, so that a killed run has it, and the rest at the end."""
+
+        def the_rest() -> None:
+            if os.getpid() == self._pid:
+                self._gather_settings()
+                self._ambient.settings.write(root, at)
+
+        self._ambient.settings.write(root, at)
+        self.at_end.append(the_rest)
+
     @property
     def policy(self) -> Policy:
         return self.store.policy if self.store else super().policy
@@ -310,7 +345,7 @@ class LiveRun(Handler):
         }
         model = call.kind == "model"
         payload: StepPayload = {"input": replace_text(input, self.aliases) if model else input}
-        if meta:
+        if meta := self._ambient.begin(call, meta):
             payload["meta"] = meta
         self._running.add(call)
         self.log.write(lambda writer: writer.step_part(row, payload, model=model))
@@ -320,6 +355,8 @@ class LiveRun(Handler):
         writes_files = call.kind == "tool" or (call.kind == "sandbox" and call.name in ("stop", "collect"))
         skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
+        if parent is None:
+            self._record_settings(call, row["started_at"])
 
     def end(self, call: Call, output: Value, error: Failure | None, meta: StepMeta, skeleton: StepFields) -> None:
         state: _OpenStep = call.state
@@ -335,7 +372,7 @@ class LiveRun(Handler):
         payload: StepPayload = {"output": output}
         if error:
             row["error_type"], payload["error"] = error.type, error.stored()
-        if meta:
+        if meta := self._ambient.end(call, meta):
             payload["meta"] = meta
         if state.before is not None and self.files.workspace and self.active and not self.files.torn_down:
             self.files.note_changes(state.before, call.step_id)

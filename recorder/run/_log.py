@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from ...schemas import AuditRow, Opaque, RunRow, cause_of
+from ...schemas import TOO_DEEP, AuditRow, Opaque, RunRow, cause_of
 from ..store import Journal, Rows, RunWriter, Store, commit_keys, frame, journal_name, log
 
 CLIENT_MODULES = ("openai", "anthropic", "logging")
@@ -85,7 +85,11 @@ class RunLog:
 
     def _note_lost(self, lost: list[Opaque]) -> None:
         for value in lost:
-            if value.module.split(".")[0] not in CLIENT_MODULES:
+            if value is TOO_DEEP:
+                self.warn(f"{value.name} was left out of a value")
+            elif value.name in ("DataFrame", "Series") and value.module.startswith(("pandas", "polars")):
+                self.warn(f"a {value.name} of over a million cells cannot be stored; pass a part, or mount a file")
+            elif value.module.split(".")[0] not in CLIENT_MODULES:
                 self.warn(f"a value of type {value.name} cannot be stored; use a dataclass, a model or plain data")
         lost.clear()
 

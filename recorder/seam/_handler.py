@@ -81,9 +81,9 @@ class Handler(RunOperations, ABC):
         """The first recorded children of a step that a replay has not come to yet, in order."""
         return ()
 
-    def is_due(self, call: "Call") -> bool:
-        """Whether an answer may be handed over, so that concurrent calls end in their recorded order."""
-        return True
+    def delay(self, call: "Call") -> float:
+        """0 if an answer may be handed over, or else the seconds until asking again. Calls end in recorded order."""
+        return 0
 
     def run_end_hooks(self) -> None:
         while self.at_end:
@@ -177,8 +177,8 @@ class Call:
         import asyncio
 
         # Waiting inside an event loop would hold up the very calls that are waited for.
-        while asyncio._get_running_loop() is None and not self.handler.is_due(self):
-            time.sleep(0.001)
+        while asyncio._get_running_loop() is None and (seconds := self.handler.delay(self)):
+            time.sleep(seconds)
         return self._taken()
 
     async def take_answer_async(self) -> Step:
@@ -188,8 +188,8 @@ class Call:
         if answer and answer.error_type == "CancelledError" and answer.ended_at:
             # Let the code's own timeout do the cancelling again.
             await asyncio.sleep((answer.ended_at - answer.started_at) / 1e6 + 1)
-        while not self.handler.is_due(self):
-            await asyncio.sleep(0.001)
+        while seconds := self.handler.delay(self):
+            await asyncio.sleep(seconds)
         return self._taken()
 
     def _taken(self) -> Step:

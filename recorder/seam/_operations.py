@@ -25,6 +25,15 @@ class RunOperations:
     def policy(self) -> Policy:
         return Policy()
 
+    # What code reads without a call. `file` is where it does so.
+
+    def note_setting(self, file: str, name: str, value: str | None, *, secret: bool) -> None:
+        return
+
+    def new_uuid(self, step_id: str, file: str, fresh: bytes) -> bytes:
+        """The bytes for a `uuid4`."""
+        return fresh
+
     # Labels
 
     @property

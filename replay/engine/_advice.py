@@ -31,7 +31,7 @@ def advice_for(error: Failure) -> str:
     line = "".join(str(frame[3]) for frame in error.frames[-2:])
     kinds = {error.type, *error.bases}
     if "KeyError" in kinds and "environ" in line:
-        return " Replay gives the code no environment: give this setting a default, or pass it to the agent."
+        return " Replay gives the code only the settings that the run read: give this one a default."
     if "EOFError" in kinds:
         return " Standard input is recorded only for a script under `tracemask record`: read it in a @tool."
     if "ConnectionError" in kinds or "Connect" in error.type or error.type in ("gaierror", "URLError"):

@@ -40,12 +40,10 @@ def test_only_the_part_that_cannot_be_stored_is_lost():
     class Point:
         x: int
 
-    cycle, lost = [1], []
-    cycle.append(cycle)
-    stored = unpack(pack({"point": Point(1), "file": iter(()), "cycle": cycle}, lost))
+    lost = []
+    stored = unpack(pack({"point": Point(1), "file": iter(())}, lost))
     assert isinstance(stored["point"], Instance) and stored["point"].fields == {"x": 1}
     assert stored["file"] == Opaque("builtins", "tuple_iterator") and stored["file"] in lost
-    assert stored["cycle"] == [1, Opaque("builtins", "list")]
     assert snapshot([1, "after a failure"]) == [1, "after a failure"]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ....recorder.ambient import end_of, start_of
 from ....recorder.seam import Call, Handler, Scope, cover_process, describe_error
 from ....schemas import (
     ROOT_ALIAS,
@@ -18,19 +19,25 @@ from ....schemas import (
     Opaque,
     Recording,
     Step,
+    StepFields,
     StepKind,
+    StepMeta,
     Value,
     replace_text,
     safe_path,
     snapshot,
 )
+from ._ambient import Chance, set_environment
 from ._checking import run_check
+from ._clock import Clock
 from ._debugging import Debugger
 from ._job import CHANGES, CODE, Job
 from ._matching import Matcher
+from ._objects import revive
 from ._observing import Observer
 from ._report import Report
-from ._reviving import client_for, revive, revive_error
+from ._reviving import client_for, revive_error
+from ._turns import Turns
 
 _LOOK_AHEAD = 100
 
@@ -53,7 +60,7 @@ class Player(Handler):
         self._recording, self._job, self._root, self._observer = recording, job, root, observer
         self.names_are_mocks = recording.masked and recording.code is None
         """A twin keeps the names of arguments that the code has, and this run has no code."""
-        self._matcher, self._history = Matcher(recording), History()
+        self._matcher, self._turns, self._history = Matcher(recording), Turns(recording), History()
         self._children = recording.children()
         self._by_kind: dict[str, list[Step]] = defaultdict(list)
         self._not_begun: dict[tuple[str | None, str], OrderedDict[str, Step]] = defaultdict(OrderedDict)
@@ -69,6 +76,16 @@ class Player(Handler):
                 self._changes[file.step_id].append(number)
         self._debugger = Debugger(self.code_folder, recording.masked) if job.pdb else None
         self._failures = {step.step_id for step in recording.failures()}
+        first = next(iter(self._children[None]), recording.steps[0])
+        self._settings = [step for step in self._children[first.step_id] if step.kind == "settings"]
+        set_environment(self.revive(self._result_to_give(step)) for step in self._settings)
+        self._clock, self._chance = Clock(recording, first), Chance(recording, first, str(self.code_folder))
+
+    def _result_to_give(self, step: Step) -> Value:
+        match self._job.change:
+            case [step.step_id, None, value]:
+                return value
+        return step.output
 
     def arguments(self) -> dict[str, Any]:
         """The root step's."""
@@ -76,9 +93,9 @@ class Player(Handler):
         return self.revive_arguments(given if isinstance(given, dict) else {})
 
     def revive_arguments(self, given: dict[str, Value]) -> dict[str, Any]:
-        return {k: client_for(v) if isinstance(v, Opaque) else self.revive(v) for k, v in given.items()}
+        return {k: client_for(v) if isinstance(v, Opaque) else v for k, v in self.revive(given).items()}
 
-    def begin(self, call: Call, input: Value, meta: dict[str, Value], skeleton: dict[str, Any]) -> None:
+    def begin(self, call: Call, input: Value, meta: StepMeta, skeleton: StepFields) -> None:
         lane = meta.get("lane", "")
         if call.parent is None and lane == self.OTHER_AGENT:
             call.answer = Step(step_id="", kind="agent", name=call.name, status="ok")
@@ -98,7 +115,10 @@ class Player(Handler):
                 self._send_begin("miss", call, input, parent=parent)
                 self.report.stop("miss")
             rerun = skeleton.get("rerun") or (call.kind == "tool" and call.name in self._job.rerun)
+            input = self._clock.as_recorded(input, recorded.input)
             self._begin(call, recorded, input, execute=call.kind == "agent" or bool(rerun))
+            for step in self._settings if call.parent is None else ():
+                self.begin_recorded(step, execute=False, scope=call.scope).finish()
 
     def _begin(self, call: Call, recorded: Step, input: Value, *, execute: bool) -> None:
         call.step_id, call.state = recorded.step_id, _Played(recorded)
@@ -121,6 +141,9 @@ class Player(Handler):
             self.report.stop("unfinished")
         if self._debugger and call.answer is None and recorded.step_id in self._failures:
             self._debugger.watch()
+        if call.kind != "settings":
+            self._clock.move_to(recorded.started_at)
+            self._chance.reach(start_of(call.step_id))
 
     def _send_begin(self, event: str, call: Call, input: Value, **fields: Any) -> None:
         items: dict[int, bytes] = {}
@@ -137,19 +160,18 @@ class Player(Handler):
                 inside = depth if step.kind == "tool" else None
                 yield step
 
-    def begin_recorded(self, step: Step, *, execute: bool) -> Call:
-        """For a run with no code, where we take the steps in the agent's place."""
-        call = Call(Scope(self), step.kind, step.name)
+    def begin_recorded(self, step: Step, *, execute: bool, scope: Scope | None = None) -> Call:
+        """For a step that we take in the agent's place: its settings, or any step of a run with no code."""
+        call = Call(scope or Scope(self), step.kind, step.name)
         self._begin(call, step, step.input, execute=execute)
         return call
 
-    def end(
-        self, call: Call, output: Value, error: Failure | None, meta: dict[str, Value], skeleton: dict[str, Any]
-    ) -> None:
+    def end(self, call: Call, output: Value, error: Failure | None, meta: StepMeta, skeleton: StepFields) -> None:
         if call.state is None:
             return
         if call.parent is None and self._job.check and not self._job.tools and error is None:
             run_check(self._job.check, call, output, self.code_folder)
+        recorded: Step = call.state.recorded
         if self._debugger and error and call.answer is None and call.step_id in self._failures:
             self._debugger.stop_at(call, error, output)
         with self.report.lock:
@@ -157,16 +179,15 @@ class Player(Handler):
                 self._observer.flush()
             if call.answer is None:
                 result = {"output": snapshot(output), "error": error and error.stored()}
-                self.report.send(
-                    "end",
-                    step_id=call.step_id,
-                    exit_code=skeleton.get("exit_code"),
-                    **replace_text(result, self._outward),
-                )
+                before = {"output": recorded.output, "error": recorded.error and recorded.error.stored()}
+                result = self._clock.as_recorded(replace_text(result, self._outward), before)
+                self.report.send("end", step_id=call.step_id, exit_code=skeleton.get("exit_code"), **result)
             else:
                 self._apply_changes(call.step_id)
                 self.report.send("end", step_id=call.step_id)
-            self._matcher.ended(call.state.recorded)
+            self._turns.ended(recorded)
+            self._clock.move_to(recorded.ended_at)
+            self._chance.reach(end_of(call.step_id))
             status = "error" if error else "ok"
             is_astray = call.answer is None and self._job.expected.get(call.step_id, status) != status
             if call.step_id == self._job.until or is_astray or (call.parent is None and not self._job.tools):
@@ -189,9 +210,12 @@ class Player(Handler):
         with self.report.lock:
             return list(itertools.islice(self._not_begun[parent.step_id, kind].values(), _LOOK_AHEAD))
 
-    def is_due(self, call: Call) -> bool:
+    def delay(self, call: Call) -> float:
         with self.report.lock:
-            return call.state is None or self._matcher.is_due(call.state.recorded, call.state.since)
+            return 0 if call.state is None else self._turns.delay(call.state.recorded, call.state.since)
+
+    def new_uuid(self, step_id: str, file: str, fresh: bytes) -> bytes:
+        return self._chance.new_uuid(step_id, file)
 
     def revive(self, value: Value) -> Any:
         return revive(replace_text(value, self._inward))
@@ -225,7 +249,8 @@ class Player(Handler):
 
 def _rebuilt(step: Step, **changes: Any) -> Step:
     """A step with another result, and so without the exact reply."""
-    meta = {key: item for key, item in step.meta.items() if key != "wire"}
+    meta = step.meta.copy()
+    meta.pop("wire", None)
     if "protocol" in meta and step.kind == "model":
         meta["protocol"] = {**meta["protocol"], "status": 200}
     return dataclasses.replace(step, meta=meta, **changes)

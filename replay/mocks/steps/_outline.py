@@ -8,16 +8,17 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from ....schemas import Failure, Recording, Step, Value, jsonable, pack
+from ....schemas import CONFIGURATION, Failure, Recording, Step, Value, jsonable, pack
 from ..names import CodeNames
-from ..survey import Document, Role, Source
+from ..survey import SETTINGS_PLACE, Document, Role, Source
 from ._masks import Masks
 from ._plans import Derived, Later, Plan, StepPlan, holes_in
 from ._protocol import FINISH_REASONS, PART_TYPES, ROLES, SETTINGS
 from ._schemas import Rules, declared_tools, rules_of
 from ._scripts import scripts_in
+from ._settings import learn_settings, says_nothing
 
-_DROPPED = ("wire", "prompt_sha256")
+_DROPPED = ("wire", "prompt_sha256", "random")
 _KEPT = ("protocol", "lane")
 
 
@@ -92,6 +93,7 @@ class Outline:
         self._replies: list[str] = []
         self._native_script = False
         """The last reply holds a script in one of the API's own calls, such as `shell_call`."""
+        self._spelt = learn_settings(recording, names)
         self.steps = [StepPlan(step) for step in recording.steps]
         self._plan(recording)
         self.meta = self._other(recording.meta, "metadata")
@@ -202,7 +204,9 @@ class Outline:
         step = self._step = plan.step
         place, output = f"the result of {step.name}", step.output
         plan.sides["error"] = step.error and self._failure(step.error, step)
-        if is_conversation(output):
+        if step.kind == "settings" and isinstance(output, dict):
+            plan.sides["output"] = dict(output) if step.name == CONFIGURATION else self._settings(output)
+        elif is_conversation(output):
             plan.sides["output"] = self._conversation(output, fresh=step.kind == "model")
         elif step.kind == "model":
             plan.sides["output"] = self._other(output, "a reply", "protocol")
@@ -222,6 +226,11 @@ class Outline:
                     self._printed[str(output)] = document
                 except (ValueError, RecursionError):
                     return
+
+    def _settings(self, settings: dict[str, Value]) -> Plan:
+        kept = {name: value for name, value in settings.items() if name in self._spelt and says_nothing(value)}
+        rest = {name: value for name, value in settings.items() if name not in kept}
+        return Derived(lambda masked: masked | kept, self.add(rest, SETTINGS_PLACE, "result")) if rest else kept
 
     def _copy(self, value: Value, place: str, sent: bool, role: Role = "result") -> Plan:
         """Something that may have been seen before, as a result, a reply or an error."""

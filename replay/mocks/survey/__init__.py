@@ -21,3 +21,4 @@ from ._references import link_references
 from ._scalars import is_dated
 from ._spots import Document, KeyAt, Spot
 from ._survey import Survey, sample
+from ._urls import SETTINGS_PLACE

@@ -10,8 +10,10 @@ from ..formats import Encoded, Names, Parts, Reading, Table
 from ..names import CodeNames
 from ..values import as_text, kind_of, rounded
 from ._columns import CROWD, Column, Fields, FixedName, Records, Shape, Source, Wrapped, entries_of, items_of
+from ._frames import opened_frame
 from ._nodes import SCALAR, Heading, Rows, opened_table, variant_of
 from ._scalars import survey_scalars
+from ._urls import SETTINGS_PLACE, opened_url
 
 SAMPLE = 400
 """How many of a column's values are looked at."""
@@ -37,7 +39,7 @@ class Survey:
         """The names of the columns of tables."""
         self._roots: list[Column] = []
         self._documents: dict[tuple[object, bool], Value] = {}
-        self._tables: dict[int, tuple[Table, Encoded]] = {}
+        self._tables: dict[int, tuple[Table | Instance, Encoded]] = {}
 
     def root(self, source: Source) -> Column:
         self._roots.append(self._filled(Column(source, None, (source.number,)), source.values))
@@ -57,12 +59,15 @@ class Survey:
 
     def opened(self, value: Value, column: Column) -> Value:
         """The document that a string or bytes hold, if they do."""
-        if isinstance(value, Table):
+        if isinstance(value, Table) or (isinstance(value, Instance) and value.kind == "frame"):
             if id(value) not in self._tables:
-                self._tables[id(value)] = value, opened_table(value, self.names)
+                encoded = opened_table(value, self.names) if isinstance(value, Table) else opened_frame(value)
+                self._tables[id(value)] = value, encoded
             return self._tables[id(value)][1]
         if type(value) not in (str, bytes) or len(value) < 2 or column.holds_keys or len(column.path) > DEEPEST:
             return value
+        if column.source.place == SETTINGS_PLACE and isinstance(value, str) and (url := opened_url(value)):
+            return url
         if isinstance(value, str) and len(value) < 20 and value[0] not in "{[":
             return value
         # What a model or a person wrote is text, whatever its lines look like.
@@ -158,7 +163,12 @@ class Survey:
 
     def _fields(self, column: Column, values: list[Value], header: Sequence[Value]) -> Fields:
         first = values[0]
-        like = dataclasses.replace(first, fields={}) if isinstance(first, Instance) else type(first)()
+        # A label's number would tell how many objects came before.
+        like = (
+            dataclasses.replace(first, fields={}, label=first.label and 1)
+            if isinstance(first, Instance)
+            else type(first)()
+        )
         is_ours = isinstance(first, Parts) or (isinstance(first, Instance) and first.kind in ("enum", "container"))
         shape = Fields(like, named=not is_ours and not isinstance(first, list | tuple))
         by_key: dict[Hashable, list[Value]] = defaultdict(list)

@@ -1,0 +1,50 @@
+"""Hands concurrent calls their answers in the order in which they ended in the run."""
+
+import time
+from collections import OrderedDict
+
+from ....schemas import Recording, Step
+from ._matching import lane_of
+
+_PATIENCE = 2.0
+_SETTLE = 0.003
+"""The thread that was answered last needs a moment to hand its result on."""
+_MOST_SETTLED = 1000
+"""Among more steps than this, those moments would add up to too long."""
+_QUICKEST_STEP = 0.00005
+
+
+class Turns:
+    """Not thread-safe."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._unended: dict[str | None, OrderedDict[str, tuple[int, str]]] = {}
+        """By parent and step: its place in the order, and its lane."""
+        self._settle: dict[str | None, float] = {}
+        self._last_end = 0.0
+        for parent, children in recording.children().items():
+            steps = [step for step in children if step.kind != "settings"]
+            if len({lane_of(step) for step in steps}) > 1:
+                ordered = enumerate(sorted((s for s in steps if s.ended_at), key=lambda step: step.ended_at or 0))
+                self._unended[parent] = OrderedDict((step.step_id, (place, lane_of(step))) for place, step in ordered)
+                self._settle[parent] = _SETTLE if len(steps) <= _MOST_SETTLED else 0
+
+    def ended(self, step: Step) -> None:
+        if step.step_id in self._unended.get(step.parent_id, ()):
+            del self._unended[step.parent_id][step.step_id]
+            self._last_end = time.monotonic()
+
+    def delay(self, step: Step, waiting_since: float) -> float:
+        """0 once the steps in other lanes that ended before this one have ended again, or seem not to be coming."""
+        unended = self._unended.get(step.parent_id)
+        if not unended or step.step_id not in unended:
+            return 0
+        now, settle = time.monotonic(), self._settle[step.parent_id]
+        impatient = now - max(waiting_since, self._last_end) > _PATIENCE
+        place, lane = unended[step.step_id]
+        while (first := next(iter(unended.values())))[0] < place:
+            if first[1] != lane and not impatient:
+                # The further back in the queue, the more rarely it asks, or thousands would do nothing but ask.
+                return (place - first[0]) * max(settle, _QUICKEST_STEP) / 3
+            unended.popitem(last=False)
+        return max(0, self._last_end + settle - now)
