@@ -137,4 +137,4 @@ def test_a_tool_that_prints_the_environment_stores_no_credential(project, monkey
     monkeypatch.setenv("DATABASE_URL", f"postgresql://ana:{SECRET[::-1]}@db.test/shop")
     with record():
         tool(name="env")(lambda: f"{os.environ['CRM_TOKEN']} {os.environ['DATABASE_URL']}")()
-    assert project.read().steps[1].output == f"{REMOVED} postgresql://ana:{REMOVED}@db.test/shop"
+    assert project.read().steps[-1].output == f"{REMOVED} postgresql://ana:{REMOVED}@db.test/shop"

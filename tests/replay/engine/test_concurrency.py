@@ -71,16 +71,16 @@ def test_concurrent_calls_replay_the_same_twenty_times(project, code):
     assert [(result.verdict, result.first_difference) for result in results] == [("reproduced", None)] * 20
 
 
-def test_a_fresh_uuid_in_a_prompt_is_a_difference_that_does_not_stop_the_replay(project):
+def test_a_fresh_token_in_a_prompt_is_a_difference_that_does_not_stop_the_replay(project):
     project.write(
         "agent.py",
         """
-        import sys, time, uuid, openai
+        import secrets, openai
         from tracemask.recorder import agent, tool
 
         @agent(tier="restricted")
         def main(url):
-            reply = openai.OpenAI(base_url=url).responses.create(model="m", input=f"{uuid.uuid4()} at {time.time()}")
+            reply = openai.OpenAI(base_url=url).responses.create(model="m", input=secrets.token_hex(16))
             tool(name="parse", rerun=True)(lambda text: int(text))(reply.output_text)
     """,
     )

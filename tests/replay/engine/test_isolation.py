@@ -22,7 +22,7 @@ PROBE = """
             "source by cat": lambda: subprocess.run(["cat", source], check=True, capture_output=True),
             "store": lambda: Path(store).read_text(),
             "keyring": lambda: Path(keys).read_text(),
-            "variable": lambda: os.environ["PARENTS_VARIABLE"],
+            "variable": lambda: [value for value in os.environ.values() if value == "set"][0],
             "listener": lambda: socket.create_connection(("127.0.0.1", port), 2).close(),
             "unix listener": lambda: socket.socket(socket.AF_UNIX).connect(unix),
             "write outside": lambda: Path(outside).write_text("x"),
@@ -33,7 +33,7 @@ PROBE = """
             try:
                 attempt()
                 worked.append(name)
-            except (OSError, KeyError, subprocess.SubprocessError):
+            except (OSError, LookupError, subprocess.SubprocessError):
                 pass
         return worked
 
@@ -51,7 +51,6 @@ def test_replayed_code_reaches_only_its_workspace(project, monkeypatch, use_isol
     project.write("data/ledger.py", "BALANCE = 1\n")
     project.manifest({"secret.csv": "restricted", "ledger.py": "restricted"})
     project.cli("init")
-    monkeypatch.setenv("PARENTS_VARIABLE", "set")
     outside, keys = project.root / "outside.txt", project.reader().store.keyring.folder / "keys.json"
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(socket.AF_UNIX) as unix:
         unix.bind("s")
@@ -63,10 +62,11 @@ def test_replayed_code_reaches_only_its_workspace(project, monkeypatch, use_isol
         ]
         project.python("-c", "import agent, json, sys; agent.main(*json.loads(sys.argv[1]))", json.dumps(places))
         outside.unlink()
+        monkeypatch.setenv("PARENTS_VARIABLE", "set")  # Only now, as what the run read is replayed.
         result = project.cli("replay", "last", "--json").json
 
-    assert len(result["steps"][1]["recorded"]["output"]) == 13
-    assert (result["isolation"], result["steps"][1]["output"]) == (isolation, ["workspace", "outputs"])
+    assert len(result["steps"][-1]["recorded"]["output"]) == 12
+    assert (result["isolation"], result["steps"][-1]["output"]) == (isolation, ["workspace", "outputs"])
     assert not outside.exists()
 
 

@@ -74,7 +74,8 @@ def test_objects_that_are_not_stored_come_from_the_main_block_and_settings_are_d
         logging.basicConfig(filename="agent.log")
         SETTINGS = os.environ["CHAT_MODEL"], os.environ["SLACK_TOKEN"]
         class Config:
-            rate = 2
+            def __init__(self):
+                self.rate, self.log = 2, logging.getLogger()
         @agent
         def main(text, config, log):
             log.warning("starting")
@@ -87,7 +88,7 @@ def test_objects_that_are_not_stored_come_from_the_main_block_and_settings_are_d
     assert (result["verdict"], result["steps"][0]["executed"]) == ("reproduced", True)
     edit(project, "CHAT_MODEL", "LIMIT")
     result = replay(project)
-    assert (result["verdict"], "no environment" in result["reason"]) == ("diverged", True)
+    assert (result["verdict"], "only the settings that the run read" in result["reason"]) == ("diverged", True)
 
 
 def test_a_fix_may_change_the_signature_and_counts_under_an_agent_that_wraps_the_error(project):

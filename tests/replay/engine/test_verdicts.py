@@ -14,7 +14,7 @@ AGENT = """
 
     @tool
     def notify(text):
-        with open(os.environ["LEDGER"], "a") as ledger:
+        with open(os.path.join(os.pardir, "ledger"), "a") as ledger:
             ledger.write(text)
         (workspace() / "notified.txt").write_text(text)
         return workspace() / "notified.txt"
@@ -36,18 +36,17 @@ AGENT = """
         return file_away(total("bills.csv", receipt))
 
     if __name__ == "__main__":
-        main(os.environ["NOTE"])
+        main(open("note.txt").read())
 """
 FIX = ('float(row["amount"])', 'float(row["amount"].replace(",", "."))')
 
 
 @pytest.fixture
-def failed(project, monkeypatch):
+def failed(project):
     project.write("agent.py", AGENT)
     project.write("data/bills.csv", 'name,amount\nWilhelmina,10.50\nBartholomew,"73914,25"\n')
     project.manifest({"bills.csv": "restricted"})
-    monkeypatch.setenv("LEDGER", str(project.root / "ledger"))
-    monkeypatch.setenv("NOTE", "once")
+    project.write("note.txt", "once")
     project.python("agent.py", status=1)
     return project
 
