@@ -1,15 +1,16 @@
 """Says what a finished twin has of its run, in words for the data's owner, and which of that is the cause."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ...schemas import Culprit, Value
 from ..engine import Execution, titles
 from ..mocks.drawing import Cell, Draw
-from ..mocks.survey import Column, Fields, KeyAt, Rows, Scalars, Spot
+from ..mocks.survey import Column, Fields, KeyAt, Rows, Spot, Wrapped
 from ..mocks.values import as_text, own_form
 from .building import Choices, Mocker, Unit
-from .trials import as_handled, point_of
+from .trials import as_handled
 
 _LISTED = 3
 
@@ -68,6 +69,8 @@ class Places:
             return f"the name `{self.draw.name(cell.original, False, self.overrides)}`"
         if spot.column.holds_keys:
             return "its key"
+        if re.fullmatch(r"(column|item) \d+", path):
+            return path
         return f"`{path}`" if path else "it" if spot.column.in_records else "the value"
 
     def column(self, column: Column) -> str:
@@ -86,16 +89,20 @@ class Account:
         words = choice.property.words
         if choice.solved:
             line = choice.solved[1].partition("#")[0]
-            words = f"is {own_form(leader.original).words}, made {choice.solved[0]} so that the test at {line} goes as in the run"
+            moved = f"made {choice.solved[0]} so that the test at {line} goes as in the run"
+            words = f"is {own_form(leader.original).words}, {moved}"
         others = list(dict.fromkeys(self._other(leader, cell) for cell in unit.cells[1:]))
         more = [f"{len(others) - _LISTED} more"] * (len(others) > _LISTED)
         words += f", and {' and '.join([*others[:_LISTED], *more])}" if others else ""
         refers = leader.scalars and leader.scalars.recipe.refers
         if refers and unit.blame and not any(cell.spot.column is refers for cell in unit.cells):
             words += f", which is no {places.column(refers).removeprefix('the ')}"
+        if unit.blame and leader.scalars and self._draw.background.recipe(leader.spot.column, leader.scalars).step:
+            words += ", and is out of order" * (len(self._setting.cause.records.kept.get(_table_of(leader), ())) > 1)
         for low, high in self._mocker.ordered:
             if unit is low and not (choice.solved or self._choices[high].solved):
-                words += f", and is {'before' if own_form(leader.original).kind == 'moment' else 'below'} {self._named(high.leader, leader)}"
+                lower = "before" if own_form(leader.original).kind == "moment" else "below"
+                words += f", and is {lower} {self._named(high.leader, leader)}"
         return f"{places.subject(leader)} {words}"
 
     def _named(self, cell: Cell, beside: Cell) -> str:
@@ -115,29 +122,33 @@ class Account:
         return f"equals {self._named(cell, leader)}" + " but for its type" * retyped
 
     def _is_cause(self, unit: Unit) -> bool:
+        """The culprits, and what else the failure needs of their records. The rest only leads there."""
         cause = self._setting.cause
         if unit.blame:
             return True
+        if len(unit.cells) > 1 and any(cell.scalars is None or cell.scalars.is_key for cell in unit.cells):
+            return False
         if cause.control:
-            searched = cause.records.searched
-            return any(outer in searched for outer, _ in unit.leader.spot.records_around()) and not self._is_join(unit)
-        return not cause.culprits and not self._is_join(unit) or self._is_in_culprit_step(unit)  # noqa: RUF021
+            return any(outer in cause.records.searched for outer, _ in unit.leader.spot.records_around())
+        return not cause.culprits or len(self._mocker.trials.reference.executed) <= 2
 
-    def _is_join(self, unit: Unit) -> bool:
-        return len(unit.cells) > 1 and any(cell.scalars is None or cell.scalars.is_key for cell in unit.cells)
-
-    def _is_in_culprit_step(self, unit: Unit) -> bool:
-        """With one failure and little else, all that it needs is its cause."""
-        return len(self._mocker.trials.reference.executed) <= 2 and not self._is_join(unit)
+    def _said(self) -> list[Unit]:
+        """That a cell is no container goes without saying, once its value is described."""
+        described = {unit.leader.spot for unit in self._choices if unit.leader.role == "value"}
+        return [u for u in self._choices if not (u.leader.aspect == "type" and u.leader.spot in described)]
 
     def cause(self) -> list[Culprit]:
         control, places = self._setting.cause.control, self._places
-        units = sorted(filter(self._is_cause, self._choices), key=lambda unit: not unit.blame)
+        units = sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
         found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
+        if not found and not control and (document := self._faulty_document()):
+            found.append(Culprit(places.where(document), f"it is {document.value.format}"))
         if control and self._setting.has_control:
             where, noun = places.where(control.record), places.noun(control.collection)
             others = self._draw.counts[control.collection] - 1
             passing = f"the other {others:,} {noun}s pass" if others != 1 else f"the other {noun} passes"
+            if (control.collection, "size") in self._setting.fixed:
+                passing = f"the other {noun}s pass in the run, and the twin leaves them out"
             passing += "" if control.is_alone else f" (in the run, later {noun}s fail too)"
             last = max((at for at, culprit in enumerate(found) if culprit.where == where), default=None)
             if last is None:
@@ -146,10 +157,15 @@ class Account:
                 found[last] = Culprit(where, f"{found[last].what}; {passing}")
         return found
 
+    def _faulty_document(self) -> Spot | None:
+        """A twin keeps a document's syntax errors, so no cell is needed for them."""
+        spots = (above for cell in self._setting.cells for above in cell.spot.upward())
+        return next((s for s in spots if isinstance(s.shape, Wrapped) and "syntax error" in s.value.format), None)
+
     def disclosed(self, watched: Execution | None) -> list[str]:
         places, layout = self._places, self._draw.layout
         lines = [str(culprit) for culprit in self.cause()]
-        lines += [f"{places.where(u.leader.spot)}: {self._what(u)}" for u in self._choices if not self._is_cause(u)]
+        lines += [f"{places.where(u.leader.spot)}: {self._what(u)}" for u in self._said() if not self._is_cause(u)]
         for rule in layout.rules:
             lines.append(" ".join([places.column(rule.columns[0]), rule.words, *map(places.column, rule.columns[1:])]))
         for spot, kept in layout.kept.items():
@@ -162,24 +178,34 @@ class Account:
                 )
         for cell in self._setting.sizes:
             if cell.key in self._setting.fixed:
-                lines.append(f"{places.where(cell.spot)}: {places.subject(cell)} {cell.words}")
+                lines.append(
+                    f"{places.where(cell.spot)}: {places.subject(cell).replace('the value', 'it')} {cell.words}"
+                )
+        if any(sum(cell.role == "value" for cell in group) > 1 for group in self._draw.joined.values()):
+            lines.append("a name or an identifier that occurs in several steps or records on the way has one mock")
         return list(dict.fromkeys([*lines, *self._tested(watched)]))
 
     def _tested(self, watched: Execution | None) -> Iterator[str]:
         """A mock can pass the code's test by luck. The twin's reader still learns that the real value passed it."""
         needed = {cell.key for unit in self._choices for cell in unit.cells}
-        cells = [c for c in self._setting.cells if c.role == "value" and c.key not in needed and _is_measure(c)]
+        cells = [cell for cell in self._setting.cells if cell.key not in needed and _may_pass_by_luck(cell)]
         by_value = {as_handled(cell.mock): cell for cell in cells}
         tests: dict[str, set[str]] = {}
         for comparison in (c for seen in (watched.observed if watched else ()) for c in seen.comparisons):
             for operand in (comparison.left, comparison.right):
-                if point_of(operand) is not None and (cell := by_value.get(as_handled(operand))):
+                if cell := by_value.get(as_handled(operand)):
                     tests.setdefault(self._places.column(cell.spot.column), set()).add(
                         comparison.site.partition("#")[0]
                     )
         for column, sites in tests.items():
-            yield f"{column} is tested at {', '.join(sorted(sites))}: if that decided the way, the real one went the same way"
+            where = ", ".join(sorted(sites))
+            yield f"{column} is tested at {where}: if that decided the way, the real one went the same way"
 
 
-def _is_measure(cell: Cell) -> bool:
-    return isinstance(cell.spot.shape, Scalars) and cell.spot.shape.recipe.form.scale is not None
+def _table_of(cell: Cell) -> Spot:
+    return next((outer for outer, _ in cell.spot.records_around()), cell.spot)
+
+
+def _may_pass_by_luck(cell: Cell) -> bool:
+    shape = cell.scalars
+    return shape is not None and not shape.is_key and (shape.is_category or shape.recipe.form.scale is not None)

@@ -128,8 +128,10 @@ class _Search:
     def _build(self, cause: Cause, most: int | None) -> tuple[Mocker, Choices] | None:
         trials = self.trials
         cells = Draw(self.run, Layout(cause.records.kept, most=0)).cells
-        data = [text for cell in cells if cell.role != "structure" and (text := as_text(cell.original))]
-        trials.expect_mocks(cause.smallest, [*data, *self.run.sampled_texts()])
+        fed = set(cause.documents)
+        given = (cell for cell in cells if cell.role == "name" or (cell.role == "value" and cell.spot.document in fed))
+        data = filter(None, (as_text(cell.original) for cell in given))
+        trials.expect_mocks(cause.smallest, [*data, *self.run.sampled_texts(fed)])
         for mending in (True, False):
             trials.doing = "Inventing a healthy background"
             setting = BackgroundFinder(trials, self.run, cause, most, mending).find()
@@ -152,12 +154,7 @@ class _Search:
         draw = setting.draw
         if most != draw.layout.most:
             draw = Draw(self.run, dataclasses.replace(draw.layout, most=most))
-        control = setting.cause.control
-        if (
-            control
-            and setting.has_control
-            and not trials.got_past(self._clean.run(draw.twin(overrides, [control.record])))
-        ):
+        if setting.has_control and not trials.got_past(self._clean.run(setting.without_culprit(draw, overrides))):
             return None
         twin = draw.twin(overrides)
         execution = self._clean.run(twin)

@@ -59,12 +59,7 @@ class Draw:
 
     def _plan_additions(self) -> dict[Spot, tuple[list[KeptRecord], Invented]]:
         """A visible mount stays as it is. Where hidden records join it, it gains invented ones to join instead."""
-        referred = {
-            shape.recipe.refers
-            for root in self.run.columns.values()
-            for column in root.walk()
-            if isinstance(shape := column.usual, Scalars) and shape.recipe.refers
-        }
+        referred = self.run.referred
         spots = [spot for spot in self.layout.kept if spot.document.source.visible]
         return {spot: self._planner.additions(spot, not referred.isdisjoint(spot.column.walk())) for spot in spots}
 
@@ -133,8 +128,11 @@ class Draw:
     def _apart(self, file: File) -> Iterator[bytes]:
         yield Draw(self.run.apart(file), Layout()).twin().files[0].read()
 
-    def stays(self, cell: Cell) -> bool:
-        return self._leaves.stays(cell)
+    def keeps_wording(self, cell: Cell) -> bool:
+        return self._leaves.stays(cell) or self.is_worded(cell)
+
+    def is_worded(self, cell: Cell) -> bool:
+        return cell.role == "value" and self._leaves.is_worded(cell)
 
     def name(self, text: str, shown: bool, overrides: Overrides) -> str:
         return text if shown else str(overrides.get(("name", text)) or self.masks.name(text))

@@ -13,7 +13,9 @@ def joined_cells(cells: Iterable[Cell], mentions: Mentions) -> dict[str, list[Ce
     alike: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
         shape = cell.scalars
-        is_member = shape is not None and shape.is_category and not cell.spot.column.holds_keys
+        is_member = (
+            shape is not None and shape.is_category and not shape.recipe.refers and not cell.spot.column.holds_keys
+        )
         if cell.role != "structure" and not is_member and (text := join_text(cell.original)):
             alike[text].append(cell)
     joined = {}

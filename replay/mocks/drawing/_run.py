@@ -99,9 +99,16 @@ class SurveyedRun:
     def all_columns(self) -> Iterator[Column]:
         return (column for root in self.columns.values() for column in root.walk())
 
-    def sampled_texts(self) -> Iterator[str]:
-        """The values of the survey's sample, but for what errors and models said."""
-        shapes = (s for c in self.all_columns() if c.source.role in ("file", "result") for s in c.shapes.values())
+    @functools.cached_property
+    def referred(self) -> set[Column]:
+        """The columns whose keys another column holds."""
+        shapes = (column.usual for column in self.all_columns())
+        return {shape.recipe.refers for shape in shapes if isinstance(shape, Scalars) and shape.recipe.refers}
+
+    def sampled_texts(self, documents: Collection[Document]) -> Iterator[str]:
+        """The values of the survey's sample of these files and results."""
+        sources = {document.source for document in documents if document.source.role in ("file", "result")}
+        shapes = (s for source in sources for column in self.columns[source].walk() for s in column.shapes.values())
         return (text for s in shapes if isinstance(s, Scalars) for value in s.values if (text := as_text(value)))
 
     def is_public(self, text: str) -> bool:

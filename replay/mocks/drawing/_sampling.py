@@ -50,7 +50,7 @@ def drawn_between(form: Form, low: Decimal, high: Decimal, pen: Pen) -> Value:
 
 
 class Sampler:
-    """`members` are what a category or a reference draws from. `taken` holds the keys that are in use, in lower case."""
+    """A category or a reference draws from `members`. `taken` holds the keys that are in use, in lower case."""
 
     def __init__(self, recipe: Recipe, pen: Pen, taken: set[str], members: Sequence[Value] = ()) -> None:
         self._recipe, self._pen, self._taken, self._members = recipe, pen, taken, members

@@ -19,6 +19,7 @@ _LEAD = re.compile(r"""(.{1,2000}?[\s:])(\{\s*"[^"\n]+"\s*:.*)""", re.DOTALL)
 _INDENT = re.compile(r"[{\[](\r?\n)([ \t]*)")
 _GAP = re.compile(r"[\s,:]*")
 _SCALAR = re.compile(r"""(["'])((?:(?!\1)[^\\\n]|\\.)*+)(\1?)|[^\s,:"{}\[\]]+""")
+_OTHER_FORMATS = (".toml", ".yaml", ".yml", ".ini", ".cfg")
 _DECODER = json.JSONDecoder()
 _DEEPEST = 50
 
@@ -40,13 +41,18 @@ class Unclosed(str):
 
 
 def read_text(text: str, reading: Reading) -> Encoded | None:
-    if "{" not in text and "[" not in text:
+    if ("{" not in text and "[" not in text) or reading.suffix in _OTHER_FORMATS:
         return None
     if _START.match(text):
         return _document(text, reading)
     if reading.name is None and "```" in text and (fenced := _FENCED.fullmatch(text)):
         before, opening, body, closing, after = fenced.groups()
-    elif reading.name is None and (led := _LEAD.fullmatch(text)) and "\n{" not in led[2]:
+    elif (
+        reading.name is None
+        and not text.startswith(("<", "---"))
+        and (led := _LEAD.fullmatch(text))
+        and "\n{" not in led[2]
+    ):
         before, opening, body, closing, after = led[1].rstrip(), led[1][len(led[1].rstrip()) :], led[2], "", ""
     else:
         return None

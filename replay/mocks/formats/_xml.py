@@ -20,6 +20,8 @@ from ._tree import Encoded, Names, Parts
 ORDER = 41
 _SUFFIXES = (".xml", ".rss", ".atom", ".svg", ".xsd", ".xsl", ".wsdl", ".kml", ".gpx", ".xbrl", ".plist")
 _WHOLE_ELEMENT = re.compile(r"<([A-Za-z_][\w.:-]*)[\s>].*</\1>\s*", re.DOTALL)
+_SLIP = re.compile(r"&(?!\w+;|#\w+;)|<(?=[\s0-9=])|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_MARKS = {"&": "\uff06", "<": "\uff1c", **{chr(code): chr(0x2400 + code) for code in range(32)}}
 _DEEPEST = 60
 _SPACE = " \t\r\n"
 _SEPARATOR = "\x01"
@@ -62,6 +64,8 @@ def read_text(text: str, reading: Reading) -> Encoded | None:
     certain = text.startswith("<?xml") or (reading.name is not None and reading.suffix in _SUFFIXES)
     if not certain and not (text.startswith("<") and not reading.suffix and _WHOLE_ELEMENT.fullmatch(text)):
         return None
+    # The usual slips of hand-made XML stay in their text, as marks that stand for them.
+    text, slips = (text, 0) if "<![CDATA[" in text else _SLIP.subn(lambda slip: _MARKS[slip[0]], text)
     try:
         reader = _Reader(text)
     except (expat.ExpatError, ValueError):
@@ -82,7 +86,8 @@ def read_text(text: str, reading: Reading) -> Encoded | None:
     indent = re.search(r"\n([ \t]{0,8})\Z", first) if isinstance(first, str) else None
     encoding = "ascii" if text.isascii() else reader.encoding
     dialect = _Dialect(reader.declaration, encoding, indent[1] if indent else None, public)
-    return Encoded("XML", content, lambda content: _Writer(dialect, as_fields(content)).document())
+    restored = {ord(mark): slip for slip, mark in _MARKS.items() if slips}
+    return Encoded("XML", content, lambda content: _Writer(dialect, as_fields(content)).document().translate(restored))
 
 
 class _Reader:

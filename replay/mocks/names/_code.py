@@ -36,6 +36,12 @@ def _constants(node: ast.AST) -> Iterator[Value]:
                 yield -number
 
 
+def _in_template(text: str) -> list[str]:
+    """The variables and attributes between the braces of Jinja, Django or Mustache."""
+    tags = re.findall(r"\{[{%]([^{}]{1,500})[}%]\}", text)
+    return [name for tag in tags for name in re.findall(r"[A-Za-z_]\w*", re.sub(r"(['\"]).*?\1", "", tag))]
+
+
 def names_in(sources: Iterable[bytes]) -> set[str]:
     """All that could be the name of a column: strings, attributes, and the words of SQL."""
     found: set[str] = set()
@@ -91,6 +97,8 @@ class CodeNames:
         self._tables = {id(table) for node in nodes for table in self._looked_up(node)}
         for node in nodes:
             self._read(node)
+        for path in self.lines:
+            self.names.update(() if path.endswith(".py") else _in_template("\n".join(self.lines[path])))
         self._loose: set[str] = set()
         self.add_names(list(self.names))
 
@@ -228,6 +236,6 @@ class CodeNames:
             case ast.Constant(value=str(text)) if _SQL.match(text):
                 self.names.update(re.findall(r"[A-Za-z_]\w+", re.sub("'[^']*'", "", text)))
             case ast.Constant(value=str(text)):
-                self.names.update(re.findall(r"\{([A-Za-z_]\w*)[}:!]", text))
+                self.names.update(re.findall(r"\{([A-Za-z_]\w*)[}:!]", text), _in_template(text))
         for expression in filter(None, named):
             self.names.update(self._strings(expression))

@@ -99,7 +99,7 @@ class Form:
                 return _blank_in_words(value)
             case NumberFormat() | MomentFormat() as scale:
                 return scale.words
-            case Specimen(text=text) if self.kind != "text" and "@" in text:
+            case Specimen(text=text) if "@" in text and " " not in text:
                 return "a mail address"
             case Specimen(text=text, parts=parts, is_code=is_code):
                 return f"{len(text)} capitals" if is_code else _layout_in_words(text, parts, self.kind)

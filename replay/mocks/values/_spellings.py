@@ -61,7 +61,7 @@ def _of_shape(shape: str) -> tuple[Spelling, bool]:
         "9" in shape and "@" not in shape and bool(_DATE_FIELDS.fullmatch(shape) or re.search("9[Aa][-+]?9+$", shape))
     )
     if shape.count("9") < 20 + 20 * (" " not in shape) and read_number(shape) and not re.match(r"\+9{8}", shape):
-        return ("grouped" if re.fullmatch(r"999(\.999){3}", shape) else "number"), unsure
+        return ("grouped" if re.fullmatch(r"9{1,3}(\.999){3}", shape) else "number"), unsure
     if _GROUPED.fullmatch(shape):
         return "grouped", unsure
     if _IBAN.fullmatch(shape):

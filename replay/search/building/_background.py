@@ -39,7 +39,11 @@ class BackgroundFinder:
 
     def _passes_control(self, setting: Setting) -> bool:
         setting.mends = {}
-        return setting.passes_without_culprit(setting.real)
+        records = self._cause.records
+        has_company = sum(len(records.kept[spot]) for spot in records.searched) > 1
+        return setting.passes_without_culprit(setting.real) or (
+            has_company and setting.passes_without_culprit(setting.real_elsewhere)
+        )
 
     def _passes_mended(self, setting: Setting) -> bool:
         return bool(setting.mends) and setting.holds(setting.real)
@@ -49,7 +53,7 @@ class BackgroundFinder:
         placed = self._layout.placed | frozenset(self._cause.records.searched)
         draw = Draw(self._run, dataclasses.replace(setting.draw.layout, placed=placed))
         moved = Setting(self._trials, draw, self._cause, setting.fixed, has_control=True)
-        return moved if moved.fails(moved.real) and moved.passes_without_culprit(moved.real) else None
+        return moved if moved.fails(moved.real) and self._passes_control(moved) else None
 
     def _least(self, is_good: Callable[[Setting], bool], given: Sequence[Aid] = ()) -> Setting | None:
         def enough(aids: Sequence[Aid]) -> bool:
@@ -87,12 +91,11 @@ def _joined_visible(run: SurveyedRun, cause: Cause) -> Iterator[tuple[Spot, list
     if not visible:
         return
     named = {join_text(spot.value) for spot in kept_scalars(run, cause)} - {None}
-    referred = {column.usual.recipe.refers for column in run.all_columns() if isinstance(column.usual, Scalars)}
     for collection in (found for root in visible for found in root.collections()):
         pairs = enumerate(zip(collection.keys or collection.items, collection.items, strict=True))
         maybe = (at for at, pair in pairs if any(join_text(leaf) in named for leaf in leaves_of(pair)))
         joined = [at for at in maybe if not named.isdisjoint(_keys_of(collection, at))][:_MOST_JOINED]
-        if joined or not referred.isdisjoint(collection.column.walk()):
+        if joined or not run.referred.isdisjoint(collection.column.walk()):
             yield collection, joined
 
 

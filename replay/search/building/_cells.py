@@ -1,12 +1,12 @@
 """Finds the cells that a failure needs: those for which a value from the background will not do."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ....schemas import Value
 from ...mocks.drawing import Cell
-from ...mocks.survey import CROWD
+from ...mocks.survey import CROWD, Spot
 from ...mocks.values import as_text
 from ..cause import Blame
 from ..trials import as_handled, essence, minimal
@@ -51,11 +51,16 @@ def needed_units(setting: Setting) -> list[Unit]:
     # A background that happens to be the real value would hide that the failure needs it.
     contrary = {unit: other for unit in others if (other := _contrary(unit.leader, setting)) is not None}
 
-    def enough(real: Sequence[Unit]) -> bool:
+    def with_real(real: Sequence[Unit]) -> dict[Hashable, Value]:
         values: dict[Hashable, Value] = {unit.leader.key: other for unit, other in contrary.items()}
-        return setting.holds(values | {cell.key: cell.original for unit in (*blamed, *real) for cell in unit.cells})
+        return values | {cell.key: cell.original for unit in (*blamed, *real) for cell in unit.cells}
 
-    return _merged([*blamed, *minimal(others, enough, _MOST_NEEDED)], setting)
+    needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
+    if setting.has_control and not setting.passes_without_culprit(with_real(needed)):
+        setting.is_wary = setting.passes_without_culprit(setting.real)
+        if setting.is_wary:
+            needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
+    return _merged([*blamed, *needed], setting.cause.culprits)
 
 
 def _atoms(setting: Setting) -> Iterator[Unit]:
@@ -70,7 +75,7 @@ def _atoms(setting: Setting) -> Iterator[Unit]:
 
 
 def _is_same(one: Value, other: Value) -> bool:
-    return type(one) is type(other) and (one == other or one != one)
+    return type(one) is type(other) and repr(one) == repr(other)
 
 
 def _differs(unit: Unit, setting: Setting) -> bool:
@@ -83,26 +88,25 @@ def _differs(unit: Unit, setting: Setting) -> bool:
 def _contrary(cell: Cell, setting: Setting) -> Value:
     """Another member of the cell's column, if its mock is the real member."""
     shape = cell.scalars
-    if shape is None or not _is_same(cell.mock, cell.original) or setting.draw.stays(cell):
+    if shape is None or not _is_same(cell.mock, cell.original) or setting.draw.keeps_wording(cell):
         return None
     members = setting.draw.background.some(cell.spot.column, shape)
     return next((member for member in members if member != cell.original), None)
 
 
-def _merged(units: list[Unit], setting: Setting) -> list[Unit]:
+def _merged(units: list[Unit], culprits: Collection[Spot]) -> list[Unit]:
     """Needed cells that are one thing, however spelt, stay one thing."""
     alike: dict[Hashable, list[Unit]] = defaultdict(list)
     for unit in units:
-        is_shared = unit.leader.role != "structure" and len(key := essence(unit.leader.original) or "") > 0
-        alike[key if is_shared else unit].append(unit)
+        alike[essence(unit.leader.original) or unit].append(unit)
     merged = []
     for group in alike.values():
-        cells = sorted((cell for unit in group for cell in unit.cells), key=lambda cell: _lead(cell, setting))
+        cells = sorted((cell for unit in group for cell in unit.cells), key=lambda cell: _lead(cell, culprits))
         merged.append(Unit(cells, next((unit.blame for unit in group if unit.blame), None)))
     return merged
 
 
-def _lead(cell: Cell, setting: Setting) -> tuple[bool, ...]:
+def _lead(cell: Cell, culprits: Collection[Spot]) -> tuple[bool, ...]:
     """The culprit leads, since it is the one to be described. Only a spelling with accents goes before it."""
     has_accents = not (as_text(cell.original) or "").isascii()
-    return not has_accents, cell.spot not in setting.cause.culprits, cell.role != "name"
+    return not has_accents, cell.spot not in culprits, cell.role != "name"

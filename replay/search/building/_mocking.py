@@ -17,6 +17,8 @@ from ._solving import Solver
 
 _REDRAWS = 10
 _JOINT_REDRAWS = 25
+_ENOUGH_DRAWS = 4
+"""So many draws in a row seldom all keep a failure by luck."""
 _MOST_COMPARED = 4
 _SOME = ", and is one of those that keep the failure"
 
@@ -41,12 +43,16 @@ class Mocker:
         self._first: dict[Unit, Property] = {}
 
     def overrides(self, choices: Choices) -> dict[Hashable, Value]:
-        return self.setting.fixed | _spelled({unit: choice.value for unit, choice in choices.items()})
+        return self.setting.fixed | _spelled(_values(choices))
 
     def find(self) -> Choices | None:
         """One unit at a time, while the rest are still real."""
         chosen: dict[Unit, Choice] = {}
         for unit in sorted(self.units, key=lambda unit: unit in self._measures):
+            if unit in self._measures[:1] and len(self._measures) > 1:
+                chosen |= self._by_order_alone(chosen)
+            if unit in chosen:
+                continue
             if choice := self._choose(unit, chosen):
                 chosen[unit] = choice
             elif unit not in self._measures or unit not in self._first:
@@ -74,7 +80,7 @@ class Mocker:
         return value
 
     def _choose(self, unit: Unit, chosen: Choices) -> Choice | None:
-        values = {other: choice.value for other, choice in chosen.items()}
+        values = _values(chosen)
 
         def holds(value: Value) -> bool:
             is_real = value == unit.leader.original and type(value) is type(unit.leader.original)
@@ -98,14 +104,20 @@ class Mocker:
         last = (Choice(property, self._drawn(unit, property)) for property in tried if property.is_last_resort)
         return next((choice for choice in last if holds(choice.value)), None)
 
+    def _by_order_alone(self, chosen: dict[Unit, Choice]) -> dict[Unit, Choice]:
+        """Mocks for all the numbers and dates, if nothing but their formats and their order matters."""
+        first = {u: next(iter(Properties(u, self.setting, self._pen(u), lambda _: False))) for u in self._measures}
+        draws = [self._in_real_order(first, attempt) for attempt in range(_ENOUGH_DRAWS)]
+        return draws[0] if all(self._holds(_values(chosen | draw)) for draw in draws) else {}
+
     def _together(self, chosen: dict[Unit, Choice]) -> Choices | None:
         """For numbers and dates that depend on each other."""
         free = [u for u in self._measures if u in self._first and (u not in chosen or chosen[u].property.varies)]
         properties = {unit: chosen[unit].property if unit in chosen else self._first[unit] for unit in free}
         for attempt in range(_JOINT_REDRAWS):
             choices = chosen | self._in_real_order(properties, attempt)
-            if self._holds({unit: choice.value for unit, choice in choices.items()}):
-                some = {u: replace(p, words=p.words + _SOME) for u, p in properties.items() if attempt}
+            if self._holds(_values(choices)):
+                some = {u: replace(p, words=p.words + _SOME) for u, p in properties.items()}
                 return choices | {unit: replace(choices[unit], property=property) for unit, property in some.items()}
             if not attempt and (solved := self._solved(choices, free)):
                 return solved
@@ -129,7 +141,7 @@ class Mocker:
 
         real = execute({unit: unit.leader.original for unit in self.units})
         solver = Solver(self.trials, real, execute, generator(run.seed, "solving"))
-        values = solver.solve({unit: choice.value for unit, choice in choices.items()}, free)
+        values = solver.solve(_values(choices), free)
         if values is None or not self._holds(values):
             return None
         for unit, (_, site, _) in solver.moved.items():
@@ -139,7 +151,7 @@ class Mocker:
         return choices
 
     def _note_orders(self, choices: Choices) -> None:
-        values = {unit: choice.value for unit, choice in choices.items()}
+        values = _values(choices)
         varied = [unit for unit in self._measures if choices[unit].property.varies][:_MOST_COMPARED]
         for low, high in itertools.permutations(varied, 2):
             forms = own_form(values[low]), own_form(values[high])
@@ -147,6 +159,10 @@ class Mocker:
             if forms[0] == forms[1] and is_below and _point(low.leader.original) < _point(high.leader.original):
                 swapped = values | {low: values[high], high: values[low]}
                 self.ordered += [] if self._holds(swapped) else [(low, high)]
+
+
+def _values(choices: Choices) -> dict[Unit, Value]:
+    return {unit: choice.value for unit, choice in choices.items()}
 
 
 def _point(value: Value) -> Decimal:

@@ -7,11 +7,17 @@ from collections.abc import Sequence
 from ...mocks.drawing import SurveyedRun
 from ...mocks.values import whole_words
 
+_LOOKED_AT = 40
 
-def parts_in(text: str, run: SurveyedRun) -> list[str]:
-    """Each as the text spells it. A version number after one, as in HTTP/1.1, is part of it."""
+
+def parts_in(text: str, run: SurveyedRun, *, any_string: bool = True) -> list[str]:
+    """Each as the text spells it. A version number after one, as in HTTP/1.1, is part of it.
+
+    Without `any_string`, only what the code plainly looks for inside a value counts.
+    """
     lowered, found = text.lower(), []
-    for piece in run.constraints.fragments:
+    strings = sorted(piece for piece in run.constraints.texts if any_string and re.search(r"\w\w", piece))
+    for piece in (*run.constraints.fragments, *(string.strip() for string in strings)):
         if piece.lower() in lowered and not piece.isdigit():
             version = r"(?:\.[0-9](?![0-9]))?" * piece[-1].isdigit()
             found += [match[0] for match in re.finditer(whole_words([piece]).pattern + version, text, re.IGNORECASE)]
@@ -20,5 +26,6 @@ def parts_in(text: str, run: SurveyedRun) -> list[str]:
 
 def shared_parts(texts: Sequence[str], run: SurveyedRun) -> list[str]:
     """Those that belong to a column's format, and not to a few of its records."""
+    texts = texts[:_LOOKED_AT]
     counts = Counter(part for text in texts for part in parts_in(text, run) if part != text)
     return sorted(part for part, count in counts.items() if count > 1 and count * 4 >= len(texts))

@@ -145,7 +145,8 @@ class Properties:
             return draw
 
         for words, test in traits_of(moment_at(point), self._run.constraints.zones):
-            yield Property(f"is {form.words}, {words}", having(test))
+            draw = having(test)
+            yield Property(f"is {form.words}, {words}", draw, probes=(draw(self._pen), draw(self._pen)))
 
     def _vocabulary(self) -> Vocabulary | None:
         formats = (cell.scalars.recipe.form.format for cell in self._unit.cells if cell.scalars)
@@ -175,24 +176,37 @@ class Properties:
         if not isinstance(self._value, str):
             yield Property(f"is {self._form.words}", self._form.draw)
             return
+        if self._setting.draw.is_worded(cell):
+            yield _constant("has the run's keywords and punctuation, with mocks for the rest", cell.mock)
         yield from self._piece_of_free_text()
-        parts = self._parts()
-        for kept in dict.fromkeys([parts, ()] if unit.blame else [(), parts]):
-            form = own_form(self._value, kept)
-            yield Property(f"is {form.words}", form.draw)
-        yield from self._of_length(own_form(self._value, parts), parts)
+        usual, every = self._parts()
+        yield self._with_parts(usual)
+        if every != usual and self._holds_with(every):
+            yield self._with_parts(minimal(every, self._holds_with))
+        if usual:
+            yield self._with_parts([])
+        yield from self._of_length(own_form(self._value, every), every)
         if any(cell.role == "name" for cell in unit.cells) and is_field_name(self._text):
             yield _constant("stays, since the code or a library asks for it", self._value, is_last_resort=True)
 
-    def _parts(self) -> tuple[str, ...]:
-        """Of a value that picks out its record, only those that its whole column has."""
-        parts = [part for part in parts_in(self._text, self._run) if part != self._text.strip()]
-        shape = self._cell.scalars
-        if shape and shape.is_key and self._form.kind != "text" and len(shape.values) > 1:
-            shared = shared_parts([as_text(value) or "" for value in shape.values[:100]], self._run)
-            parts = [part for part in parts if part.lower() in map(str.lower, shared)]
-        is_spelt_out = parts and not re.search(r"[^\W_]", whole_words(parts).sub("", self._text))
-        return () if is_spelt_out and self._unit.picks_out_record else tuple(parts)
+    def _with_parts(self, parts: list[str]) -> Property:
+        form = own_form(self._value, parts)
+        return Property(f"is {form.words}", form.draw)
+
+    def _holds_with(self, parts: list[str]) -> bool:
+        return self._holds(own_form(self._value, parts).draw(self._pen))
+
+    def _parts(self) -> tuple[list[str], list[str]]:
+        """The pieces of the code in it: those that a fix is likely to need, and all that may stay."""
+        run, shape = self._run, self._cell.scalars
+        every = [part for part in parts_in(self._text, run) if part != self._text.strip()]
+        shared = shared_parts([as_text(value) or "" for value in shape.values], run) if shape else []
+        usual = [part for part in every if part.lower() in map(str.lower, shared)]
+        is_spelt_out = every and not re.search(r"[^\W_]", whole_words(every).sub("", self._text))
+        if self._unit.picks_out_record and is_spelt_out:
+            return ([], []) if usual == every else (usual, usual)
+        sought = parts_in(self._text, run, any_string=False) if self._unit.blame else []
+        return [part for part in every if part in usual or part in sought], every
 
     def _slip_of_a_member(self, cell: Cell) -> Iterator[Property]:
         shape, own = cell.scalars, essence(self._value)
@@ -222,7 +236,7 @@ class Properties:
             said = f"is free text that holds {form.words}" + ", on a line of its own" * ("\n" in lead)
             yield Property(said, lambda pen: type(self._value)(f"{cell.background}{lead}{form.draw(pen)}"))
 
-    def _of_length(self, form: Form, parts: tuple[str, ...]) -> Iterator[Property]:
+    def _of_length(self, form: Form, parts: list[str]) -> Iterator[Property]:
         text, size = self._text, Decimal(len(self._text))
         bounds = around(size, size, thresholds(self._run, own_form(0)))
         if bounds.low != bounds.high:

@@ -65,7 +65,7 @@ def find_cause(trials: Trials, run: SurveyedRun) -> Cause:
         cause.control = find_control(trials, run, records)
         # A cell that the message only names is no culprit.
         trials.expect_mocks(smallest, filter(None, (as_text(spot.value) for spot in kept_scalars(run, cause))))
-        if cause.control:
+        if cause.control and not cause.control.by_mending:
             cause.control.mends = culprit_cells(trials, run, records, cause.control)
         _Blamer(trials, run, cause).blame()
     return cause
@@ -136,6 +136,11 @@ class _Blamer:
             ):
                 cause.culprits[spot] = Blame(step_id, mend[0])
                 return
+        # No guess mends a statement or a command. But if the error changes with it, it is what failed.
+        for spot in [spot for spot in handled if isinstance(spot.value, str) and " " in spot.value][:1]:
+            other = self._with(spot, "x").steps.get(step_id)
+            if other and (other.error is None or other.error.message != message):
+                cause.culprits[spot] = Blame(step_id)
 
     def _is_the_codes(self, step_id: str) -> bool:
         """The code's own messages often name a record, and not its fault."""
@@ -143,8 +148,7 @@ class _Blamer:
         return (
             error is None
             or not error.frames
-            or (str(error.frames[-1][3]).startswith("raise ")
-            and error.frames[-1] in error.own_frames)
+            or (str(error.frames[-1][3]).startswith("raise ") and error.frames[-1] in error.own_frames)
         )
 
     def _is_way(self, spot: Spot) -> bool:
@@ -183,7 +187,8 @@ class _Blamer:
         if not found and not cause.culprits and not cause.control:
             error = cause.smallest.steps[step_id].error
             sources = [self._run.names.sources.get(str(frame[0]), b"") for frame in (error.own_frames if error else ())]
-            found = nearly_named(self._run, list(records.aside), b"".join(sources).decode(errors="replace"))[:1]
+            code = b"".join(sources).decode(errors="replace")
+            found = nearly_named(self._run, self._spots, list(records.aside), code)[:1]
         for spot in found:
             cause.culprits.setdefault(spot, Blame(step_id))
             for outer, at in spot.records_around():
@@ -192,7 +197,7 @@ class _Blamer:
 
 
 def _is_in(value: Value, message: str) -> bool:
-    text = (as_text(value) or "").strip()
+    text, message = (as_text(value) or "").strip().lower(), message.lower()
     return 1 < len(text) <= len(message) and text in message and bool(whole_words([text]).search(message))
 
 

@@ -1,11 +1,11 @@
 """The control: the real data without its culprit must get past the failure. Then which of its cells are to blame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ....schemas import Value
 from ...mocks.drawing import Edits, SurveyedRun
-from ...mocks.survey import Fields, Spot, Wrapped
+from ...mocks.survey import Fields, Scalars, Spot, Wrapped
 from ...mocks.survey import Records as RecordsShape
 from ..trials import Trials, minimal
 from ._records import Records
@@ -13,7 +13,7 @@ from ._records import Records
 
 @dataclass(repr=False)
 class Control:
-    """A record without which the failure does not happen."""
+    """A record without which the failure does not happen. If others need that record, its faulty cells are mended."""
 
     collection: Spot
     index: int
@@ -22,6 +22,7 @@ class Control:
     step_id: str
     mends: dict[Spot, Value] = field(default_factory=dict)
     """The culprit's cells that matter, each with a healthy record's value."""
+    by_mending: bool = False
 
     @property
     def record(self) -> Spot:
@@ -44,7 +45,29 @@ def find_control(trials: Trials, run: SurveyedRun, records: Records) -> Control 
                 return Control(collection, culprit, healthy, step_id)
             if len(healthy) == 1 and trials.first_astray(execution) not in (None, *trials.failures):
                 break
+    mended = (_by_mending(trials, run, records, collection) for collection in reversed(records.searched))
+    return next(filter(None, mended), None)
+
+
+def _by_mending(trials: Trials, run: SurveyedRun, records: Records, collection: Spot) -> Control | None:
+    lookups = {spot: records.kept[spot] for spot in records.looked_up}
+    others = [at for at in range(len(collection.items)) if at not in records.kept[collection]]
+
+    def past(swaps: Mapping[Spot, Value]) -> str | None:
+        return trials.got_past(trials.run(run.real(Edits(lookups, swaps))))
+
+    for culprit in records.kept[collection][:-3:-1] if others else ():
+        differences = _differences(collection.child(culprit), collection.child(others[-1]))
+        swaps = {spot: value for spot, value in differences if not _is_referred_to(spot, run)}
+        if swaps and (step_id := past(swaps)):
+            needed = minimal(list(swaps.items()), lambda some: past(dict(some)) is not None)
+            healthy = [at for at in range(len(collection.items)) if at != culprit]
+            return Control(collection, culprit, healthy, step_id, dict(needed), by_mending=True)
     return None
+
+
+def _is_referred_to(spot: Spot, run: SurveyedRun) -> bool:
+    return isinstance(spot.shape, Scalars) and spot.shape.is_key and spot.column in run.referred
 
 
 def _without(culprit: int, count: int, *, crowded: bool, nested: bool) -> Iterator[tuple[Sequence[int], bool]]:

@@ -21,7 +21,7 @@ class Records:
     crowded: dict[Spot, Sequence[int]] = field(default_factory=dict)
     """Collections whose kept record fails only among many others, and those others."""
     aside: set[Spot] = field(default_factory=set)
-    """Collections that could be empty. One that others refer to would then fail for another cause, so they stay whole."""
+    """Collections that could be empty. They stay whole, or a record that refers to one could fail for another cause."""
 
     @property
     def smallest(self) -> dict[Spot, Sequence[int]]:

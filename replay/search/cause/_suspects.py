@@ -60,9 +60,9 @@ def near_matches(values: Iterable[Spot], collections: Iterable[Spot]) -> list[tu
     return [(wanted[essence(cell.value) or ""], cell) for cell in keys]
 
 
-def nearly_named(run: SurveyedRun, collections: list[Spot], lines: str) -> list[Spot]:
+def nearly_named(run: SurveyedRun, cells: list[Spot], collections: list[Spot], lines: str) -> list[Spot]:
     """Cells that are a string of the failing code in another case, or that hold a piece of its pattern."""
-    texts = {essence(text): text for text in run.constraints.texts if len(text) > _SHORTEST}
+    texts = {essence(text): text for text in run.constraints.texts if len(essence(text) or "") > _SHORTEST}
     pieces = [piece for piece in run.constraints.fragments if len(piece) > 3 and piece.split()[0] in lines]
     has_piece = whole_words(pieces).search if pieces else None
 
@@ -71,4 +71,4 @@ def nearly_named(run: SurveyedRun, collections: list[Spot], lines: str) -> list[
             return False
         return essence(value) in texts or bool(has_piece and has_piece(value))
 
-    return list(_first(collections, is_near))
+    return [*_first(collections, is_near), *(cell for cell in cells if is_near(cell.value))]
