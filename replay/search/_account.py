@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...schemas import Culprit, Value
 from ..engine import Execution, titles
-from ..mocks.drawing import Cell, Draw
+from ..mocks.drawing import Cell, Draw, Rule
 from ..mocks.survey import Column, Fields, KeyAt, Rows, Spot, Wrapped
 from ..mocks.values import as_text, own_form
 from .building import Choices, Mocker, Unit
@@ -53,8 +53,9 @@ class Places:
             shape = step.parent and step.parent.shape
             if step in self.draw.positions or isinstance(step.key, KeyAt):
                 break
-            is_cell = isinstance(shape, Fields) and shape.positional and step.parent is not None
-            if isinstance(shape, Fields) and (shape.named or (is_cell and step.column.name != step.parent.column.name)):  # type: ignore[union-attr]
+            is_cell = isinstance(shape, Fields) and shape.positional
+            has_heading = is_cell and step.parent is not None and step.column.name != step.parent.column.name
+            if isinstance(shape, Fields) and (shape.named or has_heading):
                 names.append(self.name(step.column))
             elif is_cell and isinstance(step.key, int):
                 names.append(f"column {step.key + 1}" if step.column.in_records else f"item {step.key + 1}")
@@ -83,6 +84,7 @@ class Account:
         self._draw, self._mocker, self._choices = draw, mocker, choices
         self._setting, self._overrides = mocker.setting, mocker.overrides(choices)
         self._places = Places(draw, self._overrides)
+        self._given = set(self._setting.cells)
 
     def _what(self, unit: Unit) -> str:
         choice, places, leader = self._choices[unit], self._places, unit.leader
@@ -91,7 +93,11 @@ class Account:
             line = choice.solved[1].partition("#")[0]
             moved = f"made {choice.solved[0]} so that the test at {line} goes as in the run"
             words = f"is {own_form(leader.original).words}, {moved}"
-        others = list(dict.fromkeys(self._other(leader, cell) for cell in unit.cells[1:]))
+        usual = leader.scalars.recipe.form if leader.scalars else None
+        if usual and usual.kind != "empty" and as_text(leader.original) and not choice.solved:
+            was_text, is_text = issubclass(usual.type, str), isinstance(leader.original, str)
+            words += "" if was_text == is_text else ", as text" if is_text else ", not as text"
+        others = list(dict.fromkeys(self._other(leader, cell) for cell in unit.cells[1:] if cell in self._given))
         more = [f"{len(others) - _LISTED} more"] * (len(others) > _LISTED)
         words += f", and {' and '.join([*others[:_LISTED], *more])}" if others else ""
         refers = leader.scalars and leader.scalars.recipe.refers
@@ -126,8 +132,11 @@ class Account:
         cause = self._setting.cause
         if unit.blame:
             return True
-        if len(unit.cells) > 1 and any(cell.scalars is None or cell.scalars.is_key for cell in unit.cells):
+        given = [cell for cell in unit.cells if cell in self._given]
+        if len(given) > 1 and any(cell.scalars is None or cell.scalars.is_key for cell in given):
             return False
+        if cause.control and cause.culprits and unit.leader.role == "value":
+            return any(unit in pair and (pair[0].blame or pair[1].blame) for pair in self._mocker.ordered)
         if cause.control:
             return any(outer in cause.records.searched for outer, _ in unit.leader.spot.records_around())
         return not cause.culprits or len(self._mocker.trials.reference.executed) <= 2
@@ -141,8 +150,9 @@ class Account:
         control, places = self._setting.cause.control, self._places
         units = sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
         found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
-        if not found and not control and (document := self._faulty_document()):
-            found.append(Culprit(places.where(document), f"it is {document.value.format}"))
+        found += [self._size(c) for c in self._fixed_sizes() if control and control.record in c.spot.upward()]
+        if not found and not control:
+            found = self._cause_in_no_cell()
         if control and self._setting.has_control:
             where, noun = places.where(control.record), places.noun(control.collection)
             others = self._draw.counts[control.collection] - 1
@@ -157,17 +167,29 @@ class Account:
                 found[last] = Culprit(where, f"{found[last].what}; {passing}")
         return found
 
-    def _faulty_document(self) -> Spot | None:
-        """A twin keeps a document's syntax errors, so no cell is needed for them."""
-        spots = (above for cell in self._setting.cells for above in cell.spot.upward())
-        return next((s for s in spots if isinstance(s.shape, Wrapped) and "syntax error" in s.value.format), None)
+    def _cause_in_no_cell(self) -> list[Culprit]:
+        """A syntax error, which any twin keeps, or something about a column or a table as a whole."""
+        for spot in (above for cell in self._setting.cells for above in cell.spot.upward()):
+            if isinstance(spot.shape, Wrapped) and "syntax error" in spot.value.format:
+                return [Culprit(self._places.where(spot), f"it is {spot.value.format}")]
+        return [self._rule(rule) for rule in self._draw.layout.rules if rule.is_fault]
+
+    def _rule(self, rule: Rule) -> Culprit:
+        first, *others = map(self._places.column, rule.columns)
+        return Culprit(first, " ".join(["it", rule.words, *others]))
+
+    def _fixed_sizes(self) -> list[Cell]:
+        return [cell for cell in self._setting.sizes if cell.key in self._setting.fixed]
+
+    def _size(self, cell: Cell) -> Culprit:
+        subject = self._places.subject(cell).replace("the value", "it")
+        return Culprit(self._places.where(cell.spot), f"{subject} {cell.words}")
 
     def disclosed(self, watched: Execution | None) -> list[str]:
         places, layout = self._places, self._draw.layout
         lines = [str(culprit) for culprit in self.cause()]
         lines += [f"{places.where(u.leader.spot)}: {self._what(u)}" for u in self._said() if not self._is_cause(u)]
-        for rule in layout.rules:
-            lines.append(" ".join([places.column(rule.columns[0]), rule.words, *map(places.column, rule.columns[1:])]))
+        lines += [str(self._rule(rule)) for rule in layout.rules]
         for spot, kept in layout.kept.items():
             if spot in layout.placed and len(kept) < len(spot.items) and len(kept) <= 20:
                 unsaid = [w for at in kept if not any((w := places.where(spot.child(at))) in line for line in lines)]
@@ -176,11 +198,10 @@ class Account:
                 lines.append(
                     f"the records of {places.column(spot.column).removeprefix('each value in ')} keep their joins"
                 )
-        for cell in self._setting.sizes:
-            if cell.key in self._setting.fixed:
-                lines.append(
-                    f"{places.where(cell.spot)}: {places.subject(cell).replace('the value', 'it')} {cell.words}"
-                )
+        sizes = [str(self._size(cell)) for cell in self._fixed_sizes()]
+        lines += [size for size in sizes if not any(line.startswith(size) for line in lines)]
+        if (control := self._setting.cause.control) and control.collection in layout.at_ends:
+            lines.append(f"{places.where(control.record)} is the {'last' if control.index else 'first'}, as in the run")
         if any(sum(cell.role == "value" for cell in group) > 1 for group in self._draw.joined.values()):
             lines.append("a name or an identifier that occurs in several steps or records on the way has one mock")
         return list(dict.fromkeys([*lines, *self._tested(watched)]))

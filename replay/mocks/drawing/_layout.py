@@ -16,6 +16,8 @@ class Rule:
     """What follows the name of the first column."""
     changes: Mapping[Column, Callable[[Recipe], Recipe]] = field(hash=False, compare=False)
     columns: tuple[Column, ...]
+    is_fault: bool = False
+    """It is not what makes records healthy, but what can make a whole column fail."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +28,8 @@ class Layout:
     """By collection. One that is not here keeps the records that the steps name."""
     placed: frozenset[Spot] = frozenset()
     """The collections whose kept records stay at their positions."""
+    at_ends: frozenset[Spot] = frozenset()
+    """The collections whose first or last record stays that, if it is kept."""
     rules: tuple[Rule, ...] = ()
     most: int | None = None
     """Background records in one collection, for quick trials."""

@@ -153,6 +153,8 @@ class Planner:
             count = max(count, len(kept), kept[-1] + 1 if kept and placed else 0)
         rng = generator(self.seed, "places", spot.column.path) if kept and not placed else None
         positions = dict(zip(kept, sorted(rng.sample(range(count), len(kept))) if rng else kept, strict=True))
+        if spot in self.layout.at_ends and not whole:
+            positions |= {end: at for end, at in ((0, 0), (real_count - 1, count - 1)) if end in positions}
         self.counts[spot] = count
         records = list(self._records(spot, positions, is_said or (own and real_count == 1)))
         taken = set(positions.values())

@@ -17,6 +17,10 @@ def _nric_letter(body: str) -> str:
     return nric_check_letter(body).lower()
 
 
+def has_wrong_check_letter(text: str) -> bool:
+    return bool(NRIC.fullmatch(text.lower())) and _nric_letter(text[:-1].lower()) != text[-1].lower()
+
+
 def mock_nric(original: str, series: str, number: int) -> str:
     body = f"{series}{number:07}"
     if _nric_letter(original[:-1]) == original[-1]:

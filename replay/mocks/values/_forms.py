@@ -11,9 +11,10 @@ from typing import Literal, TypeVar
 from ....schemas import Opaque, Value
 from ...wording import LETTER, WORD, alphabet_of
 from ..vocabularies import Vocabulary
+from ._check_digits import has_wrong_check_letter
 from ._moments import MomentFormat, read_moment
 from ._numbers import NumberFormat, read_number
-from ._pen import Known, Pen
+from ._pen import LONG_WORD, Known, Pen
 from ._spellings import spelling_of
 from ._typed import as_text, from_text
 from ._words import RUN, SHAPE, rounded
@@ -116,11 +117,15 @@ def _blank_in_words(value: Value) -> str:
 
 def _layout_in_words(text: str, parts: tuple[str, ...], kind: Kind) -> str:
     if kind == "identifier":
-        return f"an identifier like {ascii(text.translate(SHAPE))[1:-1]}"
+        layout = ascii(text.translate(SHAPE))
+        traits = [repr(part) for part in parts] + ["a wrong check letter"] * has_wrong_check_letter(text)
+        like = f"an identifier like {layout if text != text.strip() else layout[1:-1]}"
+        return like + (f" with {', '.join(traits)}" if traits else "")
     count = len(text.split())
     marks = "".join(sorted(set(RUN.sub("", text.strip())) - {" "}))
     traits = [f"the marks {marks!r}"] * bool(marks) + ["digits"] * bool(re.search("[0-9]", text))
     traits += ["letters outside ASCII"] * any(not word.isascii() for word in WORD.findall(text))
+    traits += [f"a word of about {len(word):,} letters" for word in WORD.findall(text) if len(word) >= LONG_WORD][:1]
     traits += ["space around it"] * (text != text.strip()) + [repr(part) for part in parts]
     case = " in capitals" if text.isupper() else ""
     return f"{count:,} word{'s' * (count != 1)}{case}" + (f" with {', '.join(traits)}" if traits else "")

@@ -148,9 +148,10 @@ class Identifiers:
             return _check_digits.mock_nric(key, rng.choice("fgst"), self._ledger.next("nric", 10**7))
         if len(key) >= 15 and _check_digits.IBAN.fullmatch(key) and (mock := _check_digits.mock_iban(key, rng)):
             return mock
-        if len(key) == 36 and _UUID.fullmatch(key):
+        if 36 <= len(key) <= _LONGEST and (found := _UUID.search(key)):
             digits = f"{rng.getrandbits(128):032x}"
-            return f"{digits[:8]}-{digits[8:12]}-{key[14]}{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+            mock = f"{digits[:8]}-{digits[8:12]}-{found[0][14]}{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
+            return scrambled(key[: found.start()], rng) + mock + scrambled(key[found.end() :], rng)
         if len(key) > _LONGEST or _layout(shape := key.translate(SHAPE))[3]:
             return "\0" + _ALNUM.sub(self._random_run, key)
         return self._shaped(shape)

@@ -76,9 +76,9 @@ class MomentFormat:
         return self._spelled(moment.replace(microsecond=rng.randrange(1, 10**6)), rng)
 
     def _suits(self, moment: dt.datetime) -> bool:
-        # In the small hours, clocks are put forward and back.
+        # Not every month has a 29th, and in the small hours clocks are put forward and back.
         return (
-            self.days[0] <= moment.day <= self.days[1]
+            self.days[0] <= moment.day <= min(self.days[1], 28)
             and not (self.has("hour") and self.has("year") and moment.hour < 4)
             and all(self._field(field, moment) < 10 for field, style in self.pieces if style == "9" and field)
             and (moment.month == 9 or ("month", "sept") not in [(f, style.lower()) for f, style in self.pieces])

@@ -31,7 +31,7 @@ TOKENS = re.compile(
     rf"|{CHUNK})"
 )
 _HOST = re.compile(r"(?i)www\..+\..+|.+\.(?:com|org|net|edu|gov|io)")
-_LONG_WORD = 32
+LONG_WORD = 32
 
 
 @dataclass(repr=False)
@@ -77,13 +77,13 @@ class Pen:
         self.ids = Identifiers(Ledger(rng, remember=remember))
 
     def word(self, text: str) -> str:
-        if len(text) > _LONG_WORD or text.isdigit():
+        if len(text) > LONG_WORD or text.isdigit():
             return self._of_that_size(text)
         # Odd numbers: the even ones are for words that are remembered.
         return styled(made_up(2 * int(self.rng.random() * (WORDS // 2)) + 1), text)
 
     def filler(self, text: str) -> str:
-        if len(text) > _LONG_WORD or text.isdigit():
+        if len(text) > LONG_WORD or text.isdigit():
             return self._of_that_size(text)
         return styled(FILLER[int(self.rng.random() * len(FILLER))], text.replace("’", "").replace("'", ""))
 
@@ -91,7 +91,7 @@ class Pen:
         if text.isdigit():
             return scrambled(text, self.rng)
         size = rough(len(text))
-        return styled("".join(self.rng.choices(FILLER, k=size // 2))[:size], text[:_LONG_WORD])
+        return styled("".join(self.rng.choices(FILLER, k=size // 2))[:size], text[:LONG_WORD])
 
     def value(self, text: str, keyed: bool = False) -> str:
         """A whole value."""

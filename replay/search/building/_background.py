@@ -21,14 +21,23 @@ class BackgroundFinder:
     def __init__(self, trials: Trials, run: SurveyedRun, cause: Cause, most: int | None, mending: bool) -> None:
         self._trials, self._run, self._cause, self._mending = trials, run, cause, mending
         kept = {**cause.records.kept, **dict(_joined_visible(run, cause))}
-        self._layout = Layout(kept, frozenset(cause.records.crowded), most=most)
+        # A line of totals or of units is at fault for where it stands, and its fix may go by that.
+        control = cause.control
+        at_ends = frozenset([control.collection] if control and control.is_at_an_end else [])
+        self._layout = Layout(kept, frozenset(cause.records.crowded), at_ends, most=most)
         self._draws: dict[tuple[Rule, ...], Draw] = {}
 
     def find(self) -> Setting | None:
         control = self._cause.control
         if control and (setting := self._least(self._passes_control)):
             setting.has_control = True
-            if setting.fails(setting.real) or (setting := self._placed(setting)) or self._layout.most:
+            if setting.fails(setting.real):
+                return setting
+            if self._layout.most:
+                return None
+            # Unhealthy records can also hide a failure, as from code that counts them.
+            if setting := self._placed(setting) or self._least(lambda s: s.fails(s.real) and self._passes_control(s)):
+                setting.has_control = True
                 return setting
         # Invented records might fail in the same way as the culprit, and nothing would tell. So they go.
         alone = [cell for cell in self._setting([]).sizes if control and cell.spot is control.collection]

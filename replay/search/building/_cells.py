@@ -1,7 +1,7 @@
 """Finds the cells that a failure needs: those for which a value from the background will not do."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ....schemas import Value
@@ -45,14 +45,14 @@ def needed_units(setting: Setting) -> list[Unit]:
     """Culprits are always among them, also where the first draw fails by luck."""
     units = list(_atoms(setting))
     blamed = [unit for unit in units if unit.blame]
-    others = [unit for unit in units if not unit.blame and _differs(unit, setting)]
+    # A background that happens to be as the real value is would hide that the failure needs it.
+    contrary = {unit: _contrary(unit.leader, blamed, setting) for unit in units if not unit.blame}
+    others = [unit for unit, other in contrary.items() if other is not None or _differs(unit)]
     handled = setting.cause.handled
     others.sort(key=lambda unit: (unit.leader.role != "structure", -handled.get(as_handled(unit.leader.original), -1)))
-    # A background that happens to be the real value would hide that the failure needs it.
-    contrary = {unit: other for unit in others if (other := _contrary(unit.leader, setting)) is not None}
 
     def with_real(real: Sequence[Unit]) -> dict[Hashable, Value]:
-        values: dict[Hashable, Value] = {unit.leader.key: other for unit, other in contrary.items()}
+        values: dict[Hashable, Value] = {u.leader.key: other for u, other in contrary.items() if other is not None}
         return values | {cell.key: cell.original for unit in (*blamed, *real) for cell in unit.cells}
 
     needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
@@ -78,23 +78,28 @@ def _is_same(one: Value, other: Value) -> bool:
     return type(one) is type(other) and repr(one) == repr(other)
 
 
-def _differs(unit: Unit, setting: Setting) -> bool:
-    return (
-        any(not _is_same(cell.mock, cell.original) for cell in unit.cells)
-        or _contrary(unit.leader, setting) is not None
-    )
+def _differs(unit: Unit) -> bool:
+    return any(not _is_same(cell.mock, cell.original) for cell in unit.cells)
 
 
-def _contrary(cell: Cell, setting: Setting) -> Value:
-    """Another member of the cell's column, if its mock is the real member."""
+def _contrary(cell: Cell, blamed: list[Unit], setting: Setting) -> Value:
+    """Another member of the cell's column, if its mock is the real one. Or a point on the other side of a culprit."""
     shape = cell.scalars
-    if shape is None or not _is_same(cell.mock, cell.original) or setting.draw.keeps_wording(cell):
+    if shape is None or setting.draw.keeps_wording(cell) or any(cell in g for g in setting.draw.joined.values()):
         return None
-    members = setting.draw.background.some(cell.spot.column, shape)
-    return next((member for member in members if member != cell.original), None)
+    if _is_same(cell.mock, cell.original):
+        members = setting.draw.background.some(cell.spot.column, shape)
+        return next((member for member in members if member != cell.original), None)
+    form = shape.recipe.form
+    for culprit in (unit.leader for unit in blamed if unit.leader.spot.document is cell.spot.document):
+        real, mock, faulty = map(form.point, (cell.original, cell.mock, culprit.original))
+        is_alike = culprit.scalars and culprit.scalars.recipe.form == form
+        if form.scale and is_alike and real and mock and faulty and (real - faulty) * (mock - faulty) > 0:
+            return form.typed(form.scale.write(faulty + form.scale.unit * (1 if real < faulty else -1)))
+    return None
 
 
-def _merged(units: list[Unit], culprits: Collection[Spot]) -> list[Unit]:
+def _merged(units: list[Unit], culprits: Mapping[Spot, Blame]) -> list[Unit]:
     """Needed cells that are one thing, however spelt, stay one thing."""
     alike: dict[Hashable, list[Unit]] = defaultdict(list)
     for unit in units:
@@ -106,7 +111,8 @@ def _merged(units: list[Unit], culprits: Collection[Spot]) -> list[Unit]:
     return merged
 
 
-def _lead(cell: Cell, culprits: Collection[Spot]) -> tuple[bool, ...]:
+def _lead(cell: Cell, culprits: Mapping[Spot, Blame]) -> tuple[bool, ...]:
     """The culprit leads, since it is the one to be described. Only a spelling with accents goes before it."""
     has_accents = not (as_text(cell.original) or "").isascii()
-    return not has_accents, cell.spot not in culprits, cell.role != "name"
+    blame = culprits.get(cell.spot)
+    return not has_accents, blame is None, blame is None or blame.is_near_match, cell.role != "name"

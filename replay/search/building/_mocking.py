@@ -71,11 +71,11 @@ class Mocker:
         return Pen(run.known, generator(run.seed, "culprit", self.units.index(unit), *purpose), remember=False)
 
     def _drawn(self, unit: Unit, property: Property, attempt: int = 0) -> Value:
-        """By chance a mock can be the real value. That of a key is drawn again."""
+        """Never the real value by chance: where the failure needs just that, trying on would find it out."""
         pen = self._pen(unit, property.words, attempt)
         for _ in range(_REDRAWS):
             value = property.draw(pen)
-            if value != unit.leader.original or not unit.picks_out_record:
+            if value != unit.leader.original or not property.varies:
                 break
         return value
 
@@ -143,6 +143,8 @@ class Mocker:
         solver = Solver(self.trials, real, execute, generator(run.seed, "solving"))
         values = solver.solve(_values(choices), free)
         if values is None or not self._holds(values):
+            return None
+        if any(unit.picks_out_record and values[unit] == unit.leader.original for unit in solver.moved):
             return None
         for unit, (_, site, _) in solver.moved.items():
             before, is_date = _point(choices[unit].value), own_form(unit.leader.original).kind == "moment"

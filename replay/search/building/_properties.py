@@ -126,11 +126,19 @@ class Properties:
         if bounds.low == bounds.high and bounds.low is not None:
             return _constant(f"is {where}, as the code names", form.typed(scale.write(bounds.low)))
         marks = [mark for mark in thresholds(self._run, form) if low < mark < high]
-        probes = [form.typed(scale.write(edge)) for edge in (low, high)] if marks else []
+        probes = [form.typed(scale.write(edge)) for edge in (low + scale.unit * (low < high), high)] if marks else []
         if isinstance(scale, MomentFormat):
             probes += [drawn_between(form, low, high, self._pen) for _ in range(2 * bool(self._unit.blame))]
-        words = f"is {form.words}, {where}" if where else f"is {form.words}"
-        return Property(words, lambda pen: drawn_between(form, low, high, pen), probes=tuple(probes))
+        is_resized = isinstance(scale, NumberFormat) and form != self._form
+        noun = f"a {'negative ' * (high < 0)}number" if is_resized else form.words
+        words = f"is {noun}, {where}" if where and not (is_resized and where == "below 0") else f"is {noun}"
+
+        def draw(pen: Pen) -> Value:
+            # A last zero would leave the number with fewer decimals, or make it round.
+            draws = [drawn_between(form, low, high, pen) for _ in range(5)]
+            return next((value for value in draws if not re.search(r"0\D*$", as_text(value) or "")), draws[0])
+
+        return Property(words, draw, probes=tuple(probes))
 
     def _of_moment(self, scale: MomentFormat, point: Decimal) -> Iterator[Property]:
         form = self._form
@@ -233,7 +241,7 @@ class Properties:
         if piece.strip() and len(piece) * 2 < len(self._text):
             lead = piece[: len(piece) - len(piece.lstrip())] or " "
             form = own_form(piece.strip(), parts_in(piece, self._run))
-            said = f"is free text that holds {form.words}" + ", on a line of its own" * ("\n" in lead)
+            said = f"is free text that holds {form.words}" + f", after {lead!r}" * (lead != " ")
             yield Property(said, lambda pen: type(self._value)(f"{cell.background}{lead}{form.draw(pen)}"))
 
     def _of_length(self, form: Form, parts: list[str]) -> Iterator[Property]:

@@ -10,7 +10,7 @@ from decimal import Decimal
 from ....schemas import Value
 from ...mocks.constraints import matches
 from ...mocks.drawing import Rule, SurveyedRun
-from ...mocks.survey import Column, Recipe, Records, Scalars, Spot
+from ...mocks.survey import CROWD, Column, Recipe, Records, Scalars, Spot
 from ...mocks.values import Form, NumberFormat, Pen, as_text, commonest_form, generator, kind_of, own_form
 from ..cause import Cause
 from ._bounds import Bounds, around, in_words, thresholds
@@ -35,7 +35,8 @@ def candidate_rules(run: SurveyedRun, cause: Cause, setting: Setting) -> list[Ru
         columns = dict.fromkeys(column for row in rows for column in row)
         rules += _orders(rows, list(columns))
         for column in columns:
-            rules += _ColumnRules(run, column, [row[column] for row in rows if column in row]).found()
+            values = [row[column] for row in rows if column in row]
+            rules += _ColumnRules(run, column, values, cause.control is not None).found()
     return rules
 
 
@@ -95,8 +96,9 @@ def _may_cross(low: Form, high: Form) -> bool:
 
 
 class _ColumnRules:
-    def __init__(self, run: SurveyedRun, column: Column, values: list[Value]) -> None:
+    def __init__(self, run: SurveyedRun, column: Column, values: list[Value], has_culprit: bool) -> None:
         assert isinstance(column.usual, Scalars)
+        self._has_culprit = has_culprit
         self._run, self._column, self._shape, self._values = run, column, column.usual, values
         self._recipe = column.usual.recipe
         self._texts = [as_text(value) or "" for value in values]
@@ -118,6 +120,9 @@ class _ColumnRules:
         if isinstance(self._values[0], str):
             yield from self._of_texts()
         yield from self._members()
+        commonest = max(map(self._texts.count, set(self._texts)))
+        if not self._has_culprit and not self._shape.is_category and commonest * 5 >= len(self._texts) >= CROWD:
+            yield replace(self._rule("has the same value in many records", members=1), is_fault=True)
 
     def _of_measures(self) -> Iterator[Rule]:
         form = self._recipe.form

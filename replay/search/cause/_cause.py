@@ -11,7 +11,7 @@ from ...mocks.drawing import Edits, SurveyedRun
 from ...mocks.survey import Document, Scalars, Spot, leaves_of
 from ...mocks.values import as_text, kind_of, own_form, whole_words
 from ..trials import Trials, as_handled, point_of
-from ._control import Control, culprit_cells, find_control
+from ._control import Control, culprit_cells, find_control, mends_in_full
 from ._records import Records, RecordShrinker
 from ._suspects import near_matches, nearly_named, scalars_in
 
@@ -26,6 +26,8 @@ class Blame:
     step_id: str
     mend: Value = None
     """A value with which the code went another way."""
+    is_near_match: bool = False
+    """It is what a culprit, or the code, nearly matched."""
 
 
 @dataclass(repr=False)
@@ -55,7 +57,8 @@ def find_cause(trials: Trials, run: SurveyedRun) -> Cause:
         # A message that lists every culprit, or sums them, changes with each record that goes.
         data = {text for spot in records.crowded for leaf in leaves_of(list(spot.items)) if (text := as_text(leaf))}
         trials.expect_mocks(None, data)
-        if any(reference.steps[step_id].error.message.count(" ") > 12 for step_id in trials.failures):  # type: ignore[union-attr]
+        errors = (reference.steps[step_id].error for step_id in trials.failures)
+        if any(error and error.message.count(" ") > 12 for error in errors):
             records = RecordShrinker(trials, run, None).shrink(documents)
     is_as_watched = bool(reference.observed) and not records.searched
     smallest = reference if is_as_watched else trials.run(run.real(Edits(records.smallest)), "values")
@@ -66,7 +69,9 @@ def find_cause(trials: Trials, run: SurveyedRun) -> Cause:
         # A cell that the message only names is no culprit.
         trials.expect_mocks(smallest, filter(None, (as_text(spot.value) for spot in kept_scalars(run, cause))))
         if cause.control and not cause.control.by_mending:
-            cause.control.mends = culprit_cells(trials, run, records, cause.control)
+            control = cause.control
+            # A healthy record's value fails too, where what it refers to was shrunk away.
+            control.mends = culprit_cells(trials, run, records, control) or mends_in_full(trials, run, records, control)
         _Blamer(trials, run, cause).blame()
     return cause
 
@@ -180,8 +185,9 @@ class _Blamer:
 
     def _add_near_matches(self, step_id: str) -> None:
         cause, records = self._cause, self._cause.records
-        others = [*records.aside, *records.looked_up]
-        others.sort(key=lambda spot: spot.column.path[0])  # type: ignore[arg-type,return-value]
+        faulty = {outer for spot in cause.culprits for outer, _ in spot.records_around()}
+        others = [*records.aside, *records.looked_up, *(spot for spot in records.searched if spot not in faulty)]
+        others.sort(key=lambda spot: (spot.column.source.number, str(spot.column.path)))
         values = list(cause.culprits) or [spot for spot in self._spots if not self._is_way(spot)][:200]
         found = [spot for pair in near_matches(values, others) for spot in pair]
         if not found and not cause.culprits and not cause.control:
@@ -190,7 +196,7 @@ class _Blamer:
             code = b"".join(sources).decode(errors="replace")
             found = nearly_named(self._run, self._spots, list(records.aside), code)[:1]
         for spot in found:
-            cause.culprits.setdefault(spot, Blame(step_id))
+            cause.culprits.setdefault(spot, Blame(step_id, is_near_match=True))
             for outer, at in spot.records_around():
                 if outer in records.aside or outer in records.kept:
                     records.kept[outer] = sorted({*records.kept.get(outer, ()), at})

@@ -1,10 +1,10 @@
 """The control: the real data without its culprit must get past the failure. Then which of its cells are to blame."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ....schemas import Value
-from ...mocks.drawing import Edits, SurveyedRun
+from ...mocks.drawing import FEW, Edits, SurveyedRun
 from ...mocks.survey import Fields, Scalars, Spot, Wrapped
 from ...mocks.survey import Records as RecordsShape
 from ..trials import Trials, minimal
@@ -29,6 +29,10 @@ class Control:
         return self.collection.child(self.index)
 
     @property
+    def is_at_an_end(self) -> bool:
+        return self.is_alone and len(self.healthy) > FEW and self.index in (0, len(self.healthy))
+
+    @property
     def is_alone(self) -> bool:
         return len(self.healthy) == len(self.collection.items) - 1
 
@@ -50,24 +54,31 @@ def find_control(trials: Trials, run: SurveyedRun, records: Records) -> Control 
 
 
 def _by_mending(trials: Trials, run: SurveyedRun, records: Records, collection: Spot) -> Control | None:
-    lookups = {spot: records.kept[spot] for spot in records.looked_up}
-    others = [at for at in range(len(collection.items)) if at not in records.kept[collection]]
-
-    def past(swaps: Mapping[Spot, Value]) -> str | None:
-        return trials.got_past(trials.run(run.real(Edits(lookups, swaps))))
-
-    for culprit in records.kept[collection][:-3:-1] if others else ():
-        differences = _differences(collection.child(culprit), collection.child(others[-1]))
-        swaps = {spot: value for spot, value in differences if not _is_referred_to(spot, run)}
-        if swaps and (step_id := past(swaps)):
-            needed = minimal(list(swaps.items()), lambda some: past(dict(some)) is not None)
-            healthy = [at for at in range(len(collection.items)) if at != culprit]
-            return Control(collection, culprit, healthy, step_id, dict(needed), by_mending=True)
+    for culprit in records.kept[collection][:-3:-1]:
+        healthy = [at for at in range(len(collection.items)) if at != culprit]
+        control = Control(collection, culprit, healthy, trials.failures[-1], by_mending=True)
+        control.mends = mends_in_full(trials, run, records, control)
+        if control.mends:
+            return control
     return None
 
 
-def _is_referred_to(spot: Spot, run: SurveyedRun) -> bool:
-    return isinstance(spot.shape, Scalars) and spot.shape.is_key and spot.column in run.referred
+def mends_in_full(trials: Trials, run: SurveyedRun, records: Records, control: Control) -> dict[Spot, Value]:
+    """The fewest cells of the culprit that must take a healthy record's values for all the data to pass."""
+    lookups = {spot: records.kept[spot] for spot in records.looked_up}
+    lookups |= {} if control.is_alone else {control.collection: sorted([*control.healthy, control.index])}
+    donors = [at for at in control.healthy[-200:] if at not in records.kept[control.collection]]
+
+    def passes(swaps: list[tuple[Spot, Value]]) -> bool:
+        return trials.got_past(trials.run(run.real(Edits(lookups, dict(swaps))))) is not None
+
+    differences = _differences(control.record, control.collection.child(donors[-1])) if donors else ()
+    swaps = [(spot, value) for spot, value in differences if not _is_own_key(spot)]
+    return dict(minimal(swaps, passes)) if swaps and passes(swaps) else {}
+
+
+def _is_own_key(spot: Spot) -> bool:
+    return isinstance(spot.shape, Scalars) and spot.shape.is_key and not spot.shape.recipe.refers
 
 
 def _without(culprit: int, count: int, *, crowded: bool, nested: bool) -> Iterator[tuple[Sequence[int], bool]]:
@@ -95,7 +106,10 @@ def culprit_cells(trials: Trials, run: SurveyedRun, records: Records, control: C
     def enough(own: list[Spot]) -> bool:
         return trials.holds(run.real(Edits(records.smallest, {s: value for s, value in swaps.items() if s not in own})))
 
-    return {spot: swaps[spot] for spot in minimal(list(swaps), enough)}
+    needed = minimal(list(swaps), enough)
+    # Cells that must agree with each other, as a price and a total do, can only be swapped all at once.
+    alone = next(([spot] for spot in needed if 1 < len(needed) < 9 and enough([spot])), needed)
+    return {spot: swaps[spot] for spot in alone}
 
 
 def _differences(own: Spot, donor: Spot) -> Iterator[tuple[Spot, Value]]:

@@ -66,6 +66,7 @@ class RecordShrinker:
         # A table that refers to others goes first: without it, their records could not go.
         rest.sort(key=lambda spot: (not _refers(spot), -len(spot.items)))
         needed = minimal(rest, lambda kept: self._holds({spot: () for spot in rest if spot not in kept}))
+        needed += self._only_seem_spare([spot for spot in rest if spot not in needed])
         found.aside.update(spot for spot in rest if spot not in needed)
         pools = {spot: range(len(spot.items)) for spot in needed}
         for spot in [*needed, *needed[:-1]]:
@@ -74,6 +75,17 @@ class RecordShrinker:
             self._pick(spot, pools[spot])
             inner += self._worth_shrinking(map(spot.child, found.kept[spot]), 2)
         return inner
+
+    def _only_seem_spare(self, spare: list[Spot]) -> list[Spot]:
+        """Code may refuse an empty table in the very words that it has for a bad record."""
+
+        def holds_with_one(spots: list[Spot], at: int) -> bool:
+            one = {spot: [range(len(spot.items))[at]] for spot in spots}
+            return self._holds(dict.fromkeys(spare, ()) | one)
+
+        if not spare or (holds_with_one(spare, 0) and holds_with_one(spare, -1)):
+            return []
+        return [spot for spot in spare if not (holds_with_one([spot], 0) and holds_with_one([spot], -1))]
 
     def _by_lookups(self, collections: list[Spot]) -> list[Spot]:
         """Records whose keys the code never handled can all go in one trial, however deep they lie."""
