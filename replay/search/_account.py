@@ -151,7 +151,7 @@ class Account:
         units = sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
         found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
         found += [self._size(c) for c in self._fixed_sizes() if control and control.record in c.spot.upward()]
-        if not found and not control:
+        if not found and not self._setting.has_control:
             found = self._cause_in_no_cell()
         if control and self._setting.has_control:
             where, noun = places.where(control.record), places.noun(control.collection)

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import random
 import textwrap
 
-from tracemask.replay.mocks import Draw
+from tracemask.replay.mocks.drawing import Draw, Layout, SurveyedRun
+from tracemask.replay.mocks.values import Known, Pen, own_form
 from tracemask.schemas._policy import Policy
 from tracemask.schemas._recording import Recording
 from tracemask.schemas._steps import File, RunSkeleton, Step
@@ -42,12 +44,18 @@ def draw(*items, code=None, seed=0, reasoning="outline", **fields):
     if code:
         files.append(file("code", pack({"agent.py": textwrap.dedent(code).encode()}), role="code"))
     run = Recording(run=RunSkeleton(run_id="r", tier="restricted"), view="real", steps=steps, files=files, **fields)
-    return Draw(run, bytes([seed]), "internal", Policy(tier={"restricted": {"reasoning": reasoning}}))
+    policy = Policy(tier={"restricted": {"reasoning": reasoning}})
+    return Draw(SurveyedRun(run, bytes([seed]), "internal", policy), Layout(failure_as_it_is=True))
 
 
 def masked(value, **options):
     """The mock of a tool's result."""
     return draw(tool(output=value), **options).twin().steps[0].output
+
+
+def as_culprit(value, seed=0):
+    """The mock of a value whose own format matters."""
+    return own_form(value).draw(Pen(Known(), random.Random(seed), remember=False))
 
 
 def masked_file(name, content, **options):

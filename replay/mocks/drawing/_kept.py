@@ -11,7 +11,7 @@ _WORDING = {
     "error": "errors keep their fixed wording, and the formats of what was filled in",
     "outline": "the model's replies keep their outline: punctuation, tool names and neutral words",
     "intact": "the model's replies stay, but for numbers and the words that occur in the data",
-    "sql": "SQL keeps its keywords, and a schema its numbers",
+    "sql": "SQL keeps its keywords and neutral names, and a schema its numbers",
     "script": "shell and code keep their keywords",
     "approved": "values and prompts that the policy approves stay",
 }

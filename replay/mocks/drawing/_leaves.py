@@ -28,6 +28,7 @@ class Leaves:
         self.kept_wording: set[str] = set()
         """Which kinds of wording the twin has."""
         self._sized = Pen(self.masks.known, generator(self.run.seed, "own forms"))
+        self._beside_code = [place for file in self.run.files for place in file.meta.get("beside_code", ())]
         self._steps = {step.step_id: step for step in self.run.recording.steps}
 
     def stays(self, cell: Cell) -> bool:
@@ -64,6 +65,8 @@ class Leaves:
         ):
             return True
         if (root and root in value) or ROOT_ALIAS in value or value.rpartition("/")[2] in self.masks.known.files:
+            return True
+        if role == "argument" and any(place in value for place in self._beside_code):
             return True
         if role in ("argument", "protocol", "reply"):
             is_option = value.startswith("-") and value.partition("=")[0] in self.run.names.options

@@ -57,7 +57,7 @@ class SurveyedRun:
         self.columns = {source: self.survey.root(source) for source in dict.fromkeys(d.source for d in self.documents)}
         link_references(self.survey, self.columns.values())
         self.roots = {d: Spot(self.survey, d, self.columns[d.source], d.value, None, None) for d in self.documents}
-        self.mentions = Mentions(self.roots, self.survey)
+        self.mentions = Mentions(self.roots, self.survey, recording.root)
 
     def _read(self, file: File, is_visible: bool) -> None:
         assert file.chunks

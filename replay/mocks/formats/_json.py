@@ -12,7 +12,8 @@ from ._tree import Encoded, Parts, Prose
 
 ORDER = 20
 _START = re.compile(
-    r"""\s*(?:\{\s*(?:["'}]|\w+\s*:)|\[\s*(?:[\[{"'\]]|(?:-?[0-9.]+|true|false|null)\s*(?:,|\]\s*$)))"""
+    r"""\s*(?:\{\s*(?:["'}]|\w+\s*:)|"""
+    r"""\[\s*(?:[\[{"'\]]|(?:-?[0-9][-+.0-9eE]*|-?Infinity|NaN|true|false|null)\s*(?:,|\]\s*$)))"""
 )
 _FENCED = re.compile(r"(.*?)(```(?:json|JSON)?\s*)([{\[].*?)(\s*(?:```|\Z))(.*)", re.DOTALL)
 _LEAD = re.compile(r"""(.{1,2000}?[\s:])(\{\s*"[^"\n]+"\s*:.*)""", re.DOTALL)

@@ -18,6 +18,8 @@ class Paths:
         self._args = [arg for arg in args if isinstance(arg, str)] if isinstance(args, list | tuple) else []
         known.folders.update(_FOLDERS)
         for file in recording.files:
+            given = (place for place in file.meta.get("beside_code", ()) if any(place in arg for arg in self._args))
+            known.mocks.update({place: pen.value(place, keyed=True) for place in given if place not in self._mounts})
             if file.role in ("artifact", "change") and file.path:
                 for part in file.path.split("/")[1:]:
                     if part in self._named:

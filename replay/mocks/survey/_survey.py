@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from decimal import Decimal
 
 from ....schemas import Instance, Value
 from ..formats import Encoded, Names, Parts, Reading, Table
@@ -64,6 +65,8 @@ class Survey:
                 encoded = opened_table(value, self.names) if isinstance(value, Table) else opened_frame(value)
                 self._tables[id(value)] = value, encoded
             return self._tables[id(value)][1]
+        if isinstance(value, Decimal) and value.is_snan():
+            return Decimal("NaN")  # A signalling one raises when it is compared.
         if type(value) not in (str, bytes) or len(value) < 2 or column.holds_keys or len(column.path) > DEEPEST:
             return value
         if column.source.place == SETTINGS_PLACE and isinstance(value, str) and (url := opened_url(value)):

@@ -156,7 +156,7 @@ def own_form(value: Value, parts: Collection[str] = (), *, compact: bool = False
     text, kind, cls = as_text(value), kind_of(value), type(value)
     if text is None or kind == "empty":
         # A Decimal that is not a number can still carry digits.
-        return Form("empty", cls, (cls(re.sub("[0-9]", "", str(value))) if isinstance(value, Decimal) else value,))
+        return Form("empty", cls, (cls(re.sub("[0-9s]", "", str(value))) if isinstance(value, Decimal) else value,))
     if kind == "choice" and text == text.strip():
         return Form(kind, cls, tuple(from_text(in_case_of(word, text), cls) for word in _PAIRS[text.lower()]))
     if (kind == "moment" or compact) and (moment := read_moment(text, compact=compact)):
@@ -191,7 +191,8 @@ def commonest_form(values: Sequence[Value], parts: Collection[str] = (), *, comp
         kind, alike = kind_of(values[0]), list(values)
     else:
         kinds = [(kind_of(value), type(value).__name__) for value in values]
-        usual = _commonest(kinds)
+        filled = [kind for kind in kinds if kind[0] != "empty"]
+        usual = _commonest(filled if len(filled) * 2 >= len(kinds) else kinds)
         kind, alike = usual[0], [value for value, found in zip(values, kinds, strict=True) if found == usual]
     if kind in ("empty", "choice", "number", "moment") and not parts:
         form = _commonest([own_form(value, compact=compact) for value in alike])

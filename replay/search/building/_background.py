@@ -7,7 +7,7 @@ from ...mocks.drawing import Cell, Draw, Layout, Rule, SurveyedRun
 from ...mocks.survey import Scalars, Spot, join_text, leaves_of
 from ..cause import Cause, kept_scalars, scalars_in
 from ..trials import Trials, minimal
-from ._rules import candidate_rules
+from ._rules import candidate_rules, faults_of_columns
 from ._setting import Setting
 
 _MOST_JOINED = 20
@@ -39,12 +39,22 @@ class BackgroundFinder:
             if setting := self._placed(setting) or self._least(lambda s: s.fails(s.real) and self._passes_control(s)):
                 setting.has_control = True
                 return setting
+        if not (control and control.is_alone) and (setting := self._with_faulty_column()):
+            return setting
         # Invented records might fail in the same way as the culprit, and nothing would tell. So they go.
         alone = [cell for cell in self._setting([]).sizes if control and cell.spot is control.collection]
         if self._mending and (setting := self._least(self._passes_mended, alone)):
             return setting
         self._mending = False
         return self._least(lambda setting: setting.fails(setting.real), alone)
+
+    def _with_faulty_column(self) -> Setting | None:
+        plain = self._setting([])
+        faults = list(faults_of_columns(plain)) if self._cause.records.searched else []
+        if not faults or plain.fails(plain.real):
+            return None
+        faulty = (Setting(self._trials, self._setting([fault]).draw, self._cause) for fault in faults)
+        return next((setting for setting in faulty if setting.fails(setting.real_elsewhere)), None)
 
     def _passes_control(self, setting: Setting) -> bool:
         setting.mends = {}

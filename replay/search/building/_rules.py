@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -36,8 +36,18 @@ def candidate_rules(run: SurveyedRun, cause: Cause, setting: Setting) -> list[Ru
         rules += _orders(rows, list(columns))
         for column in columns:
             values = [row[column] for row in rows if column in row]
-            rules += _ColumnRules(run, column, values, cause.control is not None).found()
+            rules += _ColumnRules(run, column, values).found()
     return rules
+
+
+def faults_of_columns(setting: Setting) -> Iterator[Rule]:
+    """What can make code fail on a column as a whole, with no one record to blame."""
+    for column in dict.fromkeys(cell.spot.column for cell in setting.cells if cell.role == "value"):
+        shape = column.usual
+        if isinstance(shape, Scalars) and shape.recipe.form.scale and column.count >= CROWD:
+            commonest = max(Counter(map(as_text, shape.values)).values())
+            if commonest * 5 >= len(shape.values):
+                yield Rule("has the same value in many records", {column: _change(members=1)}, (column,), True)
 
 
 def _healthy(collection: Spot, cause: Cause) -> Sequence[int]:
@@ -96,9 +106,8 @@ def _may_cross(low: Form, high: Form) -> bool:
 
 
 class _ColumnRules:
-    def __init__(self, run: SurveyedRun, column: Column, values: list[Value], has_culprit: bool) -> None:
+    def __init__(self, run: SurveyedRun, column: Column, values: list[Value]) -> None:
         assert isinstance(column.usual, Scalars)
-        self._has_culprit = has_culprit
         self._run, self._column, self._shape, self._values = run, column, column.usual, values
         self._recipe = column.usual.recipe
         self._texts = [as_text(value) or "" for value in values]
@@ -120,9 +129,6 @@ class _ColumnRules:
         if isinstance(self._values[0], str):
             yield from self._of_texts()
         yield from self._members()
-        commonest = max(map(self._texts.count, set(self._texts)))
-        if not self._has_culprit and not self._shape.is_category and commonest * 5 >= len(self._texts) >= CROWD:
-            yield replace(self._rule("has the same value in many records", members=1), is_fault=True)
 
     def _of_measures(self) -> Iterator[Rule]:
         form = self._recipe.form

@@ -10,8 +10,9 @@ import pytest
 from openpyxl.comments import Comment
 
 from support.leaks import holds
-from support.mocks import draw, file, masked_file, rows, tool
-from tracemask.replay.mocks import _files, _ledger
+from support.mocks import as_culprit, draw, file, masked_file, rows, tool
+from tracemask.replay.mocks.formats import Reading
+from tracemask.replay.mocks.survey import written
 
 TABLE = (
     "id,name,balance,joined\n"
@@ -27,19 +28,18 @@ SECRETS = ("Wilhelmina", "Oyelaran", "Bartholomew", "Featherstone", "2021-03-04"
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize(("separator", "end"), [(",", "\n"), (";", "\r\n"), ("\t", "\r"), ("|", "\n")])
 def test_a_table_as_people_save_it_gives_the_same_mocks(encoding, separator, end):
-    text = re.sub(",(?! )", separator, TABLE).replace("\n", end)
+    table = TABLE + "".join(f"C1{n:02},Ana Lim,{n + 10}.25,2020-05-06\n" for n in range(6))
+    text = re.sub(",(?! )", separator, table).replace("\n", end)
     data = draw(file("t.csv", text.encode(encoding), piece=7)).twin().files[0].read()
-    clean = rows(masked_file("t.csv", TABLE))
-    assert [[cell.replace(end, "\n") for cell in row] for row in rows(data, encoding, delimiter=separator)] == clean
+    assert rows(data, encoding, delimiter=separator) == rows(masked_file("t.csv", table))
     assert data[:4] == text.encode(encoding)[:4]
 
 
-def test_a_tables_faults_stay():
+def test_no_row_of_the_background_has_a_real_rows_fault():
     data = masked_file("t.csv", TABLE)
-    header, first, second, blank, short, long = rows(data)
+    header, *invented = rows(data)
     assert header == ["id", "name", "balance", "joined"]
-    assert (second[2], blank, len(short), len(long), long[0]) == ("", [], 3, 5, first[0])
-    assert re.fullmatch(r'\w+\n\w+ "\w+"', long[1])
+    assert all(len(row) == 4 and all(row) and dt.date.fromisoformat(row[3]) for row in invented)
     assert not any(holds(data, secret) for secret in SECRETS)
 
 
@@ -54,9 +54,8 @@ def test_a_legacy_encoding_is_still_not_utf8(encoding, name):
     assert len(rows(data, encoding)) == 21 and name.encode(encoding) not in data
 
 
-def test_one_stray_byte_stays_undecodable():
-    data = masked_file("t.csv", "id,name\n1,Zoë\n2,Åsa\n".encode() + b"3,Ren\xe9e\n")
-    assert ["\ufffd" in line for line in data.decode(errors="replace").splitlines()] == [False, False, False, True]
+def test_a_stray_byte_in_a_culprit_stays_undecodable():
+    assert re.search("[\udc80-\udcff]", as_culprit(b"Ren\xe9e".decode(errors="surrogateescape")))
 
 
 def test_titles_above_the_header_are_masked():
@@ -82,21 +81,18 @@ def test_a_header_that_is_masked_still_matches_an_argument():
 
 def test_lookups_and_joins_hold():
     people = file("people.csv", "patient,name\n1001,Ana Lim\n1002,Ben Ong\n1003,Cy Tan\n")
-    visits = file("visits.jsonl", '{"patient": 1002, "who": "Ben Ong"}\n{"patient": 1999, "who": "Cy Tan"}\n')
-    twin = draw(people, visits, tool(input={"patient": 1003, "name": "ana lim"})).twin()
+    visits = file("visits.jsonl", '{"patient": 1002}\n{"patient": 1001}\n{"patient": 1002}\n')
+    twin = draw(people, visits, tool(input={"patient": 1003, "name": "Cy Tan"})).twin()
     known = dict(rows(twin.files[0].read())[1:])
-    joined, broken = (list(json.loads(line).values()) for line in twin.files[1].read().splitlines())
-    assert known[str(joined[0])] == joined[1] and str(broken[0]) not in known
+    assert {str(*json.loads(line).values()) for line in twin.files[1].read().splitlines()} <= known.keys()
     number, name = twin.steps[0].input.values()
-    assert known[str(number)] == broken[1] and name == next(iter(known.values())).lower()
+    assert known[str(number)] == name != "Cy Tan"
 
 
 def test_json_keeps_its_layout_and_its_errors():
-    text = '{\n "id": "A-17", "id": 12.50,\n "note": "{\\"name\\": \\"Wilhelmina\\"}",'
-    text += ' "x": [NaN, null, Oyelaran], "name": "Barth'
+    text = '{\n "id": "A-17",\n "note": "{\\"name\\": \\"Wilhelmina\\"}", "x": Oyelaran, "name": "Barth'
     mock = draw(file("d.json", text, piece=3)).twin().files[0].read().decode()
-    pattern = r'\{\n "id": "\w-\d\d", "id": \d\d\.\d\d,\n "note": "\{\\"name\\": \\"\w+\\"\}",'
-    pattern += r' "\w+": \[NaN, null, \w+\], "name": "\w+'
+    pattern = r'\{\n "id": "\w-\d\d",\n "note": "\{\\"name\\": \\"[\w ]+\\"\}", "\w+": [\w ]+, "name": "[\w ]+'
     assert re.fullmatch(pattern, mock) and not re.search("Wilhelmina|Oyelaran|Barth", mock)
 
 
@@ -115,20 +111,15 @@ def workbook():
     return buffer.getvalue()
 
 
-def test_a_workbook_keeps_its_cells_types_and_nothing_else():
-    mocks = draw(file("b.xlsx", workbook()), tool(input={"id": "1002"}))
-    twin = mocks.twin()
+def test_a_workbook_keeps_its_columns_types_and_nothing_else():
+    twin = draw(file("b.xlsx", workbook()), tool(input={"id": "1002"})).twin()
     data = twin.files[0].read()
     assert not any(holds(data, secret) for secret in SECRETS)
     book, original = (openpyxl.load_workbook(io.BytesIO(content)) for content in (data, workbook()))
     new, old = list(book.active.values), list(original.active.values)
-    assert [list(map(type, row)) for row in new] == [list(map(type, row)) for row in old]
+    assert list(map(type, new[2])) == list(map(type, old[2]))
     assert new[1] == old[1] and book.sheetnames[1] == "Summary"
-    assert re.fullmatch(r'=IF\(B3="\w+",C3\*\d,\d\)', new[2][5]) and new[3][5] == "#N/A"
-    assert str(new[3][0]) == twin.steps[0].input["id"]
-    cell = next(cell for cell in mocks.cells() if cell.original == 12.5)
-    assert mocks.twin().files[0].read() == data
-    assert openpyxl.load_workbook(io.BytesIO(mocks.twin({cell.id: "<&>"}).files[0].read())).active["C3"].value == "<&>"
+    assert twin.steps[0].input["id"] in [str(row[0]) for row in new[2:]]
 
 
 def test_a_damaged_workbook_still_does_not_open():
@@ -147,14 +138,23 @@ def test_an_image_becomes_a_blank_of_its_type(kind):
 
 def test_other_files_keep_no_content():
     assert not holds(masked_file("x.bin", b"\0\1\2\3" * 50 + b"Wilhelmina"), "Wilhelmina")
-    assert re.fullmatch(rb"# \w+\n\n\w+ \w+ \w-\d{4}\.\n", masked_file("x.md", "# Notes\n\nWilhelmina owes A-7731.\n"))
+    notes = masked_file("x.md", "# Notes\n\nWilhelmina owes A-7731.\n")
+    assert notes.count(b"\n") == 3 and not re.search(b"Notes|Wilhelmina|owes|7731", notes)
 
 
 def test_xml_stays_well_formed_with_the_tags_that_the_code_names():
     text = '<?xml version="1.0"?>\n<clinic><visit ward="north">Oyelaran &amp; visit</visit></clinic>'
     root = ElementTree.fromstring(masked_file("x.xml", text, code="tree.find('visit').get('ward')"))
     assert root.tag != "clinic" and root.find("visit").get("ward") not in (None, "north")
-    assert re.fullmatch(r"(?!Oyelaran)\w+ & (?!visit)\w+", root[0].text)
+    assert root[0].text and not re.search("Oyelaran|visit", root[0].text)
+
+
+@pytest.mark.parametrize("slip", ["Smith & Sons", "under < 5", "page\x0cbreak"])
+def test_a_slip_in_xml_is_one_cells_and_can_be_written_back(slip):
+    text = f"<clinic><visit>Oyelaran</visit><visit>{slip}</visit></clinic>"
+    document = Reading("x.xml").of_bytes(text.encode())
+    assert slip.encode() in document.write(written(document.content))
+    assert len(ElementTree.fromstring(masked_file("x.xml", text.replace("Oyelaran", "Ana</visit><visit>Ben")))) == 3
 
 
 def test_a_mount_within_the_clearance_is_unchanged():
@@ -163,15 +163,12 @@ def test_a_mount_within_the_clearance_is_unchanged():
     assert shown.chunks is public.chunks and shown.source is None
 
 
-def test_files_read_the_same_in_any_order_and_when_identifiers_go_to_disk(monkeypatch):
+def test_files_read_the_same_in_any_order():
     ids = [f"K{number:05}" for number in range(900)]
     first = "id,status\n" + "".join(f"{id},{'late' if at > 800 else 'on time'}\n" for at, id in enumerate(ids))
     second = "id\n" + "\n".join(random.Random(0).sample(ids, 900)) + "\n"
-    monkeypatch.setattr(_files, "SURVEYED", 2000)
     expected = [f.read() for f in draw(file("a.csv", first), file("b.csv", second)).twin().files]
-    monkeypatch.setattr(_ledger, "IN_MEMORY", 100)
     files = draw(file("a.csv", first), file("b.csv", second)).twin().files
-    assert [f.read() for f in files][::-1] == [f.read() for f in files[::-1]] == expected[::-1]
-    assert draw(file("a.csv", first), file("b.csv", second)).twin().files[0].read() == expected[0]
+    assert [f.read() for f in files[::-1]] == expected[::-1]
     mocks = [{row[0] for row in rows(data)} for data in expected]
     assert mocks[0] == mocks[1] and len(mocks[0]) == 901

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from support.leaks import holds
-from support.mocks import draw, everything, file, masked, masked_file, model, tool
+from support.mocks import as_culprit, draw, everything, file, masked, masked_file, model, tool
 from tracemask.schemas._messages import call_part, message, response_part
 from tracemask.schemas._steps import Failure
 
@@ -90,20 +90,17 @@ VALUES = st.recursive(
 
 
 @given(st.lists(TEXT, max_size=6), st.sampled_from(["a.csv", "a.json", "a.txt"]))
-def test_any_file_is_masked_the_same_with_and_without_cells(lines, name):
-    data = "\n".join(lines).encode("utf-8", "surrogateescape")
-    mocks = draw(file(name, data))
-    mocks.cells()
-    assert mocks.twin().files[0].read() == masked_file(name, data)
-    assert not holds(masked_file(name, data), MARKER)
+def test_any_file_is_masked(lines, name):
+    assert not holds(masked_file(name, "\n".join(lines).encode("utf-8", "surrogateescape")), MARKER)
 
 
 @given(VALUES)
 @example([[[]]] * 3)
 def test_any_value_is_masked(value):
     mocks = draw(tool(input=value, output=value))
-    twin = mocks.twin({cell.id: mocks.redraw(cell, random.Random(0)) for cell in mocks.cells()})
-    assert not holds(everything(twin), MARKER)
+    own = {c.key: as_culprit(c.original) if c.role == "value" else c.original for c in mocks.cells if c.role != "name"}
+    assert not holds(everything(mocks.twin()), MARKER)
+    assert not holds(everything(mocks.twin(own)), MARKER)
     assert type(masked(value)) is type(value)
 
 

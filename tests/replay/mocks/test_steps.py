@@ -64,7 +64,7 @@ def test_an_enum_that_the_code_does_not_spell_out_is_masked_in_the_schema_too():
     [
         ("outline", r"I asked admit to confirm (?!her )\w+ (?!diabetes)\w+\."),
         ("intact", r"I asked admit to confirm (?!her )\w+ diabetes\."),
-        ("none", r"(?!I )\w+ (?!asked)\w+ admit \w+ (?!confirm)\w+ \w+ (?!diabetes)\w+\."),
+        ("none", r"(?!I )\w+ (?!asked)\w+ (?!admit)\w+ \w+ (?!confirm)\w+ \w+ (?!diabetes)\w+\."),
     ],
 )
 def test_replies_follow_the_policy(mode, pattern):
@@ -74,7 +74,7 @@ def test_replies_follow_the_policy(mode, pattern):
 def test_intact_replaces_what_any_mount_holds():
     steps = [model([], message("assistant", "Evidently Oyelaran owes 1234."))]
     twin = draw(*steps, file("t.csv", "id,name\n1,Oyelaran\n"), reasoning="intact").twin()
-    assert re.fullmatch(r"Evidently (?!Oyelaran)\w+ owes (?!1234)\d{4}\.", text_of(twin.steps[0].output))
+    assert re.fullmatch(r"Evidently (?!Oyelaran)\w+ owes (?!1234)\d+\.", text_of(twin.steps[0].output))
 
 
 @pytest.mark.parametrize(
@@ -82,8 +82,8 @@ def test_intact_replaces_what_any_mount_holds():
     [
         ("grep -i 'cat' patients.csv | wc -l", r"grep -i '(?!cat)\w+' (?!patients)\w+\.csv \| wc -l"),
         (
-            "SELECT hba1c FROM visits WHERE who = 'Lim'",
-            r"SELECT (?!hba1c)\w+ FROM (?!visits)\w+ WHERE \w+ = '(?!Lim)\w+'",
+            "SELECT hba1c FROM oncology WHERE who = 'Lim'",
+            r"SELECT (?!hba1c)\w+ FROM (?!oncology)\w+ WHERE \w+ = '(?!Lim)\w+'",
         ),
     ],
 )
@@ -211,5 +211,5 @@ def test_a_marker_survives_nowhere(marker):
     before = copy.deepcopy(steps)
     mocks = draw(*steps, *files, code="x = 1", meta={marker: marker}, root=f"/tmp/{marker}")
     assert not holds(everything(mocks.twin()), marker)
-    assert not holds(repr(mocks.cells()), marker)
+    assert not holds(repr(mocks.cells), marker)
     assert [(s.input, s.output, s.error) for s in steps] == [(s.input, s.output, s.error) for s in before]

@@ -1,5 +1,6 @@
 import json
 import re
+from collections import Counter
 
 from support.project import shared_data
 from tracemask.schemas._messages import text_of
@@ -37,10 +38,11 @@ def test_no_customer_shows_in_any_of_the_runs(project):
         equal_dates += len(before & after & births)
         for step, mock in zip(real.steps, twin.steps, strict=True):
             if step.kind == "tool" and step.output[:1] in ("{", "["):
-                assert len(json.loads(mock.output)) == len(json.loads(step.output))
-            for old, new in zip(text_of(step.output).split(), text_of(mock.output).split(), strict=True):
-                words += step.kind == "model" and bool(re.search(r"\w", old))
-                readable += step.kind == "model" and old == new and bool(re.search("[A-Za-z]", old))
+                assert type(json.loads(mock.output)) is type(json.loads(step.output))
+            if step.kind == "model":
+                old, new = (Counter(text_of(output).split()) for output in (step.output, mock.output))
+                words += sum(count for word, count in old.items() if re.search(r"\w", word))
+                readable += sum(count for word, count in (old & new).items() if re.search("[A-Za-z]", word))
     print(f"{secrets} secrets, {equal_dates} equal dates, {readable / words:.1%} of {words} words")
     assert len(runs) == 200 and secrets > 2000
     # A run has about 3 birth dates and 10 mock dates, out of 23,000 days: 0.3 matches in all are expected.

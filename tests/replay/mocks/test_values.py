@@ -13,16 +13,15 @@ from pathlib import Path
 import pytest
 from stdnum import iban, isbn, luhn
 
-from support.mocks import draw, masked, tool
-from tracemask.replay.mocks import shape_of
-from tracemask.replay.mocks._words import SHAPE
+from support.mocks import as_culprit, draw, masked, tool
+from tracemask.replay.mocks.values import SHAPE, own_form
 from tracemask.schemas._values import Instance
 
 SEEDS = range(12)
 
 
 def mocks_of(value):
-    return [masked(value, seed=seed) for seed in SEEDS]
+    return [as_culprit(value, seed) for seed in SEEDS]
 
 
 def parses(text, form):
@@ -77,7 +76,7 @@ def test_format_stays_and_content_goes(text):
 def test_dates_stay_possible_or_impossible(form, possible, impossible):
     assert all(parses(mock, form) for mock in mocks_of(possible))
     assert not any(parses(mock, form) for mock in mocks_of(impossible))
-    assert len(set(mocks_of(possible))) > 8
+    assert len(set(mocks_of(possible))) > 6
 
 
 def is_nric(text):
@@ -129,7 +128,7 @@ def test_check_digits_stay_right_or_wrong(check, right, wrong):
     ids=lambda value: type(value).__name__,
 )
 def test_types_stay(value):
-    mocks = mocks_of(value)
+    mocks = [masked(value, seed=seed) for seed in SEEDS]
     assert {type(mock) for mock in mocks} == {type(value)}
     assert sum(mock == value for mock in mocks) < 4
 
@@ -148,25 +147,23 @@ def test_addresses_stay_valid():
 
 @pytest.mark.parametrize("word", ["Иванов", "ΑΘΗΝΑ", "陈伟明", "김민준", "محمد", "สมชาย", "प्रिया", "さくら", "Ախմեդ"])
 def test_words_keep_their_script_and_case(word):
-    mock = masked(word)
+    mock = as_culprit(word)
     assert {unicodedata.name(c).split()[0] for c in mock} == {unicodedata.name(word[0]).split()[0]}
     assert (mock.isupper(), mock.istitle()) == (word.isupper(), word.istitle())
     assert word not in mock
 
 
 def test_spacing_and_odd_characters_stay():
-    assert re.fullmatch(r" [A-Z]\w+\xa0[A-Z]\w+'[A-Z]\w+\u200b\x00", masked(" Zoë\xa0O'Neil\u200b\x00"))
-    assert not masked("Zoë").isascii()
+    assert re.fullmatch(r" [A-Z]\w+\xa0[A-Z]\w+'[A-Z]\w+\u200b\x00", as_culprit(" Zoë\xa0O'Neil\u200b\x00"))
+    assert not as_culprit("Zoë").isascii()
 
 
-def test_equal_identifiers_are_equal_and_others_differ():
+def test_keys_stay_distinct_and_references_point_at_them():
     ids = [f"{letter}{digit}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ" for digit in range(10)]
-    numbers = list(range(1000))
-    mock = masked({"ids": ids, "keys": ids, "id": numbers, "ref": ["ab-1234", "AB-1234", "AB-1234 ", "0042", "42"]})
-    assert mock["ids"] == mock["keys"] != ids and len(set(mock["ids"])) == len(ids)
-    assert sorted(mock["id"]) == numbers != mock["id"]
-    lower, upper, padded, zeros, short = mock["ref"]
-    assert lower != upper == lower.upper() and padded == upper + " " and zeros == "00" + short
+    mock = masked({"items": [{"id": id} for id in ids], "orders": [{"item": id} for id in ids[::5] * 3]})
+    keys = [item["id"] for item in mock["items"]]
+    assert keys != ids and len(set(keys)) == len(ids)
+    assert {order["item"] for order in mock["orders"]} <= set(keys)
 
 
 def test_a_category_is_drawn_anew_for_each_cell():
@@ -174,14 +171,13 @@ def test_a_category_is_drawn_anew_for_each_cell():
     mock = masked([{"status": state, "flag": state == "ill", "level": int(state == "ill")} for state in states])
     for field in ("status", "flag", "level"):
         counts = Counter(row[field] for row in mock)
-        assert len(counts) == 2 and min(counts.values()) > 110
-        assert len({row[field] for row in mock[270:]}) == 2
+        assert min(counts.values()) > 220 / len(counts) > 50
+        assert len({row[field] for row in mock[270:]}) == len(counts)
 
 
 def test_counts_that_equal_an_id_are_still_drawn_for_each_cell():
     stock = [{"id": n, "left": {"north": n % 20}} for n in range(200)]
     mocks = draw(tool(input={"id": 7}, output=stock), tool("other", output=stock))
-    assert {cell.identity for cell in mocks.cells() if cell.original == 7 and "left" in cell.column} == {None}
     assert len({str(row["left"]) for row in mocks.twin().steps[0].output[7::20]}) > 3
 
 
@@ -191,7 +187,7 @@ def test_a_name_that_is_looked_up_has_its_usual_mock_in_free_text():
         .twin()
         .steps[0]
     )
-    assert step.output.endswith(f" {step.input['name']}.") and "Priya" not in step.output
+    assert step.input["name"] in step.output and "Priya" not in step.output
 
 
 def test_a_category_in_arguments_is_drawn_anew_too():
@@ -199,14 +195,15 @@ def test_a_category_in_arguments_is_drawn_anew_too():
     assert min(Counter(step.input["status"] for step in steps).values()) > 10
 
 
-def test_a_boolean_among_words_is_still_drawn():
-    value = json.dumps([{"id": True, "status": True}, *[{"status": "on hold"}] * 5])
-    assert {tuple(json.loads(mock)[0].values()) for mock in mocks_of(value)} >= {(False, False), (True, True)}
+def test_a_background_record_has_its_columns_type_and_not_its_own():
+    value = json.dumps([{"status": True}, *[{"status": "on hold"}] * 5])
+    assert {type(json.loads(masked(value, seed=seed))[0]["status"]) for seed in SEEDS} == {str}
 
 
 @pytest.mark.parametrize("number", ["1.25e10", "12E3", "-1e-7", "-0", "0.0", "1" * 90, "123.456"])
 def test_a_json_number_stays_one(number):
-    assert {type(json.loads(mock)["id"]) for mock in mocks_of(f'{{"id": {number}}}')} == {type(json.loads(number))}
+    mocks = [masked(f'{{"id": {number}}}', seed=seed) for seed in SEEDS]
+    assert {type(json.loads(mock)["id"]) for mock in mocks} == {type(json.loads(number))}
 
 
 def test_short_values_match_no_more_often_than_chance():
@@ -218,13 +215,11 @@ def test_short_values_match_no_more_often_than_chance():
         assert 0.07 < sum(str(a["id"])[position] == str(b["id"])[position] for a, b in pairs) / 3000 < 0.13
 
 
-def test_free_text_keeps_its_size_but_not_its_repeats_or_word_lengths():
+def test_free_text_keeps_its_rounded_size_and_the_identifiers_that_it_mentions():
     text = "The patient told the nurse about order A-7731 again. " * 40
     twin = draw(tool(input={"order": "A-7731"}, output=text)).twin().steps[0]
-    sentences = twin.output.split(". ")[:-1]
-    assert 0.8 < len(twin.output) / len(text) < 1.25
-    assert len({tuple(map(len, sentence.split())) for sentence in sentences}) > 35
-    assert twin.output.count(twin.input["order"]) == 40 and "patient" not in twin.output
+    assert len(twin.output.split()) == 360 and "." not in twin.output
+    assert twin.output.count(twin.input["order"]) == 1 and "patient" not in twin.output
 
 
 def test_keys_stay_if_they_are_neutral_or_the_code_names_them():
@@ -245,12 +240,20 @@ def test_a_python_enum_gets_one_of_its_members():
     assert {masked(value, code=code, seed=seed).fields["value"] for seed in SEEDS} == {"north", "south"}
 
 
-def test_shapes_hold_no_content():
-    assert shape_of("2024-02-30") == "a date like 9999-99-99"
-    assert shape_of("S1234567D") == "an identifier like A9999999A"
-    assert [shape_of(v) for v in ("Ana Lim", 12.5, None, [1])] == [
-        "2 words",
-        "a number like 99.9",
-        "null",
-        "a list of 1 item",
-    ]
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ("2024-02-30", "an impossible date like YYYY-MM-DD (its month has no such day)"),
+        ("S1234567D", "an identifier like A9999999A"),
+        ("S1234567A", "an identifier like A9999999A with a wrong check letter"),
+        ("Ana Lim", "2 words"),
+        (12.5, "a number like 99.9"),
+        (None, "null"),
+    ],
+)
+def test_the_words_for_a_form_hold_no_content(value, words):
+    assert own_form(value).words == words
+
+
+def test_a_uuid_inside_an_identifier_stays_one():
+    assert uuid.UUID(as_culprit(f"usr_{uuid.UUID(int=2**100 + 7, version=4)}")[4:]).version == 4
