@@ -9,10 +9,12 @@ import _ingest
 import _masking
 import _queries
 import _recording
+import _sql
 from _bench import HERE, Bench
 
 PARTS = {
     "cost": _recording.cost,
+    "sql": _sql.cost,
     "loss": _recording.loss,
     "ingest": _ingest.ingest,
     "masking": _masking.masking,

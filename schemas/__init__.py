@@ -39,6 +39,7 @@ from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem
 from ._package import is_installed, is_library, package_folders
+from ._packed_rows import packed_rows
 from ._packing import pack_recording, recorded_sources, recording_from, unpack_recording
 from ._policy import POLICY_FORMAT, ApprovedWording, Destination, Policy
 from ._reading import Barrier, barrier_to_reading

@@ -233,7 +233,17 @@ def _pack_as_tree(value: object, lost: list[Opaque] | None) -> bytes:
     return packed
 
 
+ROWS_CODE = 64
+"""The extension code of a list of tuples that is stored column by column."""
+
+
+def _cells(code: int | None, column: list[Value]) -> list[Value]:
+    return column if code is None else [None if cell is None else _EXTENSIONS[code][2](cell) for cell in column]
+
+
 def _extension(code: int, data: bytes) -> Value:
+    if code == ROWS_CODE:
+        return list(zip(*(_cells(*column) for column in unpack(data)), strict=True))
     # A code that is not ours: the run's own value was MessagePack's `ExtType`, or a later release added a type.
     return _EXTENSIONS[code][2](unpack(data)) if 0 <= code < len(_EXTENSIONS) else Opaque("msgpack", "ExtType")
 

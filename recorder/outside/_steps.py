@@ -20,6 +20,7 @@ from ..seam import Call, Scope, current, is_own_work
 
 T = TypeVar("T")
 
+_NO_CAPTURE = os.environ.encodekey("TRACEMASK_NO_CAPTURE")
 # What such a step does to get its result is part of that step.
 _ALREADY_CAPTURED = OUTSIDE_KINDS | {"model", "request", "sandbox"}
 
@@ -51,8 +52,9 @@ def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | Non
 
 def is_turned_off(kind: StepKind, address: Address | None) -> bool:
     """Whether TRACEMASK_NO_CAPTURE lists the kind or the host."""
-    listed = os.environ.get("TRACEMASK_NO_CAPTURE")
-    return _lists(listed, kind, address) if listed else False
+    # Past `os.environ`, whose reads are watched: that would be a tenth of a small query's cost.
+    listed = vars(os.environ)["_data"].get(_NO_CAPTURE)
+    return _lists(os.fsdecode(listed), kind, address) if listed else False
 
 
 @functools.lru_cache(maxsize=256)

@@ -37,7 +37,8 @@ class RunSources:
         if address in self._used:
             return
         with self._lock:
-            if address in self._used or self.is_labelled(address):
+            is_mount = address.scheme == "sqlite" and self._files.is_mounted_from(address.database)
+            if address in self._used or is_mount or self.is_labelled(address):
                 pass
             elif self._log.store and self._log.store.policy.unlabelled_sources == "refuse":
                 self._refuse(address)

@@ -170,8 +170,7 @@ class LiveRun(Handler):
         return list(self.files.mounts.values())
 
     def touch(self, address: Address) -> None:
-        if address.scheme != "sqlite" or not self.files.is_mounted_from(address.database):
-            self._sources.use(address)
+        self._sources.use(address)
 
     def covers(self, address: Address) -> bool:
         is_allowed = self.policy.unlabelled_sources == "allow"

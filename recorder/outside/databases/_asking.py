@@ -8,11 +8,10 @@ import weakref
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from typing import NoReturn, TypeVar
 
-from ....schemas import Address, BadInput, DatabaseOutput, Step, Value
+from ....schemas import Address, BadInput, DatabaseOutput, Step, Value, packed_rows
 from ...seam import Call, Handler, Scope, replayer
 from .. import begin_outside, end_outside, in_upkeep, outside_scope
 from ._at_import import answer_at_import, importing_file, keep
-from ._pages import size_of
 from ._requests import Request
 from ._upkeep import upkeep_answer
 
@@ -171,7 +170,7 @@ class _Recording:
             for page in pages():
                 if call is None:
                     return
-                fits = self._fits(page)
+                fits = self._pack(page)
                 call.finish(page if fits else None, partial=not fits)
                 if not fits or page["protocol"].get("next") not in ("page", "result"):
                     return
@@ -181,12 +180,14 @@ class _Recording:
             if call:
                 end_outside(call, partial=True)
 
-    def _fits(self, page: DatabaseOutput) -> bool:
+    def _pack(self, page: DatabaseOutput) -> bool:
+        """False if the page is past the limit."""
         if not (rows := page.get("rows")):
             return True
         used = _used.setdefault(self._scope.handler, [0, 0])
+        page["rows"], size = packed_rows(rows)
         used[0] += len(rows)
-        used[1] += size_of(rows)
+        used[1] += size
         if used[0] > MOST_ROWS or used[1] > MOST_BYTES:
             limit = f"{MOST_ROWS:,} rows or {MOST_BYTES >> 20} MiB"
             self._scope.handler.note_fault(BadInput(f"it read more than {limit} from databases"))

@@ -1,7 +1,7 @@
 """Splits a result into pages, one for each step, and joins them again in a replay."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ....schemas import DatabaseOutput, DriverFacts, Value
@@ -38,11 +38,6 @@ class Result:
 
 def tag_of(status: str) -> str:
     return _COUNT.sub("", status)
-
-
-def size_of(rows: Iterable[Row]) -> int:
-    """Roughly, in bytes."""
-    return sum([len(value) if type(value) is str or type(value) is bytes else 8 for row in rows for value in row])
 
 
 def fill_page(page: list[Row], rows: Iterator[Row]) -> bool:

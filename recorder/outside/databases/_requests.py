@@ -21,7 +21,6 @@ _VERBS = frozenset(
 )
 _FIRST_WORD = re.compile(r"(?:[\s(]++|--[^\n]*+|/\*.*?\*/)*+([A-Za-z]*)", re.DOTALL)
 _ROUTINE = frozenset({"", "BEGIN", "ROLLBACK"})
-_HINTS = ("password", "pragma", "dblink", "://")
 _QUOTED = r"""(?:E?'(?P<a>(?:[^']|'')*+)'|"(?P<b>[^"]*+)"|\$\$(?P<c>[^$]*+)\$\$)"""
 _PASSWORDS = [
     # A role's or a user mapping's, and an encrypted SQLite file's key.
@@ -127,7 +126,7 @@ def statement(
                 _plain(sets.listed[n], unwrap) for n in range(min(sets.count, MOST_PARAMETER_SETS))
             ]
         lowered = text.lower()
-        if any(hint in lowered for hint in _HINTS):
+        if "password" in lowered or "pragma" in lowered or "dblink" in lowered or "://" in lowered:
             return _without_passwords(text, plain)
         return {"statement": text, "parameters": plain}
 
