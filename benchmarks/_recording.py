@@ -58,6 +58,19 @@ def cost(bench):
         bench.report(measure, texts[name], others, "at most 3x", found[name]["ratio"] <= 3)
 
 
+def http(bench):
+    with place() as (_, options):
+        command = [bench.python("tracemask"), HERE / "_http_caller.py", 10 if bench.quick else 100]
+        found = json.loads(output(command, options).splitlines()[-1])
+    bench.report(
+        "what recording adds to a 1 KB HTTP call, in bare SDK spans",
+        "; ".join(f"{client} {spans:.1f}" for client, (spans, _) in found.items()),
+        {client: f"takes {ratio:.2f}x its unrecorded CPU time" for client, (_, ratio) in found.items()},
+        "at most 2",
+        all(spans <= 2 for spans, _ in found.values()),
+    )
+
+
 def _kept(library, folder, options, bodies):
     if library == "tracemask":
         query = "SELECT count(*) AS n FROM steps WHERE name = 'lookup' AND status = 'ok'"

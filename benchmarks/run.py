@@ -15,6 +15,7 @@ from _bench import HERE, Bench
 PARTS = {
     "cost": _recording.cost,
     "sql": _sql.cost,
+    "http": _recording.http,
     "loss": _recording.loss,
     "ingest": _ingest.ingest,
     "masking": _masking.masking,

@@ -34,7 +34,7 @@ from ._messages import (
     text_of,
     text_part,
 )
-from ._meta import FileMeta, ProtocolFacts, RandomNotes, Shape, StepMeta
+from ._meta import FileMeta, Gap, ProtocolFacts, RandomNotes, Shape, StepMeta
 from ._nric import nric_check_letter
 from ._outcomes import as_text, returned_failure
 from ._owners import name_and_address, owner_problem

@@ -25,6 +25,25 @@ class ProtocolFacts(_ResultClass, total=False):
     status: int
     stream: bool
 
+    # Any other HTTP request also has `status`, and `stream` if the response had no stated length.
+    content_type: str
+    encoding: str
+    """The body is stored without it."""
+    location: bool
+    sent: bool
+    """The error came after the request had left."""
+    cut: bool
+    """The server hung up in the middle of the body."""
+
+    # A subprocess.
+    polls: int
+    timeouts: int
+    """How often the agent found it still running, by each of these means."""
+    signalled: bool
+
+    # An MCP handshake.
+    version: str
+
     # LangChain's tools and backends.
     shape: Shape
     writes: Shape
@@ -97,6 +116,14 @@ class StepMeta(TypedDict, total=False):
     links: list[dict[str, Value]]
     resource: dict[str, Value]
     metadata: Value
+
+
+class Gap(TypedDict):
+    """Something that the record lacks. A run's `meta` lists them under `gaps`."""
+
+    step_id: str | None
+    what: str
+    where: str
 
 
 class FileMeta(TypedDict, total=False):

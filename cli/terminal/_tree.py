@@ -13,6 +13,7 @@ from ...replay.display import (
     duration,
     fold_outside,
     folded_step,
+    missing_for_replay,
     outside_summary,
     tokens,
     without_protocol,
@@ -41,6 +42,13 @@ def heading(recording: Recording) -> RenderableType:
         Text(" · ".join(filter(None, facts)), "dim"),
         Text(safe(banner(recording)), "bold yellow" if recording.masked else "cyan"),
     ]
+    if missing := missing_for_replay(recording):
+        lines += [
+            Text("may not replay to its end", "yellow"),
+            *(Text(safe(f"missing: {m}"), "yellow") for m in missing),
+        ]
+    elif missing is not None:
+        lines.append(Text("ready to replay: nothing is known to be missing", "dim"))
     for file in recording.mounts:
         lines.append(Text(safe(f"mount {file.name}: {file.tier}, kept {file.retention}, owner {file.owner}"), "dim"))
     for file in recording.sources[:_MOST_SOURCES]:

@@ -5,6 +5,9 @@ import importlib
 import threading
 from types import ModuleType
 
+from ..outside import install_mcp, notice_network
+from ..outside.http import install_http
+from ..outside.processes import install_processes
 from ..patching import when_imported
 from ..seam import carry_runs_into_threads
 
@@ -30,6 +33,10 @@ def install() -> None:
 @functools.cache
 def _install() -> None:
     carry_runs_into_threads()
+    install_http()
+    install_processes()
+    when_imported("mcp", install_mcp)
+    notice_network()
     for library, ours in _INTEGRATIONS:
 
         def hook(module: ModuleType, ours: str = ours) -> None:

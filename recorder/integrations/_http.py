@@ -1,11 +1,12 @@
 """Captures the `openai` and `anthropic` clients where they call httpx, which sees every attempt and every byte."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
 from ...schemas import Step
+from ..outside.http import copying_stream, replayed_stream
 from ..patching import also_outside, patch_attribute
 from ..providers import Api, Exchange, answer_for, api_at, parsed, part_of
 from ..seam import Scope, current
@@ -39,9 +40,7 @@ class _Attempt:
         if raised and not (self.stream and "protocol" in step.meta):
             self.call.handler.result(step)
         answer = answer_for(step, self.api, self.stream)
-        content = _stream_class(self.httpx, _ReplayedStream)(
-            answer.body, self.call.handler.result if raised else None, step
-        )
+        content = replayed_stream(self.httpx, answer.body, (lambda: self.call.handler.result(step)) if raised else None)
         return self.httpx.Response(answer.status, headers=answer.headers, stream=content, request=self.request)
 
     def watch(self, response: Any) -> None:
@@ -49,11 +48,15 @@ class _Attempt:
         if response.is_closed:
             self.exchange.finish(response.status_code, dict(response.headers.items()), response.content)
         else:
-            response.stream = _stream_class(self.httpx, _RecordingStream)(response.stream, self)
+            response.stream = copying_stream(self.httpx, response.stream, self)
             # A stream that the agent drops without closing is stored, as partial, when the run ends.
             self.call.handler.at_end.append(self.end)
 
-    def end(self, interrupted: BaseException | None = None) -> None:
+    def add(self, piece: bytes) -> None:
+        self.pieces.append(piece)
+
+    def end(self, error: BaseException | None = None, *, whole: bool = False) -> None:
+        """A model's reply tells by itself whether it is whole."""
         if self.call.ended:
             return
         with contextlib.suppress(ValueError):
@@ -63,70 +66,7 @@ class _Attempt:
         with contextlib.suppress(self.httpx.DecodingError):
             decoded.extend(raw.iter_bytes())
         headers = dict(self.response.headers.items())
-        self.exchange.finish(self.response.status_code, headers, b"".join(decoded), interrupted)
-
-
-class _RecordingStream:
-    def __init__(self, stream: Any, attempt: _Attempt) -> None:
-        self._stream, self._attempt = stream, attempt
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[list[bytes]]:
-        try:
-            yield self._attempt.pieces
-        except BaseException as error:
-            self._attempt.end(None if isinstance(error, GeneratorExit) else error)
-            raise
-        self._attempt.end()
-
-    def __iter__(self) -> Iterator[bytes]:
-        with self._reading() as pieces:
-            for piece in self._stream:
-                pieces.append(piece)
-                yield piece
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with self._reading() as pieces:
-            async for piece in self._stream:
-                pieces.append(piece)
-                yield piece
-
-    def close(self) -> None:
-        self._attempt.end()
-        self._stream.close()
-
-    async def aclose(self) -> None:
-        self._attempt.end()
-        await self._stream.aclose()
-
-
-class _ReplayedStream:
-    """A recorded body, and then the error that cut it off, if one did."""
-
-    def __init__(self, body: bytes, fail: Callable[[Step], object] | None, step: Step) -> None:
-        self._body, self._fail, self._step = body, fail, step
-
-    def __iter__(self) -> Iterator[bytes]:
-        yield self._body
-        if self._fail:
-            self._fail(self._step)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        for piece in self:
-            yield piece
-
-
-_classes: dict[tuple[ModuleType, type], type] = {}
-
-
-def _stream_class(httpx: ModuleType, ours: type) -> Any:
-    """httpx and httpx2 each insist on their own base classes."""
-    if (httpx, ours) not in _classes:
-        _classes[httpx, ours] = type(ours.__name__, (ours, httpx.SyncByteStream, httpx.AsyncByteStream), {})
-    return _classes[httpx, ours]
+        self.exchange.finish(self.response.status_code, headers, b"".join(decoded), error)
 
 
 def install(httpx: ModuleType) -> None:

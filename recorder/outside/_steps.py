@@ -12,17 +12,26 @@ import fnmatch
 import functools
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TypeVar
 
 from ...schemas import OUTSIDE_KINDS, Address, StepKind, StepMeta, Value
+from ..patching import setting
 from ..seam import Call, Scope, current, is_own_work
 
 T = TypeVar("T")
 
 _NO_CAPTURE = os.environ.encodekey("TRACEMASK_NO_CAPTURE")
 # What such a step does to get its result is part of that step.
-_ALREADY_CAPTURED = OUTSIDE_KINDS | {"model", "request", "sandbox"}
+_ALREADY_CAPTURED = OUTSIDE_KINDS | {"model", "adapter", "request", "sandbox"}
+_accounted_for: ContextVar[bool] = ContextVar("tracemask_accounted_for", default=False)
+
+
+def accounted_for() -> AbstractContextManager[None]:
+    """A block whose I/O belongs to a step, or is passed on by choice. It makes no step, and no gap in the run."""
+    return setting(_accounted_for, True)
+
 
 in_upkeep: ContextVar[bool] = ContextVar("tracemask_upkeep", default=False)
 """True while a driver or its pool opens, checks or resets a connection. When it does so depends on the process's
@@ -32,9 +41,9 @@ history, which a replay does not share, so none of that is a step."""
 def agents_scope() -> Scope | None:
     """The current scope, unless this I/O is tracemask's own or belongs to a step that is being captured."""
     scope = current()
-    if scope is None or scope.call is None or scope.call.kind in _ALREADY_CAPTURED or is_own_work():
+    if scope is None or scope.call is None or scope.call.kind in _ALREADY_CAPTURED:
         return None
-    return None if in_upkeep.get() else scope
+    return None if _accounted_for.get() or in_upkeep.get() or is_own_work() else scope
 
 
 def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | None:
@@ -47,7 +56,11 @@ def outside_scope(kind: StepKind, address: Address | None = None) -> Scope | Non
         return None
     if address is not None:
         scope.handler.touch(address)
-    return None if is_turned_off(kind, address) and not scope.handler.replaying else scope
+    if scope.call is None or scope.handler.replaying or not is_turned_off(kind, address):
+        return scope
+    where = address.host if address else ""
+    scope.handler.note_gap(scope.call.step_id, f"{kind} capture was turned off", where, warn=False)
+    return None
 
 
 def is_turned_off(kind: StepKind, address: Address | None) -> bool:

@@ -286,6 +286,9 @@ class LiveRun(Handler):
     def note_fault(self, error: Exception) -> None:
         self.log.fault(error)
 
+    def note_gap(self, step_id: str, what: str, where: str = "", *, warn: bool = True) -> None:
+        self.log.note_gap({"step_id": step_id, "what": what, "where": where}, warn=warn)
+
     def note_setting(self, file: str, name: str, value: str | None, *, secret: bool) -> None:
         self._ambient.settings.note(file, name, value, secret)
 
@@ -351,7 +354,7 @@ class LiveRun(Handler):
         span = None
         if self._tracer:
             span = start_span(self._tracer, row, self.tier, parent.state.span if parent else None)
-        writes_files = call.kind == "tool" or (call.kind == "sandbox" and call.name in ("stop", "collect"))
+        writes_files = call.kind in ("tool", "process") or (call.kind == "sandbox" and call.name in ("stop", "collect"))
         skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
         if parent is None:

@@ -6,11 +6,13 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from ...schemas import TOO_DEEP, AuditRow, Opaque, RunRow, cause_of
+from ...schemas import TOO_DEEP, AuditRow, Gap, Opaque, RunRow, cause_of
 from ..store import Journal, Rows, RunWriter, Store, commit_keys, frame, journal_name, log
 
 CLIENT_MODULES = ("openai", "anthropic", "logging")
 """Replay makes these clients and loggers anew, so leaving one out of the record loses nothing."""
+
+_MOST_GAPS = 50
 
 _logs: "weakref.WeakSet[RunLog]" = weakref.WeakSet()
 
@@ -21,8 +23,9 @@ class RunLog:
     def __init__(self, store: Store | None, run_id: str, tier: str) -> None:
         self.store, self.run_id, self.tier = store, run_id, tier
         self.incomplete = False
-        self._marked = False
+        self._stored_gaps = 0
         self._warned: set[str] = set()
+        self._gaps: list[Gap] = []
         self._lock = threading.RLock()
         self._journal: Journal | None = None
         self._writer: RunWriter | None = None
@@ -46,8 +49,8 @@ class RunLog:
                     add(writer)
                 if writer.lost:
                     self._note_lost(writer.lost)
-                if self.incomplete and not self._marked:
-                    writer.run(incomplete=True)
+                if (gaps := len(self._gaps)) > self._stored_gaps:
+                    writer.run({"meta": {"gaps": self._gaps[:gaps]}}, incomplete=True)
                 rows = writer.take()
                 if audit:
                     rows += [("audit", row) for row in audit]
@@ -57,7 +60,7 @@ class RunLog:
                 journal.append(frame(rows))
                 if self._owed:
                     self._owed = []
-                self._marked = self.incomplete
+                self._stored_gaps = gaps
             except BaseException as error:
                 if writer:
                     writer.write_failed()
@@ -97,9 +100,26 @@ class RunLog:
         self.warn(f"part of it could not be recorded ({cause_of(error)})")
 
     def warn(self, cause: str) -> None:
+        self._add_gap({"step_id": None, "what": cause, "where": ""})
+        self._warn_once(cause, cause)
+
+    def note_gap(self, gap: Gap, *, warn: bool) -> None:
+        """One warning serves for all of these, since `show` lists them."""
+        if warn:
+            self._warn_once("a gap", gap["what"])
+        if self._add_gap(gap):
+            self.write()
+
+    def _add_gap(self, gap: Gap) -> bool:
+        """The next write stores it."""
         self.incomplete = True
-        if cause not in self._warned:
-            self._warned.add(cause)
+        if is_new := len(self._gaps) < _MOST_GAPS and gap not in self._gaps:
+            self._gaps.append(gap)
+        return is_new
+
+    def _warn_once(self, subject: str, cause: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
             log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
 
     def close(self) -> None:

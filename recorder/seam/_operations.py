@@ -21,6 +21,10 @@ class RunOperations:
         """Part of the run could not be recorded. That marks it incomplete, and does not stop the agent."""
         return
 
+    def note_gap(self, step_id: str, what: str, where: str = "", *, warn: bool = True) -> None:
+        """The step used something that a replay will lack. `what` may be logged, so only `where` may hold data."""
+        return
+
     @property
     def policy(self) -> Policy:
         return Policy()

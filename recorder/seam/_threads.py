@@ -10,7 +10,7 @@ from typing import Any
 import wrapt
 
 from ._handler import Scope, current, entered
-from ._own_work import is_own_work, own_work
+from ._own_work import is_own_work, own_task, own_work
 
 Arguments = tuple[Any, ...]
 
@@ -69,8 +69,12 @@ def _create_task(create: Callable[..., Any], loop: object, args: Arguments, kwar
     scope = current()
     if scope is None:
         return create(*args, **kwargs)
-    with entered(scope.branch("a")):
-        return create(*args, **kwargs)
+    token = own_task.set(is_own_work())
+    try:
+        with entered(scope.branch("a")):
+            return create(*args, **kwargs)
+    finally:
+        own_task.reset(token)
 
 
 def _patch_thread_pool(module: ModuleType) -> None:

@@ -17,3 +17,4 @@ from ._describing import (
 from ._diff import Pair, align, difference, outcome, step_difference
 from ._folding import fold_filler, folded_step, folded_value
 from ._outside import fold_outside, outside_summary, without_protocol
+from ._readiness import missing_for_replay

@@ -4,6 +4,7 @@ import datetime as dt
 from dataclasses import asdict
 
 from ...schemas import STEP_FIELDS, File, Recording, RunSkeleton, Step, Twin, Value, jsonable
+from ._readiness import missing_for_replay
 
 
 def iso_time(microseconds: int | None) -> str | None:
@@ -47,6 +48,7 @@ def recording_json(recording: Recording) -> dict[str, object]:
         "masked": recording.masked,
         "view": recording.view,
         "notice": recording.notice,
+        "missing": missing_for_replay(recording),
         "cause": cause_json(recording),
         "disclosed": recording.twin.disclosed if recording.twin else [],
         "code": recording.code and asdict(recording.code),

@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from ....schemas import UNKNOWN_TOOL, Value, returned_failure, skeleton_token
+from ...outside import accounted_for
 from ...patching import Original, patch_subclasses
 from ...seam import Call, Scope, finish_tool
 from ._tools import hidden
@@ -58,7 +59,8 @@ async def _call_tool(scope: Scope, original: Original, _: object, /, *args: Any,
     found = hidden.get()
     if found is not None and found.from_mcp and scope.call is found.call:
         # The SDK drops `isError` before the result reaches the open step.
-        result = await original(*args, **kwargs)
+        with accounted_for():
+            result = await original(*args, **kwargs)
         found.failure = returned_failure(result)[0]
         return result
     if _nested(scope):
@@ -69,7 +71,7 @@ async def _call_tool(scope: Scope, original: Original, _: object, /, *args: Any,
             return await call.result_async()
         token = _direct.set(call)
         try:
-            with call.inside():
+            with call.inside(), accounted_for():
                 result = await original(*args, **kwargs)
         finally:
             _direct.reset(token)

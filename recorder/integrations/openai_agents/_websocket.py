@@ -51,7 +51,11 @@ async def _events(scope: Scope, original: Original, model: Any, create_kwargs: J
     call.handler.at_end.append(end)
     try:
         async with contextlib.aclosing(original(create_kwargs)) as events:
-            async for event in events:
+            while True:
+                with call.inside():
+                    event = await anext(events, None)
+                if event is None:
+                    break
                 seen.append(write_event(event.model_dump(mode="json", exclude_unset=True, warnings=False)))
                 if event.type in _ENDS:
                     end()

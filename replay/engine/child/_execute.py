@@ -12,6 +12,7 @@ from ....recorder.integrations import install
 from ....recorder.seam import describe_error, replay_in_process
 from ....schemas import Code, unpack, unpack_recording
 from . import _guards
+from ._aws import stand_in_for_aws_settings
 from ._entering import enter
 from ._job import CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, Job
 from ._observing import Observer
@@ -33,6 +34,7 @@ def execute(root: Path) -> NoReturn:
         replay_in_process(player)
         sys.path[:0] = [str(root / CODE / folder) for folder in code.import_roots] + [str(root / LIBRARIES)]
         install()
+        stand_in_for_aws_settings()
         if job.guards:
             _guards.install(**job.guards)
         enter(player, job, code, root / CODE)

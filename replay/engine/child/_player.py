@@ -253,4 +253,6 @@ def _rebuilt(step: Step, **changes: Any) -> Step:
     meta.pop("wire", None)
     if "protocol" in meta and step.kind == "model":
         meta["protocol"] = {**meta["protocol"], "status": 200}
+    elif step.kind in ("http", "process"):
+        meta.pop("protocol", None)
     return dataclasses.replace(step, meta=meta, **changes)

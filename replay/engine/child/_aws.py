@@ -1,0 +1,18 @@
+"""Lets botocore build its requests in a replay, which has no AWS configuration. The requests are then answered."""
+
+from types import ModuleType
+
+from ....recorder.credentials import REMOVED
+from ....recorder.patching import replace, when_imported
+
+
+def stand_in_for_aws_settings() -> None:
+    when_imported("botocore.session", _patch)
+
+
+def _patch(session: ModuleType) -> None:
+    from botocore.credentials import CredentialResolver, Credentials
+
+    # Its own search would go on to run programs, and to ask the cloud's metadata service.
+    replace(CredentialResolver, "load_credentials", lambda _: lambda resolver: Credentials(REMOVED, REMOVED))
+    replace(session.Session, "_resolve_region_name", lambda resolve: lambda *args: resolve(*args) or "us-east-1")
