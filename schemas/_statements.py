@@ -19,6 +19,8 @@ class DriverFacts(TypedDict, total=False):
 
     types: list[int]
     """PostgreSQL's number for each column's type."""
+    classes: dict[int, str]
+    """By position, the driver's class for a column of network addresses or ranges, which is stored as plain values."""
     tag: str
     """PostgreSQL's status without its count, such as `INSERT 0`."""
     count: Literal["rows", "each"]

@@ -8,6 +8,7 @@ from types import ModuleType
 from ...patching import UnsupportedVersion, when_imported
 from ...seam import at_run_start
 from ._at_import import attach_imports
+from ._older import warn_of_older_connections
 
 # The library, and the function here that patches it.
 _LIBRARIES = {
@@ -18,6 +19,7 @@ _LIBRARIES = {
     "asyncpg": "_asyncpg:install",
     "psycopg_pool": "_upkeep:install_psycopg_pool",
     "sqlalchemy": "_upkeep:install_sqlalchemy",
+    "sqlalchemy.pool": "_older:watch_sqlalchemy_pools",
     "redis": "_redis:install",
 }
 
@@ -33,6 +35,7 @@ def _patch(library: ModuleType) -> None:
 
 @functools.cache
 def watch_databases() -> None:
+    warn_of_older_connections()
     at_run_start.append(attach_imports)
     for library in _LIBRARIES:
         when_imported(library, _patch)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....schemas import DatabaseOutput, DriverFacts, Value
+from ....schemas import DatabaseOutput, DriverFacts
+from ._cells import Row, live_rows, plain_rows
 from ._requests import Request
 
 PAGE_ROWS = 1000
 PAGE_BYTES = 1 << 20
 
-Row = tuple[Value, ...]
 _COUNT = re.compile(r" \d+$")
 
 
@@ -75,7 +75,10 @@ def pages_of(request: Request, result: Result, rows: Iterator[Row], *, last: boo
     while True:
         result.rows = []
         full = fill_page(result.rows, rows)
+        result.rows, classes = plain_rows(result.rows, result.facts.get("types", []))
         output = output_of(request, result)
+        if classes:
+            output["protocol"] = output["protocol"] | {"classes": classes}
         if full or not last:
             output["protocol"] = output["protocol"] | {"next": "page" if full else "result"}
         yield output
@@ -95,7 +98,7 @@ def results_of(request: Request, pages: list[DatabaseOutput]) -> list[Result]:
             )
         result = results[-1]
         result.facts = facts
-        result.rows += map(tuple, page.get("rows", ()))
+        result.rows += live_rows(page.get("rows", []), facts.get("classes", {}))
         if facts.get("count") == "rows":
             result.rowcount = len(result.rows)
         elif facts.get("count") == "each":

@@ -14,7 +14,8 @@ from ...patching import Original, also_outside, find, patch
 from ...seam import replayer
 from . import _psycopg_stand_ins as stand_ins
 from ._asking import ask, ask_async, ask_in_generator, not_captured
-from ._pages import PAGE_ROWS, Result, Row, output_of, pages_of, results_of, tag_of
+from ._cells import Row
+from ._pages import PAGE_ROWS, Result, output_of, pages_of, results_of, tag_of
 from ._postgres import address, describe_failure
 from ._requests import Errors, ParameterSets, Request, statement
 from ._upkeep import connecting

@@ -9,7 +9,8 @@ from psycopg2 import extensions, sql
 
 from ....schemas import Address, DatabaseOutput, Value
 from ._asking import ask, not_captured
-from ._pages import PAGE_ROWS, Result, Row, output_of, pages_of, results_of, tag_of
+from ._cells import Row
+from ._pages import PAGE_ROWS, Result, output_of, pages_of, results_of, tag_of
 from ._postgres import address, describe_failure
 from ._requests import Errors, ParameterSets, Request, statement
 from ._subclasses import under

@@ -10,7 +10,8 @@ from psycopg2 import extensions
 
 from ....schemas import DatabaseOutput, Value
 from ...patching import Original, also_outside, patch
-from ._pages import Row, results_of
+from ._cells import Row
+from ._pages import results_of
 from ._postgres import DIAGNOSTICS, IDLE, NOWHERE, SETTINGS, UNKNOWN, diagnostics_of, state_after
 from ._psycopg2_classes import Connection, Cursor, with_memoryviews
 from ._requests import Request

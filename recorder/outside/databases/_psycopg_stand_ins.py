@@ -6,12 +6,13 @@ from typing import cast
 
 import psycopg
 from psycopg import pq
-from psycopg.adapt import AdaptersMap
+from psycopg.adapt import AdaptersMap, Transformer
 from psycopg.errors import FinishedPGconn
 
 from ....schemas import DatabaseOutput, Value
 from ...patching import Original, also_outside, patch
-from ._pages import Result, Row
+from ._cells import Row
+from ._pages import Result
 from ._postgres import IDLE, NOWHERE, SETTINGS, UNKNOWN, diagnostics_of, state_after
 from ._requests import Errors, Request, statement
 from ._upkeep import SERVER_VERSION
@@ -139,6 +140,13 @@ def _quote(scope: object, original: Original, part: object, /, context: object =
     return original(None)
 
 
+@also_outside
+def _mogrify(scope: object, original: Original, cursor: Value, /, query: Value, params: object = None) -> str:
+    merged = cursor._query_cls(Transformer())
+    merged.convert(query, params)
+    return str(merged.query.decode())
+
+
 @functools.cache
 def _cut_off_libpq() -> None:
     patch("psycopg:Connection.wait", _wait)
@@ -146,3 +154,4 @@ def _cut_off_libpq() -> None:
     patch("psycopg:BaseConnection._exec_command", _command)
     patch("psycopg.sql:Identifier.as_bytes", _quote)
     patch("psycopg.sql:Literal.as_bytes", _quote)
+    patch("psycopg.client_cursor:ClientCursorMixin.mogrify", _mogrify)

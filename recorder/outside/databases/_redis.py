@@ -146,6 +146,12 @@ def _subscribe(scope: object, original: Original, client: Client, /, *args: obje
     return original(*args, **options)
 
 
+def _in_cluster(scope: object, original: Original, client: Client, /, *args: object, **options: object) -> object:
+    node = client.get_default_node()
+    not_captured(Address("redis", node.host, int(node.port), "0") if node else Address("redis"), "Redis Cluster")
+    return original(*args, **options)
+
+
 def install() -> None:
     for module, send, send_all in (
         ("redis.client", _send, _send_all),
@@ -156,3 +162,6 @@ def install() -> None:
         patch(f"{module}:Pipeline.execute", send_all)
         patch(f"{module}:PubSub.execute_command", _subscribe)
         patch(f"{module}:PubSub.parse_response", _subscribe)
+    for module in ("redis.cluster", "redis.asyncio.cluster"):
+        patch(f"{module}:RedisCluster.execute_command", _in_cluster)
+        patch(f"{module}:RedisCluster.pipeline", _in_cluster)

@@ -9,6 +9,7 @@ from typing import Literal
 from ....schemas import Address, DatabaseOutput, StatementInput, Value
 from ...credentials import REMOVED
 from ...seam import current, entered
+from ._cells import plain_cell
 
 MOST_PARAMETER_SETS = 1000
 """Of one `executemany`. Replay only answers the write, so it has no need of the rest."""
@@ -148,7 +149,7 @@ def _plain(parameters: object, unwrap: Unwrap) -> Value:
         if type(value) is list:
             return list(map(one, value))
         value = unwrap(value)
-        return bytes(value) if isinstance(value, bytearray | memoryview) else value
+        return bytes(value) if isinstance(value, bytearray | memoryview) else plain_cell(value)
 
     if isinstance(parameters, list | tuple):
         return list(map(one, parameters)) or None

@@ -14,7 +14,8 @@ from ....schemas import Address, DatabaseOutput, Value
 from ...patching import Original, also_outside, patch, setting
 from ...seam import Handler, Scope, is_own_work, replayer
 from ._asking import ask, not_captured
-from ._pages import Result, Row, fill_page, output_of, results_of
+from ._cells import Row
+from ._pages import Result, fill_page, output_of, results_of
 from ._requests import Errors, ParameterSets, Request, statement
 from ._subclasses import under
 from ._upkeep import connecting
@@ -99,7 +100,9 @@ class Cursor(sqlite3.Cursor):
         return [output_of(request, result)]
 
     def _take(self, request: Request, pages: list[DatabaseOutput]) -> None:
-        result = self._answer = results_of(request, pages)[0]
+        result = results_of(request, pages)[0]
+        result.lastrowid = result.lastrowid or self.lastrowid or 0
+        self._answer = result
         self._page = deque(result.rows)
         self._unread = request if result.facts.get("next") == "unread" else None
         if result.columns:

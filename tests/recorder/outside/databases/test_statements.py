@@ -175,3 +175,27 @@ def test_what_a_main_block_reads_between_runs_belongs_to_none(project, db):
     write_agent(project, "return 1", main="[main() for _ in db.execute('SELECT email FROM people')]")
     project.python("agent.py")
     assert steps(project) == []
+
+
+def test_connections_from_before_our_import_are_noticed(project):
+    project.write(
+        "agent.py",
+        """
+        import sqlite3
+        import sqlalchemy
+
+        early = sqlite3.connect("shop.db")
+        pools = [sqlalchemy.create_engine(url) for url in ("sqlite://", "sqlite:///shop.db")]
+        for engine in pools:
+            engine.connect().close()
+
+        from tracemask.recorder import record
+
+        for engine in pools:
+            with record(engine.url.database or "memory"), engine.connect() as db:
+                db.exec_driver_sql("SELECT 1")
+        """,
+    )
+    assert "__main__.early is not captured" in project.python("agent.py").err
+    runs = project.cli("sql", "SELECT name, incomplete FROM runs", "--json").json
+    assert {run["name"]: run["incomplete"] for run in runs} == {"memory": False, "shop.db": True}

@@ -46,6 +46,13 @@ async def own_records_and_codecs():
 
 
 @case
+async def driver_types():
+    async with connected() as db:
+        row = await db.fetchrow("SELECT '10.0.0.1'::inet, '10.0.0.0/8'::cidr, int4range(1, 5), 'empty'::daterange")
+        return row, await db.fetchval("SELECT $1::inet", row[0])
+
+
+@case
 async def writes():
     async with connected() as db, db.transaction():
         status = await db.execute("UPDATE people SET owed = $1 WHERE id < 3", 5)

@@ -44,6 +44,14 @@ def many_rows_and_results():
 
 
 @case
+def driver_types_and_merged_parameters():
+    cursor = psycopg.ClientCursor(db)
+    return cursor.execute(
+        "SELECT '10.0.0.1'::inet, '10.0.0.0/8'::cidr, int4range(1, 5), 'empty'::daterange"
+    ).fetchall(), cursor.mogrify("SELECT %s", ["O'Neil"])
+
+
+@case
 def writes():
     db.commit()
     cursor = db.cursor()

@@ -47,6 +47,11 @@ def many_rows():
 
 
 @case
+def driver_types():
+    return run("SELECT '10.0.0.1'::inet, '10.0.0.0/8'::cidr, int4range(1, 5), 'empty'::daterange").fetchall()
+
+
+@case
 def writes():
     with db, db.cursor() as cursor:
         cursor.execute("UPDATE people SET extra = %s WHERE id < 3", [extras.Json({"a": 1})])
