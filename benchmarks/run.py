@@ -9,6 +9,7 @@ import _ingest
 import _masking
 import _queries
 import _recording
+import _replaying
 import _sql
 from _bench import HERE, Bench
 
@@ -17,6 +18,7 @@ PARTS = {
     "sql": _sql.cost,
     "http": _recording.http,
     "loss": _recording.loss,
+    "replay": _replaying.replaying,
     "ingest": _ingest.ingest,
     "masking": _masking.masking,
     "import": _recording.importing,

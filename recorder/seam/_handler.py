@@ -14,7 +14,7 @@ An integration is written once, for both recording and replay:
         return result
 """
 
-import time
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
@@ -81,8 +81,11 @@ class Handler(RunOperations, ABC):
         """The first recorded children of a step that a replay has not come to yet, in order."""
         return ()
 
-    def delay(self, call: "Call") -> float:
-        """0 if an answer may be handed over, or else the seconds until asking again. Calls end in recorded order."""
+    def delay(self, call: "Call", wake: Callable[[], object]) -> float:
+        """0 if an answer may be handed over, so that concurrent calls end in their recorded order.
+
+        Or else the seconds to wait before asking again, which `wake` cuts short.
+        """
         return 0
 
     def run_end_hooks(self) -> None:
@@ -177,8 +180,10 @@ class Call:
         import asyncio
 
         # Waiting inside an event loop would hold up the very calls that are waited for.
-        while asyncio._get_running_loop() is None and (seconds := self.handler.delay(self)):
-            time.sleep(seconds)
+        woken = threading.Event()
+        while asyncio._get_running_loop() is None and (seconds := self.handler.delay(self, woken.set)):
+            woken.wait(seconds)
+            woken.clear()
         return self._taken()
 
     async def take_answer_async(self) -> Step:
@@ -188,8 +193,18 @@ class Call:
         if answer and answer.error_type == "CancelledError" and answer.ended_at:
             # Let the code's own timeout do the cancelling again.
             await asyncio.sleep((answer.ended_at - answer.started_at) / 1e6 + 1)
-        while seconds := self.handler.delay(self):
-            await asyncio.sleep(seconds)
+        loop, woken = asyncio._get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            if loop and not loop.is_closed():
+                loop.call_soon_threadsafe(woken.set)
+
+        while loop and (seconds := self.handler.delay(self, wake)):
+            # Not `wait_for`, whose task would take the number of one of the code's lanes.
+            timer = loop.call_later(seconds, woken.set)
+            await woken.wait()
+            timer.cancel()
+            woken.clear()
         return self._taken()
 
     def _taken(self) -> Step:

@@ -44,12 +44,26 @@ class Observed:
     comparisons: list[Comparison]
 
 
+class _Ended(list[str]):
+    """Steps in the order they ended. Every step of a run is looked up here, so that must not mean a search."""
+
+    def __init__(self) -> None:
+        self._members: set[object] = set()
+
+    def append(self, step_id: str) -> None:
+        super().append(step_id)
+        self._members.add(step_id)
+
+    def __contains__(self, step_id: object) -> bool:
+        return step_id in self._members
+
+
 @dataclass(repr=False)
 class Execution:
     steps: dict[str, Step] = field(default_factory=dict)
     """By recorded step, in the order they began."""
     executed: set[str] = field(default_factory=set)
-    ended: list[str] = field(default_factory=list)
+    ended: list[str] = field(default_factory=_Ended)
     miss: Step | None = None
     stop: str = "crashed"
     """done, miss, unfinished, no entry, error, timeout, memory or crashed."""
@@ -73,7 +87,7 @@ def read_report(data: bytes, recording: Recording) -> Execution:
     execution = Execution()
     recorded = {step.step_id: step for step in recording.steps}
     history: dict[int, Value] = {}
-    open_steps: list[str] = []
+    open_steps: dict[str, None] = {}
     for event, fields in unpack_all(data):
         step_id = fields.get("step_id")
         if event in ("begin", "miss"):
@@ -88,20 +102,20 @@ def read_report(data: bytes, recording: Recording) -> Execution:
                 call.parent_id, call.rerun = recorded[step_id].parent_id, recorded[step_id].rerun
                 execution.steps[step_id] = call
                 execution.executed.add(step_id)
-                open_steps.append(step_id)
+                open_steps[step_id] = None
             else:
                 execution.steps[step_id] = dataclasses.replace(recorded[step_id], name=call.name, input=input)
         elif event == "end":
             execution.ended.append(step_id)
             if step_id in open_steps:
-                open_steps.remove(step_id)
+                del open_steps[step_id]
                 step = execution.steps[step_id]
                 step.output, step.exit_code = fields["output"], fields["exit_code"]
                 step.error = Failure.restore(fields["error"]) if fields["error"] else None
                 step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
         elif event == "observed":
             within, comparisons = (
-                open_steps[-1] if open_steps else None,
+                next(reversed(open_steps), None),
                 [Comparison(*c) for c in fields["comparisons"]],
             )
             execution.observed.append(Observed(within, len(execution.ended), fields["values"], comparisons))

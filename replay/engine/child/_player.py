@@ -5,7 +5,7 @@ import itertools
 import shutil
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -210,9 +210,9 @@ class Player(Handler):
         with self.report.lock:
             return list(itertools.islice(self._not_begun[parent.step_id, kind].values(), _LOOK_AHEAD))
 
-    def delay(self, call: Call) -> float:
+    def delay(self, call: Call, wake: Callable[[], object]) -> float:
         with self.report.lock:
-            return 0 if call.state is None else self._turns.delay(call.state.recorded, call.state.since)
+            return 0 if call.state is None else self._turns.delay(call.state.recorded, call.state.since, wake)
 
     def new_uuid(self, step_id: str, file: str, fresh: bytes) -> bytes:
         return self._chance.new_uuid(step_id, file)

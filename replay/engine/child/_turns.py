@@ -1,7 +1,8 @@
 """Hands concurrent calls their answers in the order in which they ended in the run."""
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 
 from ....schemas import Recording, Step
 from ._matching import lane_of
@@ -11,7 +12,6 @@ _SETTLE = 0.003
 """The thread that was answered last needs a moment to hand its result on."""
 _MOST_SETTLED = 1000
 """Among more steps than this, those moments would add up to too long."""
-_QUICKEST_STEP = 0.00005
 
 
 class Turns:
@@ -21,6 +21,8 @@ class Turns:
         self._unended: dict[str | None, OrderedDict[str, tuple[int, str]]] = {}
         """By parent and step: its place in the order, and its lane."""
         self._settle: dict[str | None, float] = {}
+        self._asleep: dict[tuple[str | None, str], list[Callable[[], object]]] = defaultdict(list)
+        """By parent and lane. Were they to poll, thousands of calls would leave no time for the one that is due."""
         self._last_end = 0.0
         for parent, children in recording.children().items():
             steps = [step for step in children if step.kind != "settings"]
@@ -33,18 +35,26 @@ class Turns:
         if step.step_id in self._unended.get(step.parent_id, ()):
             del self._unended[step.parent_id][step.step_id]
             self._last_end = time.monotonic()
+            self._wake_first(step.parent_id)
 
-    def delay(self, step: Step, waiting_since: float) -> float:
+    def _wake_first(self, parent: str | None) -> None:
+        if first := next(iter(self._unended[parent].values()), None):
+            for wake in self._asleep.pop((parent, first[1]), ()):
+                wake()
+
+    def delay(self, step: Step, waiting_since: float, wake: Callable[[], object]) -> float:
         """0 once the steps in other lanes that ended before this one have ended again, or seem not to be coming."""
         unended = self._unended.get(step.parent_id)
         if not unended or step.step_id not in unended:
             return 0
         now, settle = time.monotonic(), self._settle[step.parent_id]
-        impatient = now - max(waiting_since, self._last_end) > _PATIENCE
+        patience = max(waiting_since, self._last_end) + _PATIENCE - now
         place, lane = unended[step.step_id]
         while (first := next(iter(unended.values())))[0] < place:
-            if first[1] != lane and not impatient:
-                # The further back in the queue, the more rarely it asks, or thousands would do nothing but ask.
-                return (place - first[0]) * max(settle, _QUICKEST_STEP) / 3
+            if first[1] != lane and patience > 0:
+                self._asleep[step.parent_id, lane].append(wake)
+                # One that is far back in the queue has no need to look so soon.
+                return patience + (place - first[0]) / _MOST_SETTLED
             unended.popitem(last=False)
+            self._wake_first(step.parent_id)
         return max(0, self._last_end + settle - now)
