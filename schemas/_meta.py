@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from ._instances import Value
+from ._statements import DriverFacts
 
 Shape = dict[str, Value] | None
 """How to rebuild a LangChain object from its plain values. None for a value that is plain already."""
@@ -72,6 +73,7 @@ class ProtocolFacts(_ResultClass, total=False):
     healthy: bool
 
     # A database.
+    driver: DriverFacts
     module: str
     """The file of the code that made the call while it was imported."""
 

@@ -15,7 +15,7 @@ class StatementInput(TypedDict):
 
 
 class DriverFacts(TypedDict, total=False):
-    """What a driver needs to rebuild a result. Masking must keep it, so it holds no value of the user's."""
+    """What a driver needs to rebuild a result. A twin keeps it, so it holds no value of the user's."""
 
     types: list[int]
     """PostgreSQL's number for each column's type."""
@@ -35,7 +35,7 @@ class DriverFacts(TypedDict, total=False):
     preparing: bool
     """The statement failed before it had its parameters."""
     last: bool
-    """A Redis scan has come to its end."""
+    """A cursor on the server, or a Redis scan, has come to its end."""
     errors: dict[int, str]
     """By position, the classes of the errors among a Redis pipeline's replies."""
 
@@ -51,4 +51,3 @@ class DatabaseOutput(TypedDict, total=False):
     diagnostics: dict[str, str]
     """PostgreSQL's details of an error, such as `constraint_name`."""
     reply: Value
-    protocol: DriverFacts

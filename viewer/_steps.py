@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from ..replay.display import cost, duration, without_protocol
+from ..replay.display import cost, duration
 from ..schemas import Failure, Message, Part, Step, Value, messages_of
 from ._dom import Child, Node, h
 from ._parts import button, counted, facts, icon, mono, pill, section, step_icon, step_name, table
@@ -92,7 +92,7 @@ def step_values(visit: Visit, step: Step, slot: str = "", *, whole: str | None =
         yield section("Reply", messages_view(visit, f"{slot}out", answered))
     elif step.output is not None and not (step.error and step.output == step.error.message):
         yield _rows_view(step)
-        yield section("Result", value_view(visit, f"{slot}output", without_protocol(step).output))
+        yield section("Result", value_view(visit, f"{slot}output", step.output))
 
 
 def _rows_view(step: Step) -> Child:

@@ -16,7 +16,6 @@ from ...replay.display import (
     missing_for_replay,
     outside_summary,
     tokens,
-    without_protocol,
 )
 from ...schemas import OUTSIDE_KINDS, Message, Recording, Step, messages_of
 from ._output import brief, count, labelled, local_time, safe
@@ -109,7 +108,7 @@ def step_lines(step: Step, width: int | None, *, trace: bool = True, indent: int
             return line(label, text, style)
         return labelled(f"{margin}{label:<7} ", "dim", brief(text, max(width, _FAILURE_WIDTH)), style)
 
-    for label, value in (("in", step.input), ("out", without_protocol(step).output)):
+    for label, value in (("in", step.input), ("out", step.output)):
         if messages := messages_of(value) if _is_conversation(value) else None:
             for role, text in _roles_and_texts(_since_last_reply(messages) if label == "in" else messages):
                 yield line(role, text)

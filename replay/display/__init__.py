@@ -16,5 +16,5 @@ from ._describing import (
 )
 from ._diff import Pair, align, difference, outcome, step_difference
 from ._folding import fold_filler, folded_step, folded_value
-from ._outside import fold_outside, outside_summary, without_protocol
+from ._outside import fold_outside, outside_summary
 from ._readiness import missing_for_replay

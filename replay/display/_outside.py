@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ...schemas import OUTSIDE_KINDS, Step
 
@@ -35,10 +34,3 @@ def outside_summary(steps: Sequence[Step]) -> str:
         kind = its_kind
     rest = sum(list(counts.values())[_MOST_NAMES:])
     return ", ".join(words) + (f" and {rest:,} more" if rest else "")
-
-
-def without_protocol(step: Step) -> Step:
-    """An outside step's output has facts that only its driver needs."""
-    if step.kind in OUTSIDE_KINDS and isinstance(step.output, dict):
-        return replace(step, output={key: value for key, value in step.output.items() if key != "protocol"})
-    return step

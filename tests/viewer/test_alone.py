@@ -181,7 +181,7 @@ def test_an_internal_error_shows_no_payload_on_the_page_or_in_the_log(project, b
 def test_outside_steps_are_folded_and_a_click_shows_their_rows(project, browser):
     root = step("agent", "support")
     lookup = step("tool", "lookup", root)
-    result = {"columns": ["<b>name</b>"], "rows": [("Ana",), (None,)], "protocol": {"tag": "unseen"}}
+    result = {"columns": ["<b>name</b>"], "rows": [("Ana",), (None,)]}
     queries = [step("sql", "SELECT", lookup, output=result) for _ in range(150)]
     run_id = write_run(init_store()[0], "support", "public", [root, lookup, *queries, step("tool", "reply", root)])
     with viewing(project.root) as server, Tab.open(browser, server.url) as tab:
@@ -190,5 +190,5 @@ def test_outside_steps_are_folded_and_a_click_shows_their_rows(project, browser)
         assert tab.main.locator("a.row").count() == 4
         with tab.rerun():
             tab.main.locator("a.row", has_text="sql SELECT ×150").click()
-        assert "Step 3 of 153" in tab.text and "53 later steps" in tab.text and "unseen" not in tab.text
+        assert "Step 3 of 153" in tab.text and "53 later steps" in tab.text
         assert tab.main.locator("th, td").all_text_contents() == ["<b>name</b>", "Ana", "NULL"]

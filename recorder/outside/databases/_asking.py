@@ -8,9 +8,10 @@ import weakref
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from typing import NoReturn, TypeVar
 
-from ....schemas import Address, BadInput, DatabaseOutput, Step, Value, packed_rows
+from ....schemas import Address, BadInput, Step, Value, packed_rows
 from ...seam import Call, Handler, Scope, replayer
 from .. import begin_outside, end_outside, in_upkeep, outside_scope
+from ._answers import Answer, answer_in, output_and_meta
 from ._at_import import answer_at_import, importing_file, keep
 from ._requests import Request
 from ._upkeep import upkeep_answer
@@ -20,8 +21,8 @@ MOST_BYTES = 512 << 20
 """Of the rows of one run."""
 
 T = TypeVar("T")
-Describe = Callable[[T], Iterable[DatabaseOutput]]
-Rebuild = Callable[[list[DatabaseOutput]], T]
+Describe = Callable[[T], Iterable[Answer]]
+Rebuild = Callable[[list[Answer]], T]
 
 _used: "weakref.WeakKeyDictionary[Handler, list[int]]" = weakref.WeakKeyDictionary()
 
@@ -80,8 +81,8 @@ def not_captured(address: Address, what: str) -> None:
     scope = outside_scope("redis" if address.scheme == "redis" else "sql", address)
     if replayer():
         _miss(scope, what)
-    if scope:
-        scope.handler.note_fault(BadInput(f"{what} is not captured, so a replay cannot answer it"))
+    if scope and scope.call:
+        scope.handler.note_gap(scope.call.step_id, f"{what} is not recorded", str(address))
 
 
 def _miss(scope: Scope | None, what: str) -> NoReturn:
@@ -93,7 +94,7 @@ def _miss(scope: Scope | None, what: str) -> NoReturn:
 class _Answering:
     def __init__(self, handler: Handler, scope: Scope | None, request: Request) -> None:
         self._handler, self._scope, self._request = handler, scope, request
-        self.pages: list[DatabaseOutput] = []
+        self.pages: list[Answer] = []
 
     def calls(self) -> Iterator[Call]:
         """One for each page. Pass its answer to `take` before asking for the next."""
@@ -118,14 +119,12 @@ class _Answering:
         self.pages.append(_opened(self._handler, step, self._request))
 
 
-def _opened(handler: Handler, step: Step, request: Request) -> DatabaseOutput:
+def _opened(handler: Handler, step: Step, request: Request) -> Answer:
     """Raises what the step raised."""
     try:
-        output: DatabaseOutput | None = handler.result(step)
+        return answer_in(step, handler.result(step))
     except Exception as error:
-        raised = request.errors.restore(error, handler.revive(step.output) or DatabaseOutput())
-    else:
-        return output or {}
+        raised = request.errors.restore(error, answer_in(step, handler.revive(step.output)))
     raise raised
 
 
@@ -162,16 +161,20 @@ class _Recording:
         if error is not None and self._request.sets and self._request.sets.raised:
             end_outside(self._call, partial=True)
         elif error is not None:
-            end_outside(self._call, lambda: self._request.errors.describe(error), error)
+            try:
+                self._call.fail(error, *output_and_meta(self._request.errors.describe(error)))
+            except Exception as fault:
+                self._scope.handler.note_fault(fault)
 
-    def finish(self, pages: Callable[[], Iterable[DatabaseOutput]]) -> None:
+    def finish(self, pages: Callable[[], Iterable[Answer]]) -> None:
         call: Call | None = self._call
         try:
             for page in pages():
                 if call is None:
                     return
                 fits = self._pack(page)
-                call.finish(page if fits else None, partial=not fits)
+                output, meta = output_and_meta(page if fits else None)
+                call.finish(output, meta=meta, partial=not fits)
                 if not fits or page["protocol"].get("next") not in ("page", "result"):
                     return
                 call = _begin(self._scope, self._request.continued())
@@ -180,7 +183,7 @@ class _Recording:
             if call:
                 end_outside(call, partial=True)
 
-    def _pack(self, page: DatabaseOutput) -> bool:
+    def _pack(self, page: Answer) -> bool:
         """False if the page is past the limit."""
         if not (rows := page.get("rows")):
             return True
@@ -208,5 +211,5 @@ class _Keeping:
         if isinstance(error, Exception):
             keep(self._file, self._request, lambda: [self._request.errors.describe(error) or {}], error)
 
-    def finish(self, pages: Callable[[], Iterable[DatabaseOutput]]) -> None:
+    def finish(self, pages: Callable[[], Iterable[Answer]]) -> None:
         keep(self._file, self._request, pages)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import asyncpg
 
-from ....schemas import DatabaseOutput, Value
+from ....schemas import Value
 from ...patching import Original, also_outside, patch
+from ._answers import Answer
 from ._asking import ask_async, not_captured
 from ._pages import Result, output_of, pages_of, results_of, tag_of
 from ._postgres import NOWHERE
@@ -25,15 +26,13 @@ class _Errors(Errors):
     def __init__(self, protocol: Protocol, text: str, preparing: bool) -> None:
         self._protocol, self._text, self._preparing = protocol, text, preparing
 
-    def describe(self, error: BaseException) -> DatabaseOutput:
-        output: DatabaseOutput = {
-            "protocol": {"closed": not self._protocol.is_connected(), "preparing": self._preparing}
-        }
+    def describe(self, error: BaseException) -> Answer:
+        output: Answer = {"protocol": {"closed": not self._protocol.is_connected(), "preparing": self._preparing}}
         if isinstance(error, asyncpg.PostgresError):
             output["protocol"]["code"] = getattr(error, "sqlstate", "")
         return output
 
-    def restore(self, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def restore(self, error: BaseException, output: Answer) -> BaseException:
         facts = output.get("protocol", {})
         self._protocol.follow(request_of(self._protocol, self._text), failed=True)
         if facts.get("closed"):
@@ -60,9 +59,7 @@ def _result(state: State | None, status: bytes | str | None) -> Result:
     return result
 
 
-def _pages(
-    request: Request, state: State, records: Value, status: bytes | None, done: bool = True
-) -> Iterator[DatabaseOutput]:
+def _pages(request: Request, state: State, records: Value, status: bytes | None, done: bool = True) -> Iterator[Answer]:
     result = _result(state, status)
     result.facts["last"] = bool(done)
     return pages_of(request, result, map(tuple, records or ()))
@@ -143,7 +140,7 @@ async def _bind_execute_many(
 async def _query(scope: object, original: Original, protocol: Protocol, query: str, /, *rest: object) -> object:
     request = request_of(protocol, _NUMBERED.sub(r"\1", query))
 
-    def rebuild(pages: list[DatabaseOutput]) -> str:
+    def rebuild(pages: list[Answer]) -> str:
         protocol.follow(request)
         return results_of(request, pages)[0].status
 

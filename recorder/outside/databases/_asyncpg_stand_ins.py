@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import asyncpg
 from asyncpg.types import Attribute, Type
 
-from ....schemas import DatabaseOutput, Step, Value
+from ....schemas import Step, Value
 from ...patching import Original, also_outside, find, patch
 from ...seam import replayer
 from .. import in_upkeep, outside_scope
+from ._answers import answer_in
 from ._asyncpg_protocol import patch_protocol, request_of
 from ._at_import import upcoming_at_import
 from ._pages import Result, results_of
@@ -76,7 +77,7 @@ class Protocol:
     ) -> _Statement:
         request = request_of(self, query)
         step = _upcoming_step(request)
-        page: DatabaseOutput = (step.output or {}) if step else upkeep_answer(request)
+        page = answer_in(step, step.output) if step else upkeep_answer(request)
         if page.get("protocol", {}).get("preparing"):
             raise asyncpg.InterfaceError("it failed in the run")  # Our patch takes the step, and raises its error.
         return _Statement(name, query, record_class, results_of(request, [page])[0])

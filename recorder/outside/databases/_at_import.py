@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import FrameType
 
-from ....schemas import AT_IMPORT, Address, BadInput, DatabaseOutput, Failure, Step, Value, pack, snapshot
+from ....schemas import AT_IMPORT, Address, BadInput, Failure, Step, Value, pack, snapshot
 from ...seam import Call, Handler, current, describe_error, is_own_work
 from .. import is_turned_off
+from ._answers import Answer, output_and_meta
 from ._requests import Request
 
 MOST_STEPS = 500
@@ -80,9 +81,7 @@ def importing_file(request: Request) -> str | None:
     return None if is_own_work() else _file_being_imported()
 
 
-def keep(
-    file: str, request: Request, pages: Callable[[], Iterable[DatabaseOutput]], error: Exception | None = None
-) -> None:
+def keep(file: str, request: Request, pages: Callable[[], Iterable[Answer]], error: Exception | None = None) -> None:
     """If this fails, a replay says that it lacks the answer. The user's import goes on."""
     with contextlib.suppress(Exception):
         for page in pages():
@@ -112,10 +111,9 @@ def attach_imports(root: Call) -> None:
         for kept in _imports.kept:
             request = kept.request
             if request.address in addresses:
-                step = call.scope.begin(
-                    request.kind, request.name, kept.input, meta={"protocol": {"module": kept.file}}
-                )
-                step.finish(kept.output, kept.error)
+                output, meta = output_and_meta(kept.output)
+                meta.setdefault("protocol", {})["module"] = kept.file
+                call.scope.begin(request.kind, request.name, kept.input).finish(output, kept.error, meta)
 
 
 @functools.cache

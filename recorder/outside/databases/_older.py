@@ -9,8 +9,6 @@ from ...seam import Scope
 from ._asking import not_captured
 from ._postgres import address
 
-_REMEDY = "import tracemask.recorder first"
-
 
 def _driver_of(connection: object) -> str | None:
     """None unless it is such a connection."""
@@ -28,15 +26,17 @@ def warn_of_older_connections() -> None:
         space = getattr(module, "__dict__", {})
         if "-packages/" not in str(space.get("__file__")) and name.partition(".")[0] not in sys.stdlib_module_names:
             for variable in [key for key, value in list(space.items()) if _driver_of(value)]:
-                message = "tracemask: the connection %s.%s is not captured, as it was opened too early: %s."
-                logging.getLogger("tracemask").warning(message, name, variable, _REMEDY)
+                message = (
+                    "tracemask: the connection %s.%s is not captured. Import tracemask.recorder before it is opened."
+                )
+                logging.getLogger("tracemask").warning(message, name, variable)
 
 
 def _checked_out(scope: Scope, original: Original, pool: object, /) -> object:
     pooled = original()
     connection: Value = pooled.dbapi_connection
     driver = None if scope.handler.replaying else _driver_of(connection)
-    what = f"a pooled connection that was opened too early ({_REMEDY})"
+    what = "a pooled connection from before tracemask.recorder was imported"
     if driver == "sqlite3":
         cursor = connection.cursor()
         cursor.row_factory = None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....schemas import DatabaseOutput, DriverFacts
+from ....schemas import DriverFacts
+from ._answers import Answer
 from ._cells import Row, live_rows, plain_rows
 from ._requests import Request
 
@@ -53,11 +54,11 @@ def fill_page(page: list[Row], rows: Iterator[Row]) -> bool:
     return False
 
 
-def output_of(request: Request, result: Result) -> DatabaseOutput:
+def output_of(request: Request, result: Result) -> Answer:
     facts = result.facts
     if "count" not in facts and result.rowcount == (request.sets.count if request.sets else 1):
         facts = facts | {"count": "each"}
-    output: DatabaseOutput = {
+    output: Answer = {
         "columns": result.columns,
         "rows": result.rows,
         "rowcount": None if result.rowcount < 0 else result.rowcount,
@@ -68,7 +69,7 @@ def output_of(request: Request, result: Result) -> DatabaseOutput:
     return output
 
 
-def pages_of(request: Request, result: Result, rows: Iterator[Row], *, last: bool = True) -> Iterator[DatabaseOutput]:
+def pages_of(request: Request, result: Result, rows: Iterator[Row], *, last: bool = True) -> Iterator[Answer]:
     """For a driver that has all the rows already. `result` has the rest, and `last` is false if another follows."""
     if result.columns is not None and result.rowcount >= 0:
         result.facts["count"] = "rows"
@@ -86,7 +87,7 @@ def pages_of(request: Request, result: Result, rows: Iterator[Row], *, last: boo
             return
 
 
-def results_of(request: Request, pages: list[DatabaseOutput]) -> list[Result]:
+def results_of(request: Request, pages: list[Answer]) -> list[Result]:
     """Counts are worked out again, since a twin has other rows and other numbers than the run."""
     results: list[Result] = []
     for page in pages:

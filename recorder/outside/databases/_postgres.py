@@ -1,6 +1,7 @@
 """What the PostgreSQL drivers share."""
 
-from ....schemas import Address, DatabaseOutput, DriverFacts
+from ....schemas import Address, DriverFacts
+from ._answers import Answer
 from ._requests import Request
 
 # libpq's transaction states.
@@ -34,7 +35,7 @@ def address(host: str | None, port: str | int | None, database: str | None) -> A
     return Address("postgresql", host or "", int(port or 5432), database or "")
 
 
-def describe_failure(diag: object, closed: bool) -> DatabaseOutput:
+def describe_failure(diag: object, closed: bool) -> Answer:
     facts: DriverFacts = {"closed": closed}
     if code := getattr(diag, "sqlstate", None):
         facts["code"] = code
@@ -44,7 +45,7 @@ def describe_failure(diag: object, closed: bool) -> DatabaseOutput:
     }
 
 
-def diagnostics_of(output: DatabaseOutput) -> dict[str, str]:
+def diagnostics_of(output: Answer) -> dict[str, str]:
     code = output.get("protocol", {}).get("code")
     found = {name: text for name, text in output.get("diagnostics", {}).items() if name in DIAGNOSTICS}
     return found | ({"sqlstate": code, "severity": "ERROR", "severity_nonlocalized": "ERROR"} if code else {})

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import psycopg
 from psycopg import pq, sql
 
-from ....schemas import Address, DatabaseOutput, Value
+from ....schemas import Address, Value
 from ...patching import Original, also_outside, find, patch
 from ...seam import replayer
 from . import _psycopg_stand_ins as stand_ins
+from ._answers import Answer
 from ._asking import ask, ask_async, ask_in_generator, not_captured
 from ._cells import Row
 from ._pages import PAGE_ROWS, Result, output_of, pages_of, results_of, tag_of
@@ -36,7 +37,7 @@ class _Plan:
     request: Request
     args: tuple[object, ...]
     kwargs: dict[str, object]
-    describe: Callable[[object], Iterator[DatabaseOutput]]
+    describe: Callable[[object], Iterator[Answer]]
     rebuild: Callable[[list[Result]], object]
 
 
@@ -44,10 +45,10 @@ class _Errors(Errors):
     def __init__(self, connection: Connection, text: str) -> None:
         self._connection, self._text = connection, text
 
-    def describe(self, error: BaseException) -> DatabaseOutput | None:
+    def describe(self, error: BaseException) -> Answer | None:
         return describe_failure(error.diag, self._connection.closed) if isinstance(error, psycopg.Error) else None
 
-    def restore(self, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def restore(self, error: BaseException, output: Answer) -> BaseException:
         return stand_ins.fail(self._connection, _request(self._connection, self._text), error, output)
 
 
@@ -72,7 +73,7 @@ def _text(cursor: Cursor, query: Value) -> str:
     return query.decode(errors="replace") if isinstance(query, bytes) else sql.as_string(query, cursor)
 
 
-def _pages(request: Request, cursor: Cursor, results: "list[PGresult]") -> Iterator[DatabaseOutput]:
+def _pages(request: Request, cursor: Cursor, results: "list[PGresult]") -> Iterator[Answer]:
     if not results:
         status = cursor.statusmessage or ""
         yield output_of(request, Result(rowcount=cursor.rowcount, facts={"tag": tag_of(status)}))

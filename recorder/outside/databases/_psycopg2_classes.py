@@ -7,7 +7,8 @@ from typing import Self
 import psycopg2
 from psycopg2 import extensions, sql
 
-from ....schemas import Address, DatabaseOutput, Value
+from ....schemas import Address, Value
+from ._answers import Answer
 from ._asking import ask, not_captured
 from ._cells import Row
 from ._pages import PAGE_ROWS, Result, output_of, pages_of, results_of, tag_of
@@ -23,12 +24,12 @@ class _Errors(Errors):
     def __init__(self, connection: "Connection", text: str) -> None:
         self._connection, self._text = connection, text
 
-    def describe(self, error: BaseException) -> DatabaseOutput | None:
+    def describe(self, error: BaseException) -> Answer | None:
         return (
             describe_failure(error.diag, bool(self._connection.closed)) if isinstance(error, psycopg2.Error) else None
         )
 
-    def restore(self, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def restore(self, error: BaseException, output: Answer) -> BaseException:
         return self._connection._fail(self._connection._request(self._text), error, output)
 
 
@@ -66,7 +67,7 @@ class Cursor(extensions.cursor):
             return query.as_string(self)
         return query.decode(errors="replace") if isinstance(query, bytes) else str(query)
 
-    def _pages(self, request: Request, rows: Iterator[Row]) -> Iterator[DatabaseOutput]:
+    def _pages(self, request: Request, rows: Iterator[Row]) -> Iterator[Answer]:
         result = Result(rowcount=self.rowcount, facts={"tag": tag_of(self.statusmessage or "")})
         if self.description is None or request.sets:
             return iter([output_of(request, result)])
@@ -96,7 +97,7 @@ class Cursor(extensions.cursor):
                 extensions.cursor.scroll(self, 0, "absolute")
             yield from rows
 
-    def _load(self, request: Request, pages: list[DatabaseOutput]) -> None:
+    def _load(self, request: Request, pages: list[Answer]) -> None:
         raise NotImplementedError  # Only a stand-in is given an answer.
 
     def _made(self, row: Row) -> Value:
@@ -116,7 +117,7 @@ class Cursor(extensions.cursor):
             with self._as_tuples():
                 return extensions.cursor.fetchall(self) if count is None else extensions.cursor.fetchmany(self, count)
 
-        def rebuild(pages: list[DatabaseOutput]) -> list[Row]:
+        def rebuild(pages: list[Answer]) -> list[Row]:
             self._load(request, pages)
             return with_memoryviews(results_of(request, pages)[0])
 
@@ -172,7 +173,7 @@ class Connection(extensions.connection):
     def _request(self, text: str, parameters: object = None) -> Request:
         return statement(self._address, text, parameters, _Errors(self, text), _unwrap)
 
-    def _fail(self, request: Request, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def _fail(self, request: Request, error: BaseException, output: Answer) -> BaseException:
         raise NotImplementedError  # Only a stand-in is given an answer.
 
     def cursor(self, name: Value = None, cursor_factory: Value = None, *args: Value, **kwargs: Value) -> Value:

@@ -8,8 +8,9 @@ from typing import Self
 import psycopg2
 from psycopg2 import extensions
 
-from ....schemas import DatabaseOutput, Value
+from ....schemas import Value
 from ...patching import Original, also_outside, patch
+from ._answers import Answer
 from ._cells import Row
 from ._pages import results_of
 from ._postgres import DIAGNOSTICS, IDLE, NOWHERE, SETTINGS, UNKNOWN, diagnostics_of, state_after
@@ -45,7 +46,7 @@ class StandInCursor(Cursor):
     def close(self) -> None:
         self._closed = True
 
-    def _load(self, request: Request, pages: list[DatabaseOutput]) -> None:
+    def _load(self, request: Request, pages: list[Answer]) -> None:
         result = results_of(request, pages)[0]
         self.connection._follow(request)
         self.rowcount, self.rownumber, self.statusmessage = result.rowcount, 0, result.status
@@ -148,7 +149,7 @@ class StandInConnection(Connection):
     def _follow(self, request: Request, *, failed: bool = False) -> None:
         self._state = state_after(self._state, request, autocommit=self.autocommit, failed=failed)
 
-    def _fail(self, request: Request, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def _fail(self, request: Request, error: BaseException, output: Answer) -> BaseException:
         self._follow(request, failed=True)
         self.closed = 2 if output.get("protocol", {}).get("closed") else self.closed
         if not isinstance(error, psycopg2.Error):

@@ -9,8 +9,9 @@ from psycopg import pq
 from psycopg.adapt import AdaptersMap, Transformer
 from psycopg.errors import FinishedPGconn
 
-from ....schemas import DatabaseOutput, Value
+from ....schemas import Value
 from ...patching import Original, also_outside, patch
+from ._answers import Answer
 from ._cells import Row
 from ._pages import Result
 from ._postgres import IDLE, NOWHERE, SETTINGS, UNKNOWN, diagnostics_of, state_after
@@ -92,7 +93,7 @@ def load(cursor: Value, request: Request, results: list[Result]) -> None:
         cursor._described, cursor._iter_rows = True, None
 
 
-def fail(connection: Connection, request: Request, error: BaseException, output: DatabaseOutput) -> BaseException:
+def fail(connection: Connection, request: Request, error: BaseException, output: Answer) -> BaseException:
     follow(connection, request, failed=True)
     if output.get("protocol", {}).get("closed"):
         connection.pgconn.finish()

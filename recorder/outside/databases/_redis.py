@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import redis
 
-from ....schemas import Address, DatabaseOutput, DriverFacts, Value
+from ....schemas import Address, DriverFacts, Value
 from ...patching import Original, also_outside, patch
 from ...seam import replayer
+from ._answers import Answer
 from ._asking import ask, ask_async, not_captured
 from ._requests import Errors, Request, removed
 
@@ -57,7 +58,7 @@ def _one(client: Client, args: Sequence[object]) -> Request:
     return Request("redis", _name(_word(args[0])[:40]), _address(client), lambda: {"command": _command(args)}, _ERRORS)
 
 
-def _describe(request: Request, reply: Value) -> list[DatabaseOutput]:
+def _describe(request: Request, reply: Value) -> list[Answer]:
     facts = DriverFacts()
     if request.name in _SCANS and isinstance(reply, tuple):
         facts["last"] = reply[0] == 0
@@ -69,7 +70,7 @@ def _describe(request: Request, reply: Value) -> list[DatabaseOutput]:
     return [{"reply": reply, "protocol": facts}]
 
 
-def _rebuild(pages: list[DatabaseOutput]) -> Value:
+def _rebuild(pages: list[Answer]) -> Value:
     reply: Value = pages[0].get("reply")
     facts = pages[0].get("protocol", DriverFacts())
     if "last" in facts:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ....schemas import Address, DatabaseOutput, StatementInput, Value
+from ....schemas import Address, StatementInput, Value, has_stored_form, snapshot
 from ...credentials import REMOVED
 from ...seam import current, entered
+from ._answers import Answer
 from ._cells import plain_cell
 
 MOST_PARAMETER_SETS = 1000
@@ -40,10 +41,10 @@ Unwrap = Callable[[object], Value]
 class Errors:
     """Saves and restores what a driver's exceptions hold beyond their arguments and attributes."""
 
-    def describe(self, error: BaseException) -> DatabaseOutput | None:
+    def describe(self, error: BaseException) -> Answer | None:
         return None
 
-    def restore(self, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def restore(self, error: BaseException, output: Answer) -> BaseException:
         return error
 
 
@@ -148,8 +149,11 @@ def _plain(parameters: object, unwrap: Unwrap) -> Value:
             return value
         if type(value) is list:
             return list(map(one, value))
-        value = unwrap(value)
-        return bytes(value) if isinstance(value, bytearray | memoryview) else plain_cell(value)
+        plain = plain_cell(unwrap(value))
+        if isinstance(plain, bytearray | memoryview):
+            return bytes(plain)
+        # A replay has no need of a parameter, so one that cannot be stored does not make the run incomplete.
+        return plain if has_stored_form(plain) else snapshot(plain)
 
     if isinstance(parameters, list | tuple):
         return list(map(one, parameters)) or None

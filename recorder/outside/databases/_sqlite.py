@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ....schemas import Address, DatabaseOutput, Value
+from ....schemas import Address, Value
 from ...patching import Original, also_outside, patch, setting
 from ...seam import Handler, Scope, is_own_work, replayer
+from ._answers import Answer
 from ._asking import ask, not_captured
 from ._cells import Row
 from ._pages import Result, fill_page, output_of, results_of
@@ -35,11 +36,11 @@ _execute, _next = sqlite3.Cursor.execute, sqlite3.Cursor.__next__
 
 
 class _Errors(Errors):
-    def describe(self, error: BaseException) -> DatabaseOutput | None:
+    def describe(self, error: BaseException) -> Answer | None:
         name = getattr(error, "sqlite_errorname", None)
         return {"protocol": {"code": name}} if name else None
 
-    def restore(self, error: BaseException, output: DatabaseOutput) -> BaseException:
+    def restore(self, error: BaseException, output: Answer) -> BaseException:
         if name := output.get("protocol", {}).get("code"):
             vars(error).update(sqlite_errorname=name, sqlite_errorcode=getattr(sqlite3, name, sqlite3.SQLITE_ERROR))
         return error
@@ -83,7 +84,7 @@ class Cursor(sqlite3.Cursor):
         ask(request, send, lambda _: self._read_ahead(request), lambda pages: self._take(request, pages))
         return self
 
-    def _read_ahead(self, request: Request) -> list[DatabaseOutput]:
+    def _read_ahead(self, request: Request) -> list[Answer]:
         result = Result([column[0] for column in self.description] if self.description else None)
         if result.columns is not None:
             factory, self.row_factory = self.row_factory, None
@@ -99,7 +100,7 @@ class Cursor(sqlite3.Cursor):
         result.lastrowid = self.lastrowid if request.name in ("INSERT", "REPLACE") else None
         return [output_of(request, result)]
 
-    def _take(self, request: Request, pages: list[DatabaseOutput]) -> None:
+    def _take(self, request: Request, pages: list[Answer]) -> None:
         result = results_of(request, pages)[0]
         result.lastrowid = result.lastrowid or self.lastrowid or 0
         self._answer = result

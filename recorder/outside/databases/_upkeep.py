@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Iterator
 from typing import Literal
 
-from ....schemas import DatabaseOutput, Step, Value
+from ....schemas import Step, Value
 from ...patching import Original, also_outside, find, patch, setting
 from ...seam import Scope
 from .. import begin_outside, end_outside, in_upkeep, outside_scope
+from ._answers import Answer
 from ._requests import Request
 
 _CONNECT = "connect"
@@ -26,7 +27,7 @@ _USUAL: dict[str, Value] = {
 SERVER_VERSION = 170000
 
 
-def upkeep_answer(request: Request) -> DatabaseOutput:
+def upkeep_answer(request: Request) -> Answer:
     """A replay's answer where there is no step: what a usual server says, or else no rows."""
     if request.kind == "redis":
         return {"reply": True}

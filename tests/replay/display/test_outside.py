@@ -26,4 +26,4 @@ def test_show_folds_outside_steps_under_their_tool_but_not_one_that_failed(proje
     assert folded == ["✓ 3-33 sql SELECT ×30, COMMIT  folded", "✓ 35 sql SELECT  folded", "✓ 36 sql SELECT  folded"]
     assert any("no such table: nowhere" in line for line in lines)
     full = project.cli("show", "last", "--full").out
-    assert full.count("sql SELECT") == 32 and "protocol" not in full
+    assert full.count("sql SELECT") == 32
