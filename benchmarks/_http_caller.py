@@ -41,13 +41,17 @@ def added(client, url, calls):
     def get(path, page):
         return client.get(f"{url}/{path}?page={page}", headers=HEADERS)
 
+    def get_and_span(path, page):
+        return get(path, page), span(path, page)
+
     span, rounds = bare(), []
     for _ in range(ROUNDS):
         recorded = timed(get, lambda: record("run", tier="restricted"), calls)
         wait_for_upkeep()
-        plain, unit = (timed(call, contextlib.nullcontext, calls) for call in (get, span))
-        rounds.append(((recorded - plain) / unit, recorded / plain))
-    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+        plain, alone, both = (timed(call, contextlib.nullcontext, calls) for call in (get, span, get_and_span))
+        rounds.append((recorded - plain, alone, both - plain))
+    ours, alone, beside = (statistics.median(column) for column in zip(*rounds, strict=True))
+    return ours / alone, ours / beside
 
 
 def main(calls):

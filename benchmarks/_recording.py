@@ -62,13 +62,14 @@ def http(bench):
     with place() as (_, options):
         command = [bench.python("tracemask"), HERE / "_http_caller.py", 10 if bench.quick else 100]
         found = json.loads(output(command, options).splitlines()[-1])
-    bench.report(
+    measures = (
         "what recording adds to a 1 KB HTTP call, in bare SDK spans",
-        "; ".join(f"{client} {spans:.1f}" for client, (spans, _) in found.items()),
-        {client: f"takes {ratio:.2f}x its unrecorded CPU time" for client, (_, ratio) in found.items()},
-        "at most 2",
-        all(spans <= 2 for spans, _ in found.values()),
+        "the same, against what a bare span adds beside each call",
     )
+    for way, measure in enumerate(measures):
+        spans = {client: ratios[way] for client, ratios in found.items()}
+        text = "; ".join(f"{client} {count:.1f}" for client, count in spans.items())
+        bench.report(measure, text, "the same call outside a run", "at most 2", max(spans.values()) <= 2)
 
 
 def _kept(library, folder, options, bodies):

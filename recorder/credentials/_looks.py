@@ -40,7 +40,7 @@ _NAMED = [
         r"""((?=[^\s"'`;&]{0,200}\d)[^\s"'`;&\\{}()\[,]{5,200}[^\s"'`;&\\{}()\[,.])""",
     )
 ]
-_PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----END|\Z)")
+_PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----|\Z)")
 # Source code may spell a key's line ends as `\n`, or put each line in its own quotes, so each line counts by itself.
 _KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/]{2,}=*)")
 

@@ -13,6 +13,8 @@ _REST_OF_NAME = re.compile(r"[\w-]{0,24}", re.ASCII)
 _NAME_LETTERS = f"{string.ascii_letters}{string.digits}_.-"
 _JSON_COLON = re.compile(r'"\s{0,40}:\s{0,40}')
 _JSON = json.JSONDecoder(strict=False)
+_MOST_FAILURES = 50
+"""A failed parse can take long. After this many, a text's values are found by their quotes alone."""
 _BARE = r"""[^\s&;"'<>\\]"""
 
 # What may follow a name. The last group is the value.
@@ -46,8 +48,9 @@ def named_values(text: str, lowered: str) -> list[Found]:
     """In order. `lowered` is the text in lower case, at the same length."""
     found: list[Found] = []
     ends = {_end_of_name(text, at) for hint in NAME_PARTS if hint in lowered for at in _places(lowered, hint)}
+    failed: list[int] = []
     for end in sorted(ends):
-        if (not found or end > found[-1].end) and (value := _value_after(text, end)):
+        if (not found or end > found[-1].end) and (value := _value_after(text, end, failed)):
             found.append(value)
     return found
 
@@ -68,7 +71,8 @@ def _end_of_name(text: str, at: int) -> int:
     return rest.end() if rest else at
 
 
-def _value_after(text: str, end: int) -> Found | None:
+def _value_after(text: str, end: int, failed: list[int]) -> Found | None:
+    """`failed` gathers the places that looked like JSON and were not."""
     before = text[max(0, end - 64) : end]
     name = before[len(before.rstrip(_NAME_LETTERS)) :]
     sign = text[end - len(name) - 1 : end - len(name)]
@@ -77,12 +81,12 @@ def _value_after(text: str, end: int) -> Found | None:
         return Found(*match.span(1), name) if is_one else None
     if not may_name_credential(name):
         return None
-    if colon := _JSON_COLON.match(text, end):
+    if len(failed) < _MOST_FAILURES and (colon := _JSON_COLON.match(text, end)):
         try:
             value, stop = _JSON.raw_decode(text[colon.end() : colon.end() + 65536])
             return Found(colon.end(), colon.end() + stop, name, value) if value else None
         except (ValueError, RecursionError):
-            pass  # It is cut off, or is no JSON.
+            failed.append(end)
     forms = [_AFTER_FLAG, _QUOTED] if name.startswith("-") else [_QUOTED, _ELEMENT, _FORM_PART, _LINE]
     for form in forms:
         if (match := form.match(text, end)) and is_credential(name, match[form.groups].strip()):

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 from urllib.parse import quote, quote_plus, unquote
 
-from ...schemas import Failure, Value, map_leaves, pack, unpack
+from ...schemas import Failure, Instance, Value, map_leaves, pack, unpack
 from ._looks import apart, spans_by_look
 from ._named import Found, named_values, short_flag_values
 from ._names import is_credential, is_credential_header, looks_random, may_name_credential
@@ -129,6 +129,8 @@ class Scrubber:
             return {key: self.tree(item, str(key), inside=inside) for key, item in value.items()}
         if type(value) in (list, tuple):
             return type(value)(self.tree(item, name, inside=inside) for item in value)
+        if isinstance(value, Instance):
+            return dataclasses.replace(value, fields=self.tree(value.fields, name, inside=inside))
         if isinstance(value, bytes):
             return self.data(value)
         if type(value) is int and name.lower().endswith(("password", "passcode")):
@@ -216,7 +218,10 @@ class Scrubber:
         written = text[found.start : found.end]
         if found.json is None:
             return self._dummy(written)
-        cleaned = self.tree(found.json, found.name)
+        try:
+            cleaned = self.tree(found.json, found.name)
+        except RecursionError:
+            cleaned = REMOVED
         return written if cleaned == found.json else json.dumps(cleaned)
 
     def _dummy(self, secret: str) -> str:

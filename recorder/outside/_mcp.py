@@ -5,7 +5,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...schemas import Address, Value, snapshot
+from ...schemas import Address, StepMeta, Value, snapshot
 from ..patching import Interceptor, Invocation, Original, UnsupportedVersion, find, intercept, patch
 from ..seam import Scope
 from ._steps import accounted_for, begin_outside, end_outside, outside_scope, outside_step_async
@@ -37,9 +37,10 @@ async def _step(asked: Invocation, method: str, parameters: Value) -> Any:
     except BaseException as error:
         end_outside(call, error=error)
         raise
-    output = scope.handler.scrubber.tree(snapshot(result))
+    # A twin drops `wire`, and so a replay can tell that the handshake is a mock.
     version = _version(method, result)
-    call.finish(output, meta={"protocol": {"version": version}, "wire": True} if version else None)
+    meta: StepMeta = {"protocol": {"version": version}, "wire": True} if version else {}
+    end_outside(call, lambda: scope.handler.scrubber.tree(snapshot(result)), meta=meta)
     return result
 
 

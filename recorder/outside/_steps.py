@@ -88,7 +88,7 @@ def begin_outside(scope: Scope, kind: StepKind, name: str, input: Value, meta: S
 
 
 def end_outside(
-    call: Call, output: Callable[[], Value] | None = None, error: BaseException | None = None, *, partial: bool = False
+    call: Call, output: Callable[[], Value] | None = None, error: BaseException | None = None, *, partial: bool = False, meta: StepMeta | None = None
 ) -> None:
     """End a recorded step. It never raises: if `output()` does, the step is partial and the run incomplete."""
     try:
@@ -98,9 +98,9 @@ def end_outside(
         value, partial = None, True
     try:
         if error is not None:
-            call.fail(error, value, partial=partial)
+            call.fail(error, value, meta, partial=partial)
         else:
-            call.finish(value, partial=partial)
+            call.finish(value, None, meta, partial=partial)
     except Exception as fault:
         call.handler.note_fault(fault)
 

@@ -46,6 +46,11 @@ class _CopyingPipe(wrapt.ObjectProxy):  # type: ignore[type-arg]
         piece = self.__wrapped__.readline(size)
         return self._copied(piece, not piece and size != 0)
 
+    def readinto(self, buffer: bytearray | memoryview, /) -> int:
+        count: int = self.__wrapped__.readinto(buffer)
+        self._copied(bytes(memoryview(buffer).cast("B")[: count or 0]), count == 0 and len(buffer) > 0)
+        return count
+
     def readlines(self, hint: int = -1, /) -> list[Content]:
         lines: list[Content] = self.__wrapped__.readlines(hint)
         self._copied(lines[0][:0].join(lines) if lines else b"", hint <= 0 or not lines)  # type: ignore[arg-type]

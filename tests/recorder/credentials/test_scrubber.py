@@ -84,6 +84,11 @@ def test_command_lines(args):
     assert Scrubber().command([a.replace("§", SECRET) for a in args]) == [a.replace("§", REMOVED) for a in args]
 
 
+@pytest.mark.parametrize("nested", ['{"token":' * 400 + "1" + "}" * 400, '{"token":' * 5000])
+def test_json_that_is_too_deep_to_walk_does_not_stop_the_search(nested):
+    assert SECRET not in Scrubber().text(f'{nested} "password": "{SECRET}"')
+
+
 def test_a_jwt_keeps_its_claims_and_loses_its_signature():
     token = jwt.encode({"exp": 2000000000}, SECRET * 2)
     dummy = json.loads(Scrubber().text(json.dumps({"id_token": token})))["id_token"]

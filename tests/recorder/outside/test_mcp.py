@@ -19,6 +19,10 @@ SERVER = """
     def balance(name: str) -> str:
         return "7,318.25"
 
+    @server.tool()
+    def sign_in() -> str:
+        return '{"access_token": "mcp5Tg8Yh2Uj6Ik"}'
+
     if sys.argv[1:]:
         config = uvicorn.Config(server.streamable_http_app(), log_level="critical")
         uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
@@ -43,6 +47,7 @@ AGENT = """
             await client.list_tools()
             with contextlib.suppress(MCPError):
                 await client.read_resource("ledger://absent")
+            await client.call_tool("sign_in")
             result = await client.call_tool("balance", {"name": name})
         return float(result.content[0].text)
 
@@ -69,7 +74,8 @@ def test_requests_are_steps_and_replay_with_no_server(project, transport):
     server.unlink()
     recording = project.read()
     opening = ["start", "initialize"] if transport == "stdio" else ["server/discover"]
-    assert [step.name for step in recording.steps[1:]] == [*opening, "tools/list", "resources/read", "tools/call"]
+    assert [step.name for step in recording.steps[1:]] == [*opening, "tools/list", "resources/read", *["tools/call"] * 2]
+    assert not holds(pack_recording(recording), "mcp5Tg8Yh2Uj6Ik")
     assert (recording.run.incomplete, recording.steps[0].error_type) == (False, "ValueError")
     if transport == "stdio":
         assert project.cli("replay", "last", "--json").json["verdict"] == "reproduced"

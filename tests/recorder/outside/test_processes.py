@@ -36,6 +36,11 @@ WAYS = """
         program = Popen(["echo", "late"], stdout=PIPE)
         return program.wait(), program.stdout.read()
 
+    def into_a_buffer():
+        with Popen(["echo", "abc"], stdout=PIPE) as program:
+            program.stdout.readinto(start := bytearray(2))
+            return bytes(start), program.stdout.read()
+
     def pipeline():
         first = Popen(["seq", "3"], stdout=PIPE)
         second = Popen(["wc", "-l"], stdin=first.stdout, stdout=PIPE)
@@ -86,6 +91,7 @@ OUTCOMES = {
     "timed_out": b"so far\n",
     "lines": (["1\n", "2\n", "3\n"], 0),
     "read_after_waiting": (0, b"late\n"),
+    "into_a_buffer": (b"ab", b"c\n"),
     "pipeline": ((b"3\n", None), 0),
     "stopped": (None, -15),
     "writes_a_file": "made\n",
