@@ -88,7 +88,12 @@ def begin_outside(scope: Scope, kind: StepKind, name: str, input: Value, meta: S
 
 
 def end_outside(
-    call: Call, output: Callable[[], Value] | None = None, error: BaseException | None = None, *, partial: bool = False, meta: StepMeta | None = None
+    call: Call,
+    output: Callable[[], Value] | None = None,
+    error: BaseException | None = None,
+    *,
+    partial: bool = False,
+    meta: StepMeta | None = None,
 ) -> None:
     """End a recorded step. It never raises: if `output()` does, the step is partial and the run incomplete."""
     try:

@@ -74,7 +74,12 @@ def test_requests_are_steps_and_replay_with_no_server(project, transport):
     server.unlink()
     recording = project.read()
     opening = ["start", "initialize"] if transport == "stdio" else ["server/discover"]
-    assert [step.name for step in recording.steps[1:]] == [*opening, "tools/list", "resources/read", *["tools/call"] * 2]
+    assert [step.name for step in recording.steps[1:]] == [
+        *opening,
+        "tools/list",
+        "resources/read",
+        *["tools/call"] * 2,
+    ]
     assert not holds(pack_recording(recording), "mcp5Tg8Yh2Uj6Ik")
     assert (recording.run.incomplete, recording.steps[0].error_type) == (False, "ValueError")
     if transport == "stdio":

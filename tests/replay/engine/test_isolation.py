@@ -46,6 +46,8 @@ PROBE = """
 @pytest.mark.parametrize("isolation", ["bubblewrap", "sandlock", "guards"])
 def test_replayed_code_reaches_only_its_workspace(project, monkeypatch, use_isolation, isolation):
     use_isolation(isolation)
+    # So that the replay executes `cat`, and does not answer it.
+    monkeypatch.setenv("TRACEMASK_NO_CAPTURE", "process")
     project.write("agent.py", PROBE)
     source = project.write("data/secret.csv", "name\nWilhelmina\n")
     project.write("data/ledger.py", "BALANCE = 1\n")
