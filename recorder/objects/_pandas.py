@@ -75,7 +75,9 @@ def _column(values: list[Value], dtype: str | None, categories: list[list[Value]
 
     if dtype in ("category", "ordered category"):
         members = with_values(categories.pop(0) if categories else [], values)
-        return pd.Series(pd.Categorical(values, members, ordered=dtype != "category"))
+        codes = {member: code for code, member in enumerate(members)}
+        made = pd.Categorical.from_codes([codes.get(value, -1) for value in values], members, dtype != "category")
+        return pd.Series(made)
     # A mock need not fit its column's type.
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         return pd.Series(values, dtype=dtype)

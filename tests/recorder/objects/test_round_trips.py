@@ -18,6 +18,7 @@ from sqlalchemy import ForeignKey, create_engine, event, select
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column, relationship
 from sqlalchemy.orm.exc import DetachedInstanceError
 
+from support.mocks import masked
 from tracemask.recorder import record, tool
 from tracemask.replay.engine.child._objects import revive
 from tracemask.schemas import Opaque, jsonable, pack, snapshot, unpack, unstored
@@ -103,6 +104,15 @@ def test_a_frame_is_rows_and_a_protocol_with_no_name_or_value(frame):
     fields = snapshot(frame).fields
     assert fields["rows"][0]["id"] == 1
     assert not any(f'"{word}"' in json.dumps(fields["protocol"]) for word in ("id", "grade", "b", "ward"))
+
+
+@pytest.mark.parametrize("frame", [*FRAMES.values(), MIXED.name, POLARS])
+def test_the_mock_of_a_frame_is_a_frame_of_the_same_width_with_other_values(frame):
+    mock = masked(snapshot(frame))
+    revived = revive(mock)
+    assert (type(revived), revived.shape[1:]) == (type(frame), frame.shape[1:])
+    assert mock.fields["protocol"] == snapshot(frame).fields["protocol"]
+    assert "Chen" not in json.dumps(jsonable(mock.fields))
 
 
 def test_a_frame_past_the_limit_is_left_out_with_a_warning(project, caplog):
