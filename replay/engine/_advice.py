@@ -2,13 +2,14 @@
 
 import re
 
-from ...schemas import Failure, Opaque, Recording, Step, unstored
+from ...schemas import Failure, Recording, Step, unstored
 from ._execution import Execution
 from ._result import Options
+from .child import NOT_STORED
 
 
 def _used_unstored(error: Failure | None) -> bool:
-    return error is not None and error.type in ("AttributeError", "TypeError") and Opaque.__name__ in error.message
+    return error is not None and error.type == NOT_STORED
 
 
 def entry_obstacle(recording: Recording, execution: Execution, way: str) -> str | None:
@@ -30,6 +31,8 @@ def advice_for(error: Failure) -> str:
     """For an error that the sandbox, not the code, is likely to have caused."""
     line = "".join(str(frame[3]) for frame in error.frames[-2:])
     kinds = {error.type, *error.bases}
+    if _used_unstored(error):
+        return " The code used a value that could not be stored: mark the tool that returns it `rerun`."
     if "KeyError" in kinds and "environ" in line:
         return " Replay gives the code only the settings that the run read: give this one a default."
     if "EOFError" in kinds:

@@ -1,4 +1,4 @@
 """What runs inside the sandbox."""
 
 # mypy: implicit-reexport
-from ._job import CHANGES, CODE, JOB, LIBRARIES, LOG, RECORDING, REPORT, TEMP, WARM_ONLY, WAYS, Job, Watch
+from ._job import CHANGES, CODE, JOB, LIBRARIES, LOG, NOT_STORED, RECORDING, REPORT, TEMP, WARM_ONLY, WAYS, Job, Watch

@@ -7,6 +7,8 @@ JOB, RECORDING, REPORT, LOG = "job", "recording", "report", "log"
 CODE, LIBRARIES, CHANGES, TEMP = "code", "libraries", "changes", "tmp"
 Watch = Literal["comparisons", "values"]
 """Report what the code compares, or all the values that it handles too."""
+NOT_STORED = "ValueNotStored"
+"""The error type of code that used the placeholder for a value that could not be stored."""
 WARM_ONLY = "-"
 """Among the libraries to load, it says that no job follows."""
 WAYS = ("call", "main", "alone")

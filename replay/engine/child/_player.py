@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 import shutil
 import time
 from collections import OrderedDict, defaultdict
@@ -31,7 +32,7 @@ from ._ambient import Chance, set_environment
 from ._checking import run_check
 from ._clock import Clock
 from ._debugging import Debugger
-from ._job import CHANGES, CODE, Job
+from ._job import CHANGES, CODE, NOT_STORED, Job
 from ._matching import Matcher
 from ._objects import revive
 from ._observing import Observer
@@ -231,7 +232,10 @@ class Player(Handler):
             self.report.stop("memory")
         if self._debugger:
             self._debugger.raised(error)
-        return describe_error(error, self.code_folder)
+        failure = describe_error(error, self.code_folder)
+        if isinstance(error, AttributeError | TypeError) and re.search(rf"\b{Opaque.__name__}\b", failure.message):
+            failure.type = NOT_STORED  # Or it could pass for the run's own error of that class.
+        return failure
 
     def raise_tier(self, tier: str, cause: str) -> None:
         """The recording already has its final tier."""

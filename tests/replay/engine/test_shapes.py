@@ -186,3 +186,35 @@ def test_settings_that_depend_on_the_base_url_are_no_difference():
 
     assert step_difference(request(), request(store=True, stream_options={})) is None
     assert "seed" in step_difference(request(seed=1), request(seed=2))
+
+
+def test_the_error_of_a_placeholder_does_not_pass_for_the_runs(project):
+    project.write(
+        "agent.py",
+        """
+        import threading
+        from tracemask.recorder import agent, tool
+
+        class Invoice:
+            def __init__(self):
+                self.memo, self.lock = None, threading.Lock()
+
+        @tool
+        def fetch():
+            return Invoice()
+
+        @tool(rerun=True)
+        def memo():
+            return fetch().memo.upper()
+
+        @agent
+        def main():
+            return memo()
+
+        if __name__ == "__main__":
+            main()
+        """,
+    )
+    project.python("agent.py", status=1)
+    assert "could not be stored" in project.cli("replay", "last", "--json", status=1).json["reason"]
+    assert project.cli("replay", "last", "--rerun", "fetch", "--json").json["verdict"] == "reproduced"
