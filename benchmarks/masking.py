@@ -10,20 +10,20 @@ import random
 import re
 import resource
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tracemask.replay.mocks import Draw
+from tracemask.replay.mocks import first_draw
+from tracemask.schemas._messages import text_of
 from tracemask.schemas._policy import Policy
 from tracemask.schemas._recording import Recording
 from tracemask.schemas._steps import File, RunSkeleton, Step
 
-DATA = Path(__file__).parents[2] / "shared" / "data" / "tau-bench"
-
 
 def _twin(steps=(), files=()):
     run = Recording(run=RunSkeleton(run_id="0", tier="restricted"), view="real", steps=list(steps), files=list(files))
-    return Draw(run, b"benchmark", "internal", Policy()).twin()
+    return first_draw(run, b"benchmark", "internal", Policy())
 
 
 def _results_by_run(runs_json):
@@ -99,22 +99,21 @@ def readable_share(runs_json):
         outputs = [{"messages": [{"role": "assistant", "parts": [{"type": "text", "content": r}]}]} for r in replies]
         steps = [Step(step_id=str(n), kind="model", name="model", output=output) for n, output in enumerate(outputs)]
         for reply, step in zip(replies, _twin(steps).steps, strict=True):
-            pairs = list(zip(reply.split(), step.output["messages"][0]["parts"][0]["content"].split(), strict=True))
-            total += sum(bool(re.search(r"\w", word)) for word, _ in pairs)
-            kept += sum(word == shown and bool(re.search("[A-Za-z]", word)) for word, shown in pairs)
+            said, shown = (Counter(text.split()) for text in (reply, text_of(step.output)))
+            total += sum(count for word, count in said.items() if re.search(r"\w", word))
+            kept += sum(count for word, count in (said & shown).items() if re.search("[A-Za-z]", word))
     return kept / total
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", nargs="?", type=Path, default=DATA, help="the folder with tau-bench's runs.json")
+    parser.add_argument("data", nargs="?", type=Path, help="the folder with tau-bench's runs.json")
     parser.add_argument("--megabytes", nargs="*", type=int, default=[20, 200], help="sizes of the CSV")
     options = parser.parse_args()
-    if (runs := options.data / "runs.json").exists():
+    if options.data:
+        runs = options.data / "runs.json"
         print(f"tool results: {first_draw_rate(runs):.2f} MB/s")
         print(f"words of replies that stay readable: {readable_share(runs):.1%}")
-    else:
-        print(f"{runs} is not there, so only the CSV is measured.")
     for row in csv_scaling(options.megabytes):
         print(f"CSV of {row['megabytes']} MB: {row['mb_per_s']:.2f} MB/s, at most {row['peak_mb']:.0f} MB of memory")
 

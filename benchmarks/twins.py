@@ -21,7 +21,9 @@ from collections import Counter
 from pathlib import Path
 
 from tracemask.replay.engine._result import Options
-from tracemask.replay.mocks import Draw
+from tracemask.replay.mocks.drawing import Draw, Edits, Layout, SurveyedRun
+from tracemask.replay.mocks.formats import Encoded
+from tracemask.replay.mocks.values import kind_of
 from tracemask.replay.reader._bundle import write_bundle
 from tracemask.replay.reader._listing import Filters
 from tracemask.replay.reader._reader import Reader
@@ -36,10 +38,15 @@ def reproduced(recording, options):
     return sum(row.verdict == "reproduced" for row in replay(recording, options, []).steps)
 
 
-def redacted(draw):
-    """The best case for redaction: structure, numbers and dates stay, and each other value becomes a placeholder."""
-    keeps = ("number", "date", "time", "boolean", "empty")
-    return draw.twin({cell.id: cell.original if cell.kind in keeps else "[REDACTED]" for cell in draw.cells()})
+def redacted(value):
+    """The best case for redaction: structure, keys, numbers and dates stay, and other values become a placeholder."""
+    if isinstance(value, Encoded):
+        return dataclasses.replace(value, content=redacted(value.content))
+    if isinstance(value, dict):
+        return type(value)({key: redacted(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return type(value)(map(redacted, value))
+    return "[REDACTED]" if isinstance(value, str) and kind_of(value) in ("identifier", "words", "text") else value
 
 
 def personal_values(data):
@@ -63,27 +70,12 @@ def tokens_in(twin):
     return set(TOKEN.findall(" ".join(texts)))
 
 
-def same_in_place(data, twin):
-    """Short values can equal their mocks by chance, so they are compared position by position."""
-    real = json.loads((data / "users.json").read_text()).values()
-    mocks = json.loads(next(file for file in twin.mounts if file.name == "users.json").read()).values()
-
-    def leaves(value):
-        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-        return [value] if items is None else [leaf for item in items for leaf in leaves(item)]
-
-    pairs = [
-        pair for user, mock in zip(real, mocks, strict=True) for pair in zip(leaves(user), leaves(mock), strict=True)
-    ]
-    short = [(a, b) for a, b in pairs if isinstance(a, str) and re.fullmatch(r"\d{5}|\d{4}-\d\d-\d\d", a)]
-    return sum(a == b for a, b in short), len(short)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--limit", type=int, default=200, help="at most this many runs")
     parser.add_argument("--verbose", action="store_true", help="print each twin's disclosed facts")
+    parser.add_argument("--quick", action="store_true", help="leave out redaction and the first draw")
     arguments = parser.parse_args()
     data = arguments.data.resolve()
     with tempfile.TemporaryDirectory() as temporary:
@@ -94,13 +86,13 @@ def main():
             ["record.py", str(data), "--failed", f"--limit={arguments.limit}"],
         ):
             subprocess.run([sys.executable, *command], cwd=code, check=True, stdout=subprocess.DEVNULL)
-        measure(data, Options(code=(code,)), arguments.verbose)
+        measure(data, Options(code=(code,)), arguments.verbose, arguments.quick)
 
 
-def measure(data, options, verbose):
+def measure(data, options, verbose, quick):
     cleared, internal = Reader.open(), Reader.open(clearance="internal")
     personal = personal_values(data)
-    kept, leaks, facts, ratios, seconds, chance = Counter(), set(), [], [], [], Counter()
+    kept, leaks, facts, ratios, seconds = Counter(), set(), [], [], []
     runs = cleared.runs(Filters(failed=True))[::-1]
     for run in runs:
         started = time.perf_counter()
@@ -114,12 +106,13 @@ def measure(data, options, verbose):
         ratios.append(seconds[-1] / (replayed - started))
         kept["twin"] += reproduced(internal.read(run.run_id), options)
         original = internal.original(run.run_id)
-        draw = Draw(original.recording, original.seed, "internal", internal.store.policy)
-        kept["first draw"] += reproduced(draw.twin(), options)
-        kept["[REDACTED]"] += reproduced(redacted(draw), options)
+        if not quick:
+            real = SurveyedRun(original.recording, original.seed, "internal", internal.store.policy)
+            kept["first draw"] += reproduced(Draw(real, Layout(failure_as_it_is=True)).twin(), options)
+            values = {root: redacted(root.value) for d, root in real.roots.items() if d.source.role != "protocol"}
+            kept["[REDACTED]"] += reproduced(real.real(Edits(values=values)), options)
         facts.append(len(twin.twin.disclosed))
         leaks |= {value for value in tokens_in(twin) & personal if not re.fullmatch(r"[\d-]+", value)}
-        chance.update(dict(zip(("same", "all"), same_in_place(data, twin), strict=True)))
         print(
             f"{run.run_id[:8]}  {len(twin.twin.kept)}/{run.failed_steps} kept  {facts[-1]} facts  "
             f"{len(used)} executions  {seconds[-1]:.1f} s  {ratios[-1]:.1f}x",
@@ -129,7 +122,7 @@ def measure(data, options, verbose):
         )
     failures = sum(run.failed_steps for run in runs)
     print(f"{failures} failures in {len(runs)} runs, reproduced by execution:")
-    for name in ("cleared", "[REDACTED]", "first draw", "twin"):
+    for name in ("cleared", *(() if quick else ("[REDACTED]", "first draw")), "twin"):
         print(f"  {name:<12}{kept[name]:>4}  {kept[name] / failures:.0%}")
     print(f"Facts disclosed per twin: median {statistics.median(facts):g}, most {max(facts)}")
     print(
@@ -139,7 +132,6 @@ def measure(data, options, verbose):
         f"Names, ids, cities, streets and mail addresses found in the twins: {len(leaks)} of {len(personal):,}",
         *sorted(leaks)[:20],
     )
-    print(f"Postcodes and birth dates equal to their mock: {chance['same']} of {chance['all']:,}")
 
 
 if __name__ == "__main__":
