@@ -211,16 +211,13 @@ class Account:
         needed = {cell.key for unit in self._choices for cell in unit.cells}
         cells = [cell for cell in self._setting.cells if cell.key not in needed and _may_pass_by_luck(cell)]
         by_value = {as_handled(cell.mock): cell for cell in cells}
-        tests: dict[str, set[str]] = {}
-        for comparison in (c for seen in (watched.observed if watched else ()) for c in seen.comparisons):
-            for operand in (comparison.left, comparison.right):
-                if cell := by_value.get(as_handled(operand)):
-                    tests.setdefault(self._places.column(cell.spot.column), set()).add(
-                        comparison.site.partition("#")[0]
-                    )
-        for column, sites in tests.items():
-            where = ", ".join(sorted(sites))
-            yield f"{column} is tested at {where}: if that decided the way, the real one went the same way"
+        comparisons = (comparison for seen in (watched.observed if watched else ()) for comparison in seen.comparisons)
+        pairs = ((c.site, by_value.get(as_handled(operand))) for c in comparisons for operand in (c.left, c.right))
+        tests = [(site.partition("#")[0], cell.spot.column) for site, cell in pairs if cell]
+        if tests:
+            sites = ", ".join(dict.fromkeys(site for site, _ in tests))
+            columns = "; ".join(dict.fromkeys(self._places.column(column) for _, column in tests))
+            yield f"where a test at {sites} decided the way, the real value went the same way: {columns}"
 
 
 def _table_of(cell: Cell) -> Spot:

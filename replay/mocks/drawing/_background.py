@@ -107,8 +107,12 @@ class Background:
 
     @functools.cached_property
     def invented_keys(self) -> set[str | None]:
-        columns = [c for c in self._planned if isinstance(c.usual, Scalars) and c.usual.is_key]
-        return {as_text(key) for c in columns for key in self._scalars(c, range(self._planned[c]), 0)}
+        keys: set[str | None] = set()
+        for column, count in self._planned.items():
+            if isinstance(shape := column.usual, Scalars) and shape.is_key:
+                count = min(count, 2 * len(set(shape.values))) if column.holds_keys and _recur(shape) else count
+                keys.update(map(as_text, self._scalars(column, range(count), 0)))
+        return keys
 
     def _giving_way(self, column: Column, values: list[Value]) -> list[Value]:
         shape = column.usual
@@ -163,9 +167,7 @@ class Background:
     def _keys(self, column: Column, positions: Sequence[int]) -> list[Hashable]:
         if not isinstance(column.usual, Scalars):
             return self._invent(column, positions, lambda name, _: name)
-        # Keys that recur from one map to the next, as days do, would soon run out if each map had its own.
-        shared = len(set(column.usual.values)) * 2 <= len(column.usual.values)
-        if shared:
+        if _recur(column.usual):
             return self._giving_way(column, self._scalars(column, positions, 0))
         return self._invent(column, positions, lambda name, _: name)
 
@@ -205,6 +207,11 @@ class Background:
         if isinstance(like, Instance) and not self._masks.names.keeps_class(like.module, like.name):
             return replace(shape, like=replace(like, name=self._masks.name(like.name)))
         return shape
+
+
+def _recur(keys: Scalars) -> bool:
+    """Keys that recur from one map to the next, as days do, would soon run out if each map had its own."""
+    return len(set(keys.values)) * 2 <= len(keys.values)
 
 
 def field_key(shape: Fields, key: Hashable, naming: Naming) -> Hashable:

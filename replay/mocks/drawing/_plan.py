@@ -12,6 +12,7 @@ from ._layout import Cell, Layout, Overrides
 ABSENT = object()
 FEW = 8
 """A list this short, in a record that is kept, is part of that record."""
+_QUICK_CELLS = 500
 _JOINED_TO = 8
 """Invented records that a visible mount gains, for invented records elsewhere to refer to."""
 
@@ -148,11 +149,17 @@ class Planner:
         count = real_count if is_said else rounded(real_count) if own else shape.length
         placed = whole or spot in self.layout.placed
         if self.layout.most is not None and not whole:
-            count, placed = (count, placed) if count <= self.layout.most else (self.layout.most, False)
-        if not whole:
+            most = max(FEW, min(self.layout.most, _QUICK_CELLS // _cells_in(shape.items)))
+            count, placed = (count, placed) if count <= most else (most, False)
+        if whole and spot.keys and spot not in self.layout.kept:
+            # Only the first few of these are written, so those that the steps name come first.
+            named = self.mentions.records(spot)
+            kept, count = [*named, *(at for at in kept if at not in named)], max(count, len(named))
+        elif not whole or spot in self.layout.kept:
             count = max(count, len(kept), kept[-1] + 1 if kept and placed else 0)
         rng = generator(self.seed, "places", spot.column.path) if kept and not placed else None
-        positions = dict(zip(kept, sorted(rng.sample(range(count), len(kept))) if rng else kept, strict=True))
+        places = sorted(rng.sample(range(count), len(kept))) if rng else sorted(kept)
+        positions = dict(zip(kept, places, strict=True))
         if spot in self.layout.at_ends and not whole:
             positions |= {end: at for end, at in ((0, 0), (real_count - 1, count - 1)) if end in positions}
         self.counts[spot] = count
@@ -180,6 +187,13 @@ class Planner:
         records = list(self._records(spot, {index: start + at for at, index in enumerate(kept)}, False))
         start += len(kept)
         return records, self.background.order(shape.items, range(start, start + _JOINED_TO * referred), shape.keys)
+
+
+def _cells_in(column: Column) -> int:
+    """Of an invented value."""
+    shape = column.usual
+    below = [shape.columns[key] for key in shape.usual] if isinstance(shape, Fields) else shape.below()
+    return max(1, sum(map(_cells_in, below)) * (shape.length if isinstance(shape, Records) else 1))
 
 
 def _kind_of_part(spot: Spot) -> str:

@@ -116,7 +116,7 @@ class Sampler:
 
     def _repeating(self) -> Iterator[Value]:
         fresh = []
-        for _ in range(_FRESH):
+        for _ in range(_FRESH if self._recipe.form.kind in ("words", "identifier") else _FRESH // 5):
             fresh.append(self.one())
             yield fresh[-1]
         while True:

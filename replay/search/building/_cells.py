@@ -10,6 +10,7 @@ from ...mocks.survey import CROWD, Spot
 from ...mocks.values import as_text
 from ..cause import Blame
 from ..trials import as_handled, essence, minimal
+from ._rules import is_named
 from ._setting import Setting
 
 _MOST_NEEDED = 80
@@ -60,7 +61,7 @@ def needed_units(setting: Setting) -> list[Unit]:
         setting.is_wary = setting.passes_without_culprit(setting.real)
         if setting.is_wary:
             needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
-    return _merged([*blamed, *needed], setting.cause.culprits)
+    return _merged([*blamed, *needed], setting)
 
 
 def _atoms(setting: Setting) -> Iterator[Unit]:
@@ -99,14 +100,19 @@ def _contrary(cell: Cell, blamed: list[Unit], setting: Setting) -> Value:
     return None
 
 
-def _merged(units: list[Unit], culprits: Mapping[Spot, Blame]) -> list[Unit]:
+def _merged(units: list[Unit], setting: Setting) -> list[Unit]:
     """Needed cells that are one thing, however spelt, stay one thing."""
     alike: dict[Hashable, list[Unit]] = defaultdict(list)
     for unit in units:
-        alike[essence(unit.leader.original) or unit].append(unit)
+        # Members of a category that the code names are equal with no help.
+        shape = unit.leader.scalars
+        is_named_member = shape and shape.is_category and is_named(unit.leader.original, setting.draw.run)
+        alike[unit if is_named_member else essence(unit.leader.original) or unit].append(unit)
     merged = []
     for group in alike.values():
-        cells = sorted((cell for unit in group for cell in unit.cells), key=lambda cell: _lead(cell, culprits))
+        cells = sorted(
+            (cell for unit in group for cell in unit.cells), key=lambda cell: _lead(cell, setting.cause.culprits)
+        )
         merged.append(Unit(cells, next((unit.blame for unit in group if unit.blame), None)))
     return merged
 

@@ -135,6 +135,8 @@ class _Blamer:
         if len({as_handled(spot.value) for spot in named}) == 1 and not self._is_the_codes(step_id):
             cause.culprits |= dict.fromkeys(named[:1], Blame(step_id))
             return
+        if comparisons and self._is_the_codes(step_id) and point_of(comparisons[-1].left) is not None:
+            return  # The code refused a number that it had worked out, and no guess would hit the right one.
         for spot in [spot for spot in handled if spot not in tried and not self._is_way(spot)][:_LAST_HANDLED]:
             if mend := next(
                 (v for v in _guesses(spot.value) if trials.got_past(self._with(spot, v[0])) == step_id), None
@@ -188,7 +190,8 @@ class _Blamer:
         faulty = {outer for spot in cause.culprits for outer, _ in spot.records_around()}
         others = [*records.aside, *records.looked_up, *(spot for spot in records.searched if spot not in faulty)]
         others.sort(key=lambda spot: (spot.column.source.number, str(spot.column.path)))
-        values = list(cause.culprits) or [spot for spot in self._spots if not self._is_way(spot)][:200]
+        handled = [spot for spot in self._spots if as_handled(spot.value) in cause.handled and not self._is_way(spot)]
+        values = list(cause.culprits) or handled[:200]
         found = [spot for pair in near_matches(values, others) for spot in pair]
         if not found and not cause.culprits and not cause.control:
             error = cause.smallest.steps[step_id].error

@@ -56,8 +56,12 @@ def near_matches(values: Iterable[Spot], collections: Iterable[Spot]) -> list[tu
         )
 
     found = _first(collections, is_near) if wanted else ()
-    keys = [cell for cell in found if isinstance(cell.shape, Scalars) and not cell.shape.is_category]
+    keys = [cell for cell in found if isinstance(cell.shape, Scalars) and _may_be_looked_up(cell.shape)]
     return [(wanted[essence(cell.value) or ""], cell) for cell in keys]
+
+
+def _may_be_looked_up(shape: Scalars) -> bool:
+    return shape.is_key or not (shape.is_category or shape.recipe.form.scale)
 
 
 def nearly_named(run: SurveyedRun, cells: list[Spot], collections: list[Spot], lines: str) -> list[Spot]:
