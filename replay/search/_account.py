@@ -72,7 +72,7 @@ class Places:
             return "its key"
         if re.fullmatch(r"(column|item) \d+", path):
             return path
-        return f"`{path}`" if path else "it" if spot.column.in_records else "the value"
+        return f"`{path}`" if path else "it" if spot.column.in_records or cell.role == "structure" else "the value"
 
     def column(self, column: Column) -> str:
         name = "the key" if column.holds_keys else f"`{self.name(column)}`" if column.name else "each value"
@@ -122,7 +122,7 @@ class Account:
         )
 
     def _other(self, leader: Cell, cell: Cell) -> str:
-        if as_text(cell.original) != as_text(leader.original):
+        if as_text(cell.original) != as_text(leader.original) and not _is_same_number(cell.original, leader.original):
             return f"is {self._named(cell, leader)} in another spelling"
         retyped = isinstance(cell.original, str) != isinstance(leader.original, str)
         return f"equals {self._named(cell, leader)}" + " but for its type" * retyped
@@ -150,7 +150,6 @@ class Account:
         control, places = self._setting.cause.control, self._places
         units = sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
         found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
-        found += [self._size(c) for c in self._fixed_sizes() if control and control.record in c.spot.upward()]
         if not found and not self._setting.has_control:
             found = self._cause_in_no_cell()
         if control and self._setting.has_control:
@@ -178,13 +177,6 @@ class Account:
         first, *others = map(self._places.column, rule.columns)
         return Culprit(first, " ".join(["it", rule.words, *others]))
 
-    def _fixed_sizes(self) -> list[Cell]:
-        return [cell for cell in self._setting.sizes if cell.key in self._setting.fixed]
-
-    def _size(self, cell: Cell) -> Culprit:
-        subject = self._places.subject(cell).replace("the value", "it")
-        return Culprit(self._places.where(cell.spot), f"{subject} {cell.words}")
-
     def disclosed(self, watched: Execution | None) -> list[str]:
         places, layout = self._places, self._draw.layout
         lines = [str(culprit) for culprit in self.cause()]
@@ -198,8 +190,9 @@ class Account:
                 lines.append(
                     f"the records of {places.column(spot.column).removeprefix('each value in ')} keep their joins"
                 )
-        sizes = [str(self._size(cell)) for cell in self._fixed_sizes()]
-        lines += [size for size in sizes if not any(line.startswith(size) for line in lines)]
+        for cell in self._setting.sizes:
+            if cell.key in self._setting.fixed:
+                lines.append(f"{places.where(cell.spot)}: {places.subject(cell)} {cell.words}")
         if (control := self._setting.cause.control) and control.collection in layout.at_ends:
             lines.append(f"{places.where(control.record)} is the {'last' if control.index else 'first'}, as in the run")
         if any(sum(cell.role == "value" for cell in group) > 1 for group in self._draw.joined.values()):
@@ -218,6 +211,10 @@ class Account:
             sites = ", ".join(dict.fromkeys(site for site, _ in tests))
             columns = "; ".join(dict.fromkeys(self._places.column(column) for _, column in tests))
             yield f"where a test at {sites} decided the way, the real value went the same way: {columns}"
+
+
+def _is_same_number(one: Value, other: Value) -> bool:
+    return not (isinstance(one, str) and isinstance(other, str)) and as_handled(one) == as_handled(other)
 
 
 def _table_of(cell: Cell) -> Spot:

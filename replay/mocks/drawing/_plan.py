@@ -167,7 +167,7 @@ class Planner:
         taken = set(positions.values())
         order = self.background.order(shape.items, [at for at in range(count) if at not in taken], shape.keys)
         words = f"has {real_count:,} record{'s' * (real_count != 1)}" if whole else "leaves out the other records"
-        size = None if whole and count == real_count else self._structure(spot, "size", words)
+        size = None if whole and count == real_count else self._structure(spot, "length" if whole else "size", words)
 
         def write(writing: Writing) -> Value:
             alone = size is not None and writing.value(size)

@@ -1,7 +1,7 @@
 """Gives each needed cell a mock, with the first of its properties that keeps the failure."""
 
 import itertools
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -70,6 +70,11 @@ class Mocker:
         run = self.setting.draw.run
         return Pen(run.known, generator(run.seed, "culprit", self.units.index(unit), *purpose), remember=False)
 
+    def _properties(self, unit: Unit, holds: Callable[[Value], bool]) -> Properties:
+        compared = (c for seen in self.setting.cause.smallest.observed for c in seen.comparisons)
+        solvable = len(self._measures) > 1 and any(point_of(c.left) is not None for c in compared)
+        return Properties(unit, self.setting, self._pen(unit), holds, solvable)
+
     def _drawn(self, unit: Unit, property: Property, attempt: int = 0) -> Value:
         """Never the real value by chance: where the failure needs just that, trying on would find it out."""
         pen = self._pen(unit, property.words, attempt)
@@ -87,7 +92,7 @@ class Mocker:
             return is_real or self._holds({**values, unit: value})
 
         tried = []
-        for property in Properties(unit, self.setting, self._pen(unit), holds):
+        for property in self._properties(unit, holds):
             tried.append(property)
             if property.varies:
                 self._first.setdefault(unit, property)
@@ -106,7 +111,7 @@ class Mocker:
 
     def _by_order_alone(self, chosen: dict[Unit, Choice]) -> dict[Unit, Choice]:
         """Mocks for all the numbers and dates, if nothing but their formats and their order matters."""
-        first = {u: next(iter(Properties(u, self.setting, self._pen(u), lambda _: False))) for u in self._measures}
+        first = {u: next(iter(self._properties(u, lambda _: False))) for u in self._measures}
         draws = [self._in_real_order(first, attempt) for attempt in range(_ENOUGH_DRAWS)]
         return draws[0] if all(self._holds(_values(chosen | draw)) for draw in draws) else {}
 
@@ -134,7 +139,7 @@ class Mocker:
 
     def _solved(self, choices: dict[Unit, Choice], free: list[Unit]) -> Choices | None:
         setting, run = self.setting, self.setting.draw.run
-        alone = {cell.key: True for cell in setting.sizes}
+        alone: dict[Hashable, Value] = {cell.key: True for cell in setting.sizes}
 
         def execute(values: Mapping[Unit, Value]) -> Execution:
             return self.trials.run(setting.draw.twin(alone | _spelled(values)), "comparisons")

@@ -51,9 +51,13 @@ def _constant(words: str, value: Value, *, is_last_resort: bool = False) -> Prop
 
 
 class Properties:
-    """Those of one unit, in the order to try them. `holds` says whether a value for it keeps the failure."""
+    """Those of one unit, in the order to try them. `holds` says whether a value for it keeps the failure.
 
-    def __init__(self, unit: Unit, setting: Setting, pen: Pen, holds: Callable[[Value], bool]) -> None:
+    A `solvable` number is one of several that the code was seen to compare. Bounds would say more of it than needed.
+    """
+
+    def __init__(self, unit: Unit, setting: Setting, pen: Pen, holds: Callable[[Value], bool], solvable: bool) -> None:
+        self._solvable = solvable
         self._unit, self._setting, self._pen, self._holds = unit, setting, pen, holds
         self._run, self._cell = setting.draw.run, unit.leader
         self._value: Value = unit.leader.original
@@ -95,7 +99,7 @@ class Properties:
         if not (is_key and tested.low == tested.high == point):
             yield from (self._within(sized, tested) for sized in self._sizes(tested))
         named, common = (around(point, point, thresholds(run, form, common=common)) for common in (False, True))
-        for bounds in dict.fromkeys([named, common]):
+        for bounds in dict.fromkeys([named] if self._solvable else [named, common]):
             if bounds != tested and not (is_key and bounds.low == bounds.high):
                 yield self._within(form, bounds)
         if isinstance(form.format, MomentFormat):
@@ -125,7 +129,7 @@ class Properties:
         where = in_words(bounds, form, self._run)
         if bounds.low == bounds.high and bounds.low is not None:
             return _constant(f"is {where}, as the code names", form.typed(scale.write(bounds.low)))
-        marks = [mark for mark in thresholds(self._run, form) if low < mark < high]
+        marks = [mark for mark in thresholds(self._run, form) if low < mark < high and not self._solvable]
         probes = [form.typed(scale.write(edge)) for edge in (low + scale.unit * (low < high), high)] if marks else []
         if isinstance(scale, MomentFormat):
             probes += [drawn_between(form, low, high, self._pen) for _ in range(2 * bool(self._unit.blame))]

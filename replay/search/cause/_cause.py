@@ -25,7 +25,7 @@ class Blame:
 
     step_id: str
     mend: Value = None
-    """A value with which the code went another way."""
+    """A value with which the code got past the failure, and that owes nothing to other cells."""
     is_near_match: bool = False
     """It is what a culprit, or the code, nearly matched."""
 
@@ -126,8 +126,10 @@ class _Blamer:
             if len(tried) >= _LAST_COMPARISONS or any(b.step_id == step_id for b in cause.culprits.values()):
                 break
             tried.add(spot)
-            if trials.first_astray(self._with(spot, value)) == step_id:
-                cause.culprits[spot] = Blame(step_id, value)
+            execution = self._with(spot, value)
+            if trials.first_astray(execution) == step_id:
+                mends = trials.got_past(execution) and point_of(value) is None
+                cause.culprits[spot] = Blame(step_id, value if mends else None)
                 return
         last = [as_handled(value) for part in seen for value in part.values][::-1]
         handled = [spot for value in dict.fromkeys(last) for spot in self._by_value.get(value, ())[:2]]
