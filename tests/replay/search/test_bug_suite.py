@@ -12,7 +12,6 @@ def test_an_ordinary_data_bug_is_reproduced_on_its_twin(project, name):
     done = project.cli("replay", "last", "--as", "internal", "--json", status=None)
     project.cli("twin", "last", "--as", "internal", "-o", "twin.tmbundle", status=None)
 
-    print(name, done.json["disclosed"])
     assert (done.json["verdict"], done.json["masked"]) == ("reproduced", True), done.json["reason"]
     assert [step["name"] for step in done.json["steps"] if step["verdict"] and step["executed"]] == ["work"]
     shown = b"\n".join([done.text.encode(), *unpacked((project.folder / "twin.tmbundle").read_bytes())]).lower()

@@ -22,29 +22,22 @@ def everything_in(twin):
 def test_only_the_cell_that_matters_keeps_its_value(project):
     records = [person | {"plan": "suspended"} if number % 2 else person for number, person in enumerate(P)]
     Bug(CLOSED, {"people.csv": table(records)}, [P[23]["id"]]).set_up(project)
-    made = project.cli("twin", "last", "--as", "internal", "--json").json
-    assert made["disclosed"] == [
-        "one cell of `plan` in people.csv keeps the value 'suspended', which the code tests for"
-    ]
+    (culprit,) = project.cli("twin", "last", "--as", "internal", "--json").json["cause"]
+    assert culprit["what"].startswith("`plan` is 'suspended'")
     lines = project.read(clearance="internal").mounts[0].read().splitlines()
-    assert [number for number, line in enumerate(lines[1:]) if b"suspended" in line] == [23]
+    rows = [f"row {number} of people.csv" for number, line in enumerate(lines) if b"suspended" in line]
+    assert rows == [culprit["where"]]
 
 
 def test_a_literal_added_after_recording_brings_no_value_into_a_twin(project):
     Bug(CLOSED, with_cell(plan="suspended", name="Zebedee Quartermaine"), [P[23]["id"]]).set_up(project)
     path = project.folder / "agent.py"
-    recorded = path.read_text()
-    edited = recorded.replace('== "suspended":', '== "suspended" and person["name"] == "Zebedee Quartermaine":')
-    for stored_twin in (False, True):
-        path.write_text(edited)
-        project.cli("twin", "last", "--as", "internal", status=None)
-        shown = project.cli("replay", "last", "--as", "internal", "--json", status=None)
-        # The edit makes the stored twin's failing inputs pass. The first draw is not known to fail at all.
-        assert shown.json["verdict"] == ("fixed" if stored_twin else "lost")
-        assert "Quartermaine" not in shown.text
-        assert not holds(everything_in(project.read(clearance="internal")), "Quartermaine")
-        path.write_text(recorded)
-        project.cli("twin", "last", "--as", "internal")
+    asking = '== "suspended" and person["name"] == "Zebedee Quartermaine":'
+    path.write_text(path.read_text().replace('== "suspended":', asking))
+    assert project.cli("twin", "last", "--as", "internal", "--json").json["verdict"] == "reproduced"
+    shown = project.cli("replay", "last", "--as", "internal", "--json")
+    assert shown.json["verdict"] == "fixed" and "Quartermaine" not in shown.text
+    assert not holds(everything_in(project.read(clearance="internal")), "Quartermaine")
 
 
 def test_a_failure_that_needs_a_secret_is_lost_and_shows_only_shapes(project):
@@ -58,8 +51,8 @@ def test_a_failure_that_needs_a_secret_is_lost_and_shows_only_shapes(project):
         "blocked",
     )
     Bug(code, {"people.csv": table(P[:5])}, [hashlib.sha256(P[3]["email"].encode()).hexdigest()[:12]]).set_up(project)
-    result = project.cli("replay", "last", "--as", "internal", "--budget", 12, "--json", status=1).json
-    assert (result["verdict"], result["disclosed"]) == ("lost", [])
+    result = project.cli("replay", "last", "--as", "internal", "--json", status=1).json
+    assert (result["verdict"], result["cause"]) == ("lost", [])
     assert any("`email` in people.csv" in shape for shape in result["shapes"])
     assert P[3]["email"] not in json.dumps(result)
 
@@ -74,8 +67,10 @@ def test_a_budget_too_small_to_drop_what_is_not_needed_keeps_nothing(project):
         project
     )
     made = project.cli("twin", "last", "--as", "internal", "--budget", 2, "--json", status=1).json
-    assert (made["verdict"], made["disclosed"]) == ("lost", [])
-    assert len(project.cli("twin", "last", "--as", "internal", "--json").json["disclosed"]) == 1
+    assert (made["verdict"], made["cause"]) == ("lost", [])
+    assert b"plus" not in project.read(clearance="internal").mounts[0].read()
+    (culprit,) = project.cli("twin", "last", "--as", "internal", "--json").json["cause"]
+    assert culprit["where"] == "row 18 of people.csv"
 
 
 def test_a_category_that_is_looked_up_as_a_key_is_joined_to_it(project):
@@ -88,7 +83,7 @@ def test_a_category_that_is_looked_up_as_a_key_is_joined_to_it(project):
     records = [person | {"depot": depots[number % 4]} for number, person in enumerate(P)]
     stock = {depot: {"left": 0 if depot == "Brackenridge" else 417 + number} for number, depot in enumerate(depots)}
     Bug(code, {"people.csv": table(records), "stock.json": json.dumps(stock)}).set_up(project)
-    assert project.cli("twin", "last", "--as", "internal", "--budget", 20, "--json").json["verdict"] == "reproduced"
+    assert project.cli("twin", "last", "--as", "internal", "--json").json["verdict"] == "reproduced"
     assert not holds(everything_in(project.read(clearance="internal")), "Brackenridge")
 
 
@@ -129,8 +124,8 @@ def test_a_lost_twin_keeps_nothing_that_only_led_toward_the_failure(project):
         """
     blocked = hashlib.sha256(P[0]["email"].encode()).hexdigest()
     Bug(code, {"people.csv": table([P[0] | {"plan": "suspended"}])}, [blocked]).set_up(project)
-    made = project.cli("twin", "last", "--as", "internal", "--budget", 15, "--json", status=1).json
-    assert (made["verdict"], made["disclosed"]) == ("lost", [])
+    made = project.cli("twin", "last", "--as", "internal", "--json", status=1).json
+    assert (made["verdict"], made["cause"]) == ("lost", [])
     assert not holds(project.read(clearance="internal").mounts[0].read(), "suspended")
 
 
