@@ -199,6 +199,8 @@ class Judge:
             advice = advice_for(replayed.error) if replayed.error else ""
             return self._astray(failure, f"{title} {outcome(replayed)}.{advice}")
         if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
+            if twin and twin.searched and twin.cause is not None and not self._known(failure):
+                return self._astray(failure, f"{title} fails in the same place, but perhaps for another cause.")
             return "reproduced", f"{title} was executed and failed the same way."
         if replayed.error:
             return self._astray(

@@ -158,7 +158,8 @@ class Account:
             passing = f"the other {others:,} {noun}s pass" if others != 1 else f"the other {noun} passes"
             if (control.collection, "size") in self._setting.fixed:
                 passing = f"the other {noun}s pass in the run, and the twin leaves them out"
-            passing += "" if control.is_alone else f" (in the run, later {noun}s fail too)"
+            passing += "" if control.is_alone else f" (in the run, other {noun}s fail too)"
+            passing = "with that mended, the step passes" if control.by_mending else passing
             last = max((at for at, culprit in enumerate(found) if culprit.where == where), default=None)
             if last is None:
                 found.append(Culprit(where, f"the failure needs this {noun}; {passing}"))

@@ -14,6 +14,7 @@ _DAYS: dict[str, Test] = {
     "on 29 February": lambda at: (at.month, at.day) == (2, 29),
     "in the week of another year": lambda at: at.isocalendar().year != at.year,
     "in week 53": lambda at: at.isocalendar().week == 53,
+    "on a 31st before a shorter month": lambda at: at.day == 31 and at.month not in (7, 12),
     "on the last day of a month": lambda at: at.day == calendar.monthrange(at.year, at.month)[1],
     "on a day that the next month lacks": lambda at: at.day > calendar.monthrange(at.year, at.month % 12 + 1)[1],
     "on a day that the month before lacks": lambda at: at.day > calendar.monthrange(at.year, at.month - 1 or 12)[1],

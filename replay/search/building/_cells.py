@@ -57,6 +57,11 @@ def needed_units(setting: Setting) -> list[Unit]:
         return values | {cell.key: cell.original for unit in (*blamed, *real) for cell in unit.cells}
 
     needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
+    if any(other is not None for unit, other in contrary.items() if unit not in needed):
+        # The twin will not have the contrary values, and one of them may have made two cells agree.
+        contrary.clear()
+        rest = [unit for unit in others if unit not in needed]
+        needed += minimal(rest, lambda real: setting.holds(with_real([*needed, *real])), _MOST_NEEDED)
     if setting.has_control and not setting.passes_without_culprit(with_real(needed)):
         setting.is_wary = setting.passes_without_culprit(setting.real)
         if setting.is_wary:

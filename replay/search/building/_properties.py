@@ -90,7 +90,7 @@ class Properties:
             yield Property(f"is {form.words}", form.draw)
             return
         is_key = self._unit.picks_out_record
-        if point == 0 and not is_key:
+        if point == 0:
             yield _constant("is zero", self._value)
             return
         if vocabulary := self._vocabulary():
@@ -128,7 +128,7 @@ class Properties:
         low, high = span_within(form, bounds.low, bounds.high, self._pen)
         where = in_words(bounds, form, self._run)
         if bounds.low == bounds.high and bounds.low is not None:
-            return _constant(f"is {where}, as the code names", form.typed(scale.write(bounds.low)))
+            return _constant(f"is exactly {where}", form.typed(scale.write(bounds.low)))
         marks = [mark for mark in thresholds(self._run, form) if low < mark < high and not self._solvable]
         probes = [form.typed(scale.write(edge)) for edge in (low + scale.unit * (low < high), high)] if marks else []
         if isinstance(scale, MomentFormat):

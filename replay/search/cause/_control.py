@@ -10,6 +10,8 @@ from ...mocks.survey import Records as RecordsShape
 from ..trials import Trials, minimal
 from ._records import Records
 
+_DONORS = 4
+
 
 @dataclass(repr=False)
 class Control:
@@ -72,9 +74,13 @@ def mends_in_full(trials: Trials, run: SurveyedRun, records: Records, control: C
     def passes(swaps: list[tuple[Spot, Value]]) -> bool:
         return trials.got_past(trials.run(run.real(Edits(lookups, dict(swaps))))) is not None
 
-    differences = _differences(control.record, control.collection.child(donors[-1])) if donors else ()
-    swaps = [(spot, value) for spot, value in differences if not _is_own_key(spot)]
-    return dict(minimal(swaps, passes)) if swaps and passes(swaps) else {}
+    # Where the code only looks a record up, others may have the same fault unseen.
+    for donor in donors[: -_DONORS - 1 : -1]:
+        differences = _differences(control.record, control.collection.child(donor))
+        swaps = [(spot, value) for spot, value in differences if not _is_own_key(spot)]
+        if swaps and passes(swaps):
+            return dict(minimal(swaps, passes))
+    return {}
 
 
 def _is_own_key(spot: Spot) -> bool:

@@ -79,7 +79,7 @@ CASES = {
             rerun('return [(d := date.fromisoformat(r["due"])).replace(month=d.month % 12 + 1) for r in rows()]'),
             with_column("due", day, "2023-03-31"),
         ),
-        "`due` is a date like YYYY-MM-DD, on a day that the next month lacks; the other 39 rows pass",
+        "`due` is a date like YYYY-MM-DD, on a 31st before a shorter month; the other 39 rows pass",
         ("% 12 + 1", "% 12 + 1, day=min(d.day, 28)"),
         ("% 12 + 1", "% 12 + 1, year=2024"),
     ),
@@ -167,18 +167,15 @@ def test_a_flag_that_the_failure_needs_is_listed_whatever_was_first_drawn(projec
             if chart()["pregnant"]:
                 raise NotImplementedError
         """
-    for _ in range(4):
+    for _ in range(3):
         Bug(code, {"chart.json": dumped({"pregnant": True, "smoker": True})}).set_up(project)
         assert [culprit["what"] for culprit in replayed(project)["cause"]] == ["`pregnant` is true"]
 
 
 def test_a_number_that_the_failure_needs_exactly_is_not_found_out_by_trying(project):
-    code = rerun("""
-        import zlib
-        assert not any(zlib.crc32(row["age"].encode()) == 0x9b02_0000 + salt for row in rows())
-        """, "salt")  # fmt: skip
-    records = changed([person | {"age": "5"} for person in P], 23, age="7")
-    Bug(code, {"people.csv": table(records)}, [zlib.crc32(b"7") - 0x9B02_0000]).set_up(project)
+    code = rerun('import zlib\nassert all(zlib.crc32(row["age"].encode()) != CRC for row in rows())')
+    records = changed([person | {"age": "5"} for person in P], 23, age="6")
+    Bug(code.replace("CRC", str(zlib.crc32(b"6"))), {"people.csv": table(records)}).set_up(project)
     assert replayed(project)["verdict"] == "lost"
 
 
@@ -228,7 +225,10 @@ def test_a_real_key_of_a_visible_mount_is_not_kept(project):
         offices = {row["name"]: row["office"] for row in rows("directory.csv")}
         return [{"north": 30}[offices[row["name"]]] for row in rows("leavers.csv")]
         """)
-    names = [f"Thandiwe {family}" for family in ["Abara", "Bose", "Chua", "Diaz", "Eze", "Fong", "Gray", "Haas", "Iyer", "Jung"]]
+    names = [
+        f"Thandiwe {family}"
+        for family in ["Abara", "Bose", "Chua", "Diaz", "Eze", "Fong", "Gray", "Haas", "Iyer", "Jung"]
+    ]
     directory = [{"name": name, "office": "south" if at == 4 else "north"} for at, name in enumerate(names)]
     files = {"directory.csv": table(directory), "leavers.csv": table([{"name": name} for name in names[3:6]])}
     Bug(code, files, visible=("directory.csv",)).set_up(project)

@@ -86,7 +86,7 @@ def test_runs_with_the_same_disclosed_have_the_same_twin(project, one_seed, make
         twin = twin_of(project, make(secrets, random.Random(secrets).randint(196, 204))[0])
         steps = [[step.input, step.output, step.error and step.error.message] for step in twin.steps]
         by_account[tuple(twin.twin.disclosed)].append((steps, twin.mounts[0].read()))
-    assert len(by_account) == 1
+    assert len(by_account) == 1, list(by_account)
     for first, *others in by_account.values():
         assert others == [first] * 3
 
