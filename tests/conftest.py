@@ -50,6 +50,7 @@ SLOW_MODULES = """
     recorder/integrations/openai_agents/test_versions.py
     recorder/integrations/sbx/test_real_clis.py
     recorder/outside/databases/test_drivers.py
+    recorder/outside/test_service_example.py
     recorder/outside/test_http.py
     recorder/outside/test_mcp.py
     recorder/providers/test_clients.py

@@ -1,0 +1,1 @@
+"""A billing assistant for support staff."""
