@@ -13,6 +13,7 @@ _WORDING = {
     "intact": "the model's replies stay, but for numbers and the words that occur in the data",
     "sql": "SQL keeps its keywords and neutral names, and a schema its numbers",
     "script": "shell and code keep their keywords",
+    "http": "HTTP replies keep their status, content type and encoding",
     "approved": "values and prompts that the policy approves stay",
 }
 

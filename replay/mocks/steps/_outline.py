@@ -1,6 +1,7 @@
 """Splits a run's steps into documents. A value that is copied along the conversation is one document."""
 
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from ._schemas import Rules, declared_tools, rules_of
 from ._scripts import scripts_in
 from ._settings import learn_settings, says_nothing
 
-_DROPPED = ("wire", "prompt_sha256", "random")
+_DROPPED = ("gaps", "wire", "prompt_sha256", "random")
 _KEPT = ("protocol", "lane")
 
 
@@ -178,7 +179,7 @@ class Outline:
         if step.kind == "agent" and isinstance(step.input, dict):
             for at, text in enumerate(step.input.values()):
                 if isinstance(text, str):
-                    self._texts[text] = Derived(lambda given, at=at: [*given.values()][at], arguments)  # type: ignore[misc]
+                    self._texts[text] = Derived(functools.partial(_value_at, at), arguments)
 
     def _quotes_model(self, arguments: Value) -> bool:
         """Whether the code took a script out of a model's reply, and passed it on."""
@@ -422,3 +423,7 @@ def _swapped(output: dict[str, Value], changed: Mapping[Document, Value]) -> Val
 
 def _without_wire(step: Step) -> dict[str, Value]:
     return {key: value for key, value in step.meta.items() if key != "wire"}
+
+
+def _value_at(position: int, arguments: Mapping[str, Value]) -> Value:
+    return [*arguments.values()][position]
