@@ -89,5 +89,5 @@ def test_the_architecture_page_has_every_folder_and_no_other():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_the_source_paths_that_a_page_names_exist(page):
     paths = re.findall(rf"(?<![\w/.-])(?:{'|'.join(PACKAGES)}|benchmarks|tests(?=/\w+/))/[\w/]+\.py", page.read_text())
-    to_be_written = {"recorder/providers/_parrot.py"}  # by the reader of extending.md
+    to_be_written = {"recorder/providers/_parrot.py", "replay/mocks/formats/_tally.py"}  # by the reader of extending.md
     assert [path for path in set(paths) - to_be_written if not (CHECKOUT / path).exists()] == []
