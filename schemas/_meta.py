@@ -137,3 +137,5 @@ class FileMeta(TypedDict, total=False):
     """Which part or version of its source a mount was read from."""
     beside_code: list[str]
     """Where a mount's source lay under the code's folder."""
+    extended: bool
+    """In a twin: it is a visible mount that has gained invented records."""

@@ -59,9 +59,9 @@ def heading(recording: Recording) -> RenderableType:
         lines.append(Text(safe(f"artifact {file.path or file.file_id}: {file.tier}"), "dim"))
     if twin := recording.twin:
         causes = cause_lines(twin)
-        facts = ["the cause"] * bool(twin.cause) + [fact for fact in twin.disclosed if fact not in causes]
+        disclosed = ["the cause"] * bool(twin.cause) + [fact for fact in twin.disclosed if fact not in causes]
         lines += [Text(safe(f"cause: {cause}"), "bold red") for cause in causes]
-        lines += [Text(safe(f"disclosed: {fact}"), "yellow") for fact in facts]
+        lines += [Text(safe(f"disclosed: {fact}"), "yellow") for fact in disclosed]
     return Group(*lines)
 
 

@@ -37,7 +37,7 @@ def same_failure(recorded: Step, replayed: Step, wording: Wording, *, imported: 
 def _raiser(failure: Failure) -> str | None:
     """The innermost function of the user's own code, since a library's internals change between its versions."""
     own = [frame[2] for frame in failure.own_frames]
-    return own[-1] if own else failure.function
+    return str(own[-1]) if own else failure.function
 
 
 def _other_input(recorded: Value, replayed: Value) -> str | None:

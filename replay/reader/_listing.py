@@ -1,11 +1,24 @@
 """Finds runs and their skeletons. It needs no key, so it tells every reader the same."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...recorder.store import Row, Snapshot, runs_view, to_table
-from ...schemas import FILE_FIELDS, RUN_FIELDS, STEP_FIELDS, BadInput, File, Recording, RunSkeleton, Step
+from ...schemas import (
+    FILE_FIELDS,
+    RUN_FIELDS,
+    STEP_FIELDS,
+    BadInput,
+    File,
+    FileRow,
+    Recording,
+    RunSkeleton,
+    Step,
+    StepRow,
+    Value,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +62,7 @@ def where(filters: Filters) -> tuple[str, list[Any]]:
     return " AND ".join(clauses) or "true", [value for _, value in given]
 
 
-def _run(row: Row) -> RunSkeleton:
+def _run(row: Mapping[str, Value]) -> RunSkeleton:
     return RunSkeleton(**{name: row[name] for name in RUN_FIELDS})
 
 
@@ -109,9 +122,17 @@ def skeletons(snapshot: Snapshot, runs: list[RunSkeleton]) -> list[Recording]:
     return [_skeleton(run, steps[run.run_id], files[run.run_id]) for run in runs]
 
 
-def _skeleton(run: RunSkeleton, step_rows: list[Row], file_rows: list[Row]) -> Recording:
+def _skeleton(run: RunSkeleton, step_rows: list[StepRow], file_rows: list[FileRow]) -> Recording:
     step_rows.sort(key=lambda row: (row["started_at"] or 0, row["seq"] or 0))
     file_rows.sort(key=lambda row: row["added_at"] or 0)
-    steps = {row["step_id"]: Step(**{k: row[k] for k in STEP_FIELDS if row[k] is not None}) for row in step_rows}
-    files = [File(**{name: row[name] for name in FILE_FIELDS}) for row in file_rows]
+    steps = {row["step_id"]: Step(**_known(row, STEP_FIELDS)) for row in step_rows}
+    files = [File(**_fields(row, FILE_FIELDS)) for row in file_rows]
     return Recording(run=run, view="skeleton", steps=list(steps.values()), files=files)
+
+
+def _fields(row: Mapping[str, Value], names: Iterable[str]) -> dict[str, Value]:
+    return {name: row[name] for name in names}
+
+
+def _known(row: Mapping[str, Value], names: Iterable[str]) -> dict[str, Value]:
+    return {name: row[name] for name in names if row[name] is not None}

@@ -19,7 +19,7 @@ from ...recorder.store import (
     reading,
     unsealed_chunks,
 )
-from ...schemas import Damaged, Recording, Refused, RunSkeleton, barrier_to_reading
+from ...schemas import AuditRow, ChunkRow, Damaged, KeyRow, Recording, Refused, RunSkeleton, barrier_to_reading
 from . import _listing
 from ._bundle import read_bundle
 from ._listing import Filters
@@ -35,8 +35,8 @@ class Sealed:
     """All that the store holds of one run, unopened."""
 
     skeleton: Recording
-    keys: list[Row] = field(repr=False)
-    chunks: list[Row] = field(repr=False)
+    keys: list[KeyRow] = field(repr=False)
+    chunks: list[ChunkRow] = field(repr=False)
 
 
 @dataclass(repr=False)
@@ -87,7 +87,7 @@ class Reader:
     def audit(self, action: str, run: RunSkeleton | None = None, **fields: Any) -> None:
         append_audit(self.store, [self._entry(action, run, **fields)])
 
-    def _entry(self, action: str, run: RunSkeleton | None, **fields: Any) -> Row:
+    def _entry(self, action: str, run: RunSkeleton | None, **fields: Any) -> AuditRow:
         about: dict[str, Any] = {"run_id": run.run_id, "tier": run.tier} if run else {}
         return audit_entry(self.store, action, who=self.who, clearance=self.clearance, **about, **fields)
 

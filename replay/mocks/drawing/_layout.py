@@ -41,7 +41,7 @@ class Layout:
 class Cell:
     """One thing in a twin that has a real counterpart."""
 
-    key: tuple[Hashable, Hashable]
+    key: Hashable
     """The same in every draw of a run."""
     spot: Spot
     role: Literal["value", "name", "structure"]
@@ -59,7 +59,7 @@ class Cell:
     @property
     def aspect(self) -> Hashable:
         """Which of its spot's cells it is: "value", "type", "size" and so on."""
-        return self.key[1] if self.role != "name" else "name"
+        return self.key[1] if isinstance(self.key, tuple) and self.role != "name" else "name"
 
     @property
     def scalars(self) -> Scalars | None:

@@ -49,7 +49,7 @@ class Leaves:
         step = self._steps.get(cell.spot.document.step_id or "")
         if step and step.kind == "http" and role == "result" and column.name == "status" and not column.in_records:
             self.kept_wording.add("http")
-            return value == step.meta.get("protocol", {}).get("status")
+            return bool(value == step.meta.get("protocol", {}).get("status"))
         is_outcome = column.name in _OUTCOMES and role == "result" and not column.in_records
         return is_outcome and step is not None and text in ("true" if step.error else "false", str(step.exit_code or 0))
 

@@ -168,7 +168,10 @@ class Errors:
 
     def whereabouts(self, failure: Failure) -> dict[str, Value]:
         """A failure's class, frames and function."""
-        frames = [self._frame(*frame) for frame in failure.frames]
+        frames = [
+            self._frame(str(file), line if isinstance(line, int) else None, str(function), str(text or ""))
+            for file, line, function, text in failure.frames
+        ]
         is_known = failure.type in self.types or self._names.keeps_class(failure.module, failure.type)
         name = failure.type if is_known else self.pen.value(failure.type, keyed=True)
         return {"type": name, "frames": frames, "function": self._function(failure, frames)}

@@ -407,8 +407,7 @@ def _prose(text: str) -> Later:
 
 def _ours(step: Step, output: dict[Value, Value]) -> dict[Value, Value]:
     """What of an event's output our own code measured, and so repeated in `protocol`."""
-    protocol = step.meta.get("protocol")
-    return {key: protocol[key] for key in output if key in protocol} if isinstance(protocol, dict) else {}
+    return {key: fact for key, fact in (step.meta.get("protocol") or {}).items() if key in output}
 
 
 def _swapped(output: dict[str, Value], changed: Mapping[Document, Value]) -> Value:

@@ -23,8 +23,8 @@ def join_text(value: Value) -> str | None:
 class Mentions:
     """What the run's arguments, prompts, replies and errors name."""
 
-    def __init__(self, roots: Mapping[Document, Spot], survey: Survey, root: str | None) -> None:
-        self._root = root
+    def __init__(self, roots: Mapping[Document, Spot], survey: Survey, folder: str | None) -> None:
+        self._folder = folder
         self.passed: set[str] = set()
         """Values that were given to a tool or an agent, which may look them up."""
         texts: list[str] = []
@@ -49,7 +49,7 @@ class Mentions:
         shape = spot.shape
         assert isinstance(shape, Records)
         # The code may go on to open the files that a tool lists.
-        root, listed = self._root or "\0", enumerate(() if spot.document.file else spot.items)
+        root, listed = self._folder or "\0", enumerate(() if spot.document.file else spot.items)
         if paths := [at for at, item in listed if isinstance(item, str) and root in item]:
             return paths
         if not self._named or not any(isinstance(c.usual, Scalars) and _may_join(c.usual) for c in _below(shape)):
