@@ -238,7 +238,7 @@ class Scrubber:
 def scrubber_for_run() -> Scrubber:
     """One that knows the credentials in the process's environment."""
     # Through `os.environ` itself, this would look as if the agent had read every setting.
-    return _for_environment(tuple(vars(os.environ).get("_data", os.environ).items())).copy()
+    return _for_environment(tuple(getattr(os.environ, "_data", os.environ).items())).copy()
 
 
 @functools.lru_cache(maxsize=1)

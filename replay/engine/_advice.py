@@ -8,7 +8,7 @@ from ._result import Options
 from .child import NOT_STORED
 
 
-def _used_unstored(error: Failure | None) -> bool:
+def used_unstored(error: Failure | None) -> bool:
     return error is not None and error.type == NOT_STORED
 
 
@@ -17,7 +17,7 @@ def entry_obstacle(recording: Recording, execution: Execution, way: str) -> str 
     if execution.stop == "no entry" or (way == "main" and not execution.steps):
         name = recording.code and recording.code.function
         return f"replay cannot call {name} by itself; call it from an @agent function at the top level of a module"
-    stuck = [step_id for step_id in execution.ended if _used_unstored(execution.steps[step_id].error)]
+    stuck = [step_id for step_id in execution.ended if used_unstored(execution.steps[step_id].error)]
     if not stuck:
         return None
     failures = {step.step_id for step in recording.failures()}
@@ -31,7 +31,7 @@ def advice_for(error: Failure) -> str:
     """For an error that the sandbox, not the code, is likely to have caused."""
     line = "".join(str(frame[3]) for frame in error.frames[-2:])
     kinds = {error.type, *error.bases}
-    if _used_unstored(error):
+    if used_unstored(error):
         return " The code used a value that could not be stored: mark the tool that returns it `rerun`."
     if "KeyError" in kinds and "environ" in line:
         return " Replay gives the code only the settings that the run read: give this one a default."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...schemas import Failure, Recording, Step, Value
 from ..display import difference, outcome, step_difference
 from ..wording import Wording
-from ._advice import advice_for, how_to_execute
+from ._advice import advice_for, how_to_execute, used_unstored
 from ._code import CodeFiles
 from ._execution import Execution
 from ._result import Options, Replay, ReplayedStep, Verdict
@@ -202,6 +202,8 @@ class Judge:
             if twin and twin.searched and twin.cause is not None and not self._known(failure):
                 return self._astray(failure, f"{title} fails in the same place, but perhaps for another cause.")
             return "reproduced", f"{title} was executed and failed the same way."
+        if replayed.error and used_unstored(replayed.error):
+            return "unproven", f"{title} failed on a placeholder.{advice_for(replayed.error)}"
         if replayed.error:
             return self._astray(
                 failure, f"{title} failed in another way, with {replayed.error.type}.{advice_for(replayed.error)}"

@@ -8,14 +8,31 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...recorder.gates import file_labels
-from ...recorder.store import DataKey, Row, Store, unpad, unsealed_chunks
-from ...schemas import Code, Damaged, Failure, File, Recording, Step, Value, expand, unpack, unpack_all
+from ...recorder.store import DataKey, Store, unpad, unsealed_chunks
+from ...schemas import (
+    ChunkRow,
+    Code,
+    Damaged,
+    Failure,
+    File,
+    KeyRow,
+    Recording,
+    Step,
+    Value,
+    expand,
+    unpack,
+    unpack_all,
+)
 
 _NEVER = 2**63
 
 
 def open_run(
-    store: Store, recording: Recording, keys: list[Row], chunks: list[Row], filled: set[tuple[str, str]] | None = None
+    store: Store,
+    recording: Recording,
+    keys: list[KeyRow],
+    chunks: list[ChunkRow],
+    filled: set[tuple[str, str]] | None = None,
 ) -> bytes:
     """Fill a skeleton with its payload. Returns the seed of the run's mocks. `filled` collects what was there."""
     run_id = recording.run.run_id
@@ -26,7 +43,7 @@ def open_run(
         k["key_id"]: store.keyring.unwrap(k["tier"], k["tier_key"], k["wrapped"], f"{run_id}/{k['key_id']}")
         for k in keys
     }
-    by_key: dict[str, list[Row]] = defaultdict(list)
+    by_key: dict[str, list[ChunkRow]] = defaultdict(list)
     for chunk in chunks:
         by_key[chunk["key_id"]].append(chunk)
     if not keys or not by_key.keys() <= secrets.keys():
@@ -65,7 +82,7 @@ def open_run(
     return hmac.digest(secrets[first["key_id"]], b"tracemask mock seed", "sha256")
 
 
-def find_loss(store: Store, recording: Recording, keys: list[Row], chunks: list[Row]) -> str | None:
+def find_loss(store: Store, recording: Recording, keys: list[KeyRow], chunks: list[ChunkRow]) -> str | None:
     """Open a run, and say what has been taken out of its payload. Raises `Damaged` if something was altered."""
     run, filled = recording.run, set[tuple[str, str]]()
     owed = {(file.file_id, "path") for file in recording.files}

@@ -110,8 +110,8 @@ class Draw:
                 s for root in self.run.columns.values() for c in root.walk() for s in c.shapes.values() if _is_data(c)
             )
             self.masks.errors.values = {v for s in shapes if isinstance(s, Scalars) for v in s.values if type(v) is str}
-        if self.masks.replies.mode == "intact":
-            self.masks.replies.data = words_in(self.run.texts_of_data())
+        if self._leaves.replies.mode == "intact":
+            self._leaves.replies.data = words_in(self.run.texts_of_data())
 
     def _describe(self, file: File) -> File:
         is_visible = file.file_id in self.run.visible

@@ -1,7 +1,8 @@
 """Lists what any draw leaves as it is: names, wording and visible mounts."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
+from ....schemas import CONFIGURATION
 from ..survey import Document, Fields, FixedName
 from ._layout import Cell
 from ._run import SurveyedRun
@@ -40,8 +41,23 @@ def kept_as_it_is(
     listed = ", ".join(f"`{name}`" for name in sorted(names) if name.strip())
     lines = [f"these names of fields stay: {listed}"] if listed else []
     lines += [words for kind, words in _WORDING.items() if kind in wording]
+    lines += _of_surroundings(run)
     for file in run.files:
         if file.file_id in run.visible:
             gains = ", but for invented records at its end" if run.of_file.get(file.file_id) in extended else ""
             lines.append(f"{file.name} is {file.tier}, and is unchanged{gains}")
     return lines
+
+
+def _of_surroundings(run: SurveyedRun) -> Iterator[str]:
+    steps = run.recording.steps
+    for step in steps:
+        if step.kind == "settings" and step.name == CONFIGURATION and step.output:
+            yield f"these settings are configuration, and stay: {', '.join(f'`{name}`' for name in step.output)}"
+    if any(step.kind == "settings" and step.name != CONFIGURATION for step in steps):
+        yield "of other settings, the scheme of a URL stays, and whether each is set"
+    if any(step.meta.get("protocol", {}).get("time_zone") not in (None, "UTC") for step in steps):
+        yield "the time zone of the process stays"
+    variants = (variant for column in run.all_columns() for variant in column.shapes)
+    if any(isinstance(variant, tuple) and str(variant[-1]).startswith("a data frame") for variant in variants):
+        yield "data frames keep their dtypes"

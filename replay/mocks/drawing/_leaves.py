@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from ....schemas import ROOT_ALIAS, Value
 from ..formats import Prose, Sql
-from ..steps import API_WORDS, Masks, is_script, is_sql, mask_code, mask_sql
+from ..steps import API_WORDS, Masks, Replies, is_script, is_sql, mask_code, mask_sql
 from ..survey import Scalars
 from ..values import TOKENS, Filler, Pen, as_text, commonest_form, generator, kind_of, own_form
 from ._background import Background
@@ -27,8 +28,10 @@ class Leaves:
     def __post_init__(self) -> None:
         self.kept_wording: set[str] = set()
         """Which kinds of wording the twin has."""
+        self.replies = Replies(self.masks, self.run.policy.rules(self.run.recording.run.tier).reasoning)
         self._sized = Pen(self.masks.known, generator(self.run.seed, "own forms"))
         self._beside_code = [place for file in self.run.files for place in file.meta.get("beside_code", ())]
+        self._agents = {step.name for step in self.run.recording.steps if step.kind == "agent"}
         self._steps = {step.step_id: step for step in self.run.recording.steps}
 
     def stays(self, cell: Cell) -> bool:
@@ -45,7 +48,7 @@ class Leaves:
             if role != "file" and (text in self.run.policy.wording.values or self.masks.is_approved_prompt(text)):
                 self.kept_wording.add("approved")
                 return True
-            return text in names.mounts
+            return text in names.mounts or (role == "argument" and text in self._agents)
         step = self._steps.get(cell.spot.document.step_id or "")
         if step and step.kind == "http" and role == "result" and column.name == "status" and not column.in_records:
             self.kept_wording.add("http")
@@ -60,6 +63,7 @@ class Leaves:
     def is_worded(self, cell: Cell) -> bool:
         """Whether its mock is made word by word. That waits until the identifiers in it have their mocks."""
         value, column = cell.original, cell.spot.column
+        value = str(value) if isinstance(value, PurePath) else value
         if not isinstance(value, str) or column.holds_keys or not value.strip():
             return False
         role, root = column.source.role, self.run.recording.root
@@ -87,6 +91,8 @@ class Leaves:
     def worded(self, cell: Cell) -> Value:
         text, column, masks, document = cell.original, cell.spot.column, self.masks, cell.spot.document
         role = column.source.role
+        if isinstance(text, PurePath):
+            return type(text)(masks.pen.prose(str(text), masks.pen.ids.word, keyed=True))
         if isinstance(text, Sql) or (role in ("argument", "protocol") and is_sql(text)):
             kind, mock = "sql", mask_sql(text, masks, schema=isinstance(text, Sql))
         elif role == "error" and document in self.run.outline.failures:
@@ -95,7 +101,7 @@ class Leaves:
         elif is_script(column.name, text) or document in self.run.outline.custom:
             kind, mock = "script", mask_code(text, masks)
         elif role == "reply" or column.name in _THOUGHTS:
-            kind, mock = masks.replies.mode, masks.replies(text)
+            kind, mock = self.replies.mode, self.replies(text)
         elif text.startswith("-"):
             option, sign, rest = text.partition("=")
             kind, mock = "", option + sign + masks.pen.value(rest, keyed=True)

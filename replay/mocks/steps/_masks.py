@@ -1,4 +1,4 @@
-"""Masks the text whose wording may partly stay: replies, errors, scripts, schemas and names."""
+"""Masks the text whose wording may partly stay: errors, schemas and names."""
 
 import hashlib
 import re
@@ -9,7 +9,6 @@ from ....schemas import Policy, Recording, Value, map_leaves
 from ..names import CodeNames, is_neutral_name
 from ..values import Known, Pen, as_text, commonest_form, generator, own_form
 from ._errors import Errors
-from ._replies import Replies
 from ._schemas import SchemaMasker
 
 
@@ -26,7 +25,6 @@ class Masks:
         self.errors = Errors(
             recording, names, Pen(self.known, generator(seed, "errors")), policy.wording.error_templates
         )
-        self.replies = Replies(self, policy.rules(recording.run.tier).reasoning)
 
     def name(self, text: str) -> str:
         """The mock of a name that does not stay. It is the same in a header, a key and a statement."""

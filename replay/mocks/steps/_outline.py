@@ -211,6 +211,8 @@ class Outline:
             plan.sides["output"] = self._conversation(output, fresh=step.kind == "model")
         elif step.kind == "model":
             plan.sides["output"] = self._other(output, "a reply", "protocol")
+        elif (step.kind, step.name) == ("mcp", "list_tools"):
+            plan.sides["output"] = self._other(output, place, "protocol")
         elif step.error and isinstance(output, str) and output in self._messages:
             plan.sides["output"] = self._messages[output]
         elif output is None or (isinstance(output, dict) and output == _ours(step, output)):

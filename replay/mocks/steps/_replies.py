@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ..names import is_neutral
 from ..values import WORD, whole_words
+from ._masks import Masks
 from ._scripts import is_sql, mask_code, mask_sql
-
-if TYPE_CHECKING:
-    from ._masks import Masks
 
 _FENCED = re.compile(r"(```(?:(?:ba|z)?sh|shell|sql|python|py|diff|json|js)?\n)(.*?)(```|\Z)", re.DOTALL)
 _ITEM = re.compile(r"^( *)[0-9]{1,3}\. ", re.MULTILINE)
@@ -22,7 +19,7 @@ def words_in(texts: Iterable[str]) -> set[str]:
 
 
 class Replies:
-    def __init__(self, masks: "Masks", mode: str) -> None:
+    def __init__(self, masks: Masks, mode: str) -> None:
         self._masks, self.mode = masks, mode
         self.data: set[str] = set()
         """The words that occur in the run's data, which `intact` replaces."""

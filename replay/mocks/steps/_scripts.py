@@ -2,14 +2,11 @@
 
 import keyword
 import re
-from typing import TYPE_CHECKING
 
 from ....schemas import Value
 from ..values import ALNUM, TOKENS
 from ..vocabularies import is_sql_word
-
-if TYPE_CHECKING:
-    from ._masks import Masks
+from ._masks import Masks
 
 _WORDS = """
 apt awk basename bash cargo cat cd chmod chown cmp cp curl cut date df diff dirname do docker done du echo elif env esac
@@ -71,7 +68,7 @@ def scripts_in(value: Value, label: str | None = None, depth: int = 0) -> list[s
     return [script for key, item in parts for script in scripts_in(item, key, depth + 1)]
 
 
-def mask_sql(text: str, masks: "Masks", *, schema: bool = False) -> str:
+def mask_sql(text: str, masks: Masks, *, schema: bool = False) -> str:
     """A statement that the twin's tables can answer. In a `schema`, the numbers are constraints, and stay."""
     pen = masks.pen
 
@@ -93,7 +90,7 @@ def mask_sql(text: str, masks: "Masks", *, schema: bool = False) -> str:
     return _SQL_PIECES.sub(piece, pen.aliased(text))
 
 
-def mask_code(text: str, masks: "Masks") -> str:
+def mask_code(text: str, masks: Masks) -> str:
     """What is in quotes or comments is data, whatever it spells."""
     pen = masks.pen
 

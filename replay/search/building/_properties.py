@@ -1,5 +1,6 @@
 """What a needed cell's mock may have in common with the real value. Each property has words for the account."""
 
+import datetime as dt
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from ....schemas import Value
 from ...mocks.drawing import Cell, drawn_between, span_within
 from ...mocks.names import is_field_name
 from ...mocks.values import (
+    DAY,
     Filler,
     Form,
     MomentFormat,
@@ -148,6 +150,14 @@ class Properties:
         form = self._form
         if (other := scale.with_other_offset()) != scale:
             yield Property(f"is {form.words}, with an offset of its own", replace(form, format=other).draw)
+
+        today = self._run.names.started.date()
+        days = (moment_at(point).date() - today).days
+        if abs(days) <= 1 and scale.has("day"):
+            start = seconds_of(today + dt.timedelta(days))
+            day = ("the day before the run", "the day of the run", "the day after the run")[days + 1]
+            mock = drawn_between(replace(form, format=replace(scale, days=(1, 31))), start, start + DAY - 1, self._pen)
+            yield _constant(f"is {form.words}, on {day}", mock)
 
         def having(test: Test) -> Callable[[Pen], Value]:
             def draw(pen: Pen) -> Value:

@@ -178,4 +178,4 @@ def is_named(value: Value, run: SurveyedRun) -> bool:
         return False
     if form.kind == "choice" or (form.kind == "number" and form.point(value) in run.constraints.numbers):
         return True
-    return text.strip().casefold() in run.folded_texts or run.is_public(text)
+    return text.strip().casefold() in run.folded_texts or text in run.names.tools or run.is_public(text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ....schemas import Recording, Value
 from ...mocks.drawing import Cell, Draw, Overrides
+from ...mocks.values import as_text
 from ..cause import Cause
 from ..trials import Trials
 
@@ -36,7 +37,9 @@ class Setting:
     @functools.cached_property
     def cells(self) -> list[Cell]:
         """Those that the code is given."""
-        return [cell for cell in self._fed if cell.aspect != "size"]
+        # A real path into the run's folder leads nowhere in a twin, whose files have other names.
+        folder = self.draw.run.recording.root or "\0"
+        return [c for c in self._fed if c.aspect != "size" and folder not in (as_text(c.original) or "")]
 
     @property
     def real(self) -> dict[Hashable, Value]:

@@ -197,9 +197,13 @@ class _Blamer:
         found = [spot for pair in near_matches(values, others) for spot in pair]
         if not found and not cause.culprits and not cause.control:
             error = cause.smallest.steps[step_id].error
-            sources = [self._run.names.sources.get(str(frame[0]), b"") for frame in (error.own_frames if error else ())]
-            code = b"".join(sources).decode(errors="replace")
-            found = nearly_named(self._run, self._spots, list(records.aside), code)[:1]
+            frames = error.own_frames if error else []
+            code = b"".join(self._run.names.sources.get(str(frame[0]), b"") for frame in frames)
+            seen = self._trials.seen_in(cause.smallest, step_id)
+            compared = {side for part in seen for c in part.comparisons for side in (c.left, c.right)}
+            lines = "\n".join(str(frame[3]) for frame in frames)
+            sought = [text for text in self._run.constraints.texts if text in compared or text in lines]
+            found = nearly_named(self._run, self._spots, list(records.aside), sought, code.decode(errors="replace"))[:1]
         for spot in found:
             cause.culprits.setdefault(spot, Blame(step_id, is_near_match=True))
             for outer, at in spot.records_around():

@@ -64,10 +64,12 @@ def _may_be_looked_up(shape: Scalars) -> bool:
     return shape.is_key or not (shape.is_category or shape.recipe.form.scale)
 
 
-def nearly_named(run: SurveyedRun, cells: list[Spot], collections: list[Spot], lines: str) -> list[Spot]:
-    """Cells that are a string of the failing code in another case, or that hold a piece of its pattern."""
-    texts = {essence(text): text for text in run.constraints.texts if len(essence(text) or "") > _SHORTEST}
-    pieces = [piece for piece in run.constraints.fragments if len(piece) > 3 and piece.split()[0] in lines]
+def nearly_named(
+    run: SurveyedRun, cells: list[Spot], collections: list[Spot], sought: list[str], code: str
+) -> list[Spot]:
+    """Cells that are what the failing step `sought` in another case, or hold a piece of the `code`'s pattern."""
+    texts = {essence(text): text for text in sought if len(essence(text) or "") > _SHORTEST}
+    pieces = [piece for piece in run.constraints.fragments if len(piece) > 3 and piece.split()[0] in code]
     has_piece = whole_words(pieces).search if pieces else None
 
     def is_near(value: Value) -> bool:

@@ -86,7 +86,8 @@ class Trials:
         """The same class, the same frames down into libraries, and the same fixed wording."""
         if step_id not in execution.ended:
             return False
-        before, now = self._expected.steps[step_id], execution.steps[step_id]
+        expected = self._expected if step_id in self._expected.ended else self.reference
+        before, now = expected.steps[step_id], execution.steps[step_id]
         if step_id not in self.reference.executed or before.error is None or now.error is None:
             return before.status == now.status
         if not same_failure(before, now, self._wording) or _places(before.error) != _places(now.error):

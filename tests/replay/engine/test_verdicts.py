@@ -98,10 +98,7 @@ def test_the_verdict_after_an_edit(failed, old, new, verdict, words):
 
 def test_a_fix_is_only_claimed_on_a_twin_that_is_known_to_fail(failed):
     edit(failed, *FIX)
-    assert replay(failed, "last", "--as", "internal", status=1)["verdict"] == "lost"
-    edit(failed, *reversed(FIX))
-    failed.cli("twin", "last", "--as", "internal")
-    edit(failed, *FIX)
+    assert replay(failed, "last", "--as", "internal", "--budget", 1, status=1)["verdict"] == "lost"
     assert replay(failed, "last", "--as", "internal")["verdict"] == "fixed"
 
 

@@ -1,5 +1,6 @@
 """A twin fails for the run's cause, says what that is, and tells a right fix from a wrong one."""
 
+import datetime as dt
 import gzip
 import json
 import re
@@ -82,6 +83,19 @@ CASES = {
         "`due` is a date like YYYY-MM-DD, on a 31st before a shorter month; the other 39 rows pass",
         ("% 12 + 1", "% 12 + 1, day=min(d.day, 28)"),
         ("% 12 + 1", "% 12 + 1, year=2024"),
+    ),
+    "day of the run": (
+        lambda: Bug(
+            rerun("""
+                for row in rows():
+                    days = (date.fromisoformat(row["end"]) - date.today()).days
+                    float(row["amount"]) / days
+                """),
+            with_cell(end=str(dt.date.today())),
+        ),
+        "`end` is a date like YYYY-MM-DD, on the day of the run; the other 39 rows pass",
+        ("/ days", "/ (days or 1)"),
+        ("/ days", "/ abs(days)"),
     ),
     "bad record that fails as no records do": (
         lambda: Bug(
