@@ -56,7 +56,7 @@ def _of_surroundings(run: SurveyedRun) -> Iterator[str]:
             yield f"these settings are configuration, and stay: {', '.join(f'`{name}`' for name in step.output)}"
     if any(step.kind == "settings" and step.name != CONFIGURATION for step in steps):
         yield "of other settings, the scheme of a URL stays, and whether each is set"
-    if any(step.meta.get("protocol", {}).get("time_zone") not in (None, "UTC") for step in steps):
+    if any("UTC" not in step.meta.get("protocol", {}).get("time_zone", "UTC") for step in steps):
         yield "the time zone of the process stays"
     variants = (variant for column in run.all_columns() for variant in column.shapes)
     if any(isinstance(variant, tuple) and str(variant[-1]).startswith("a data frame") for variant in variants):

@@ -40,7 +40,7 @@ class Mentions:
         self._text = "\n".join(texts)
         self.said = {found[0] for found in TOKENS.finditer(self._text) if is_telling(found[0])}
         words = [text for text in self.passed if kind_of(text) == "words" and len(text) > 2 and not is_neutral(text)]
-        words = [text for text in words if text in self._text]
+        words = [text for text in words if text in self._text and not _HAS_DIGIT.search(text)]
         self.said.update(whole_words(words).findall(self._text) if words else ())
         self._named = self.said | self.passed
 
