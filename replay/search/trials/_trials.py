@@ -115,4 +115,6 @@ def _words(message: str) -> set[str]:
 
 def _places(failure: Failure) -> list[object]:
     """The same line can fail for other reasons, which the frames below it tell apart."""
-    return [failure.type, *(frame[:3] for frame in failure.frames), *(_places(failure.cause) if failure.cause else ())]
+    # A template, or other text that was compiled, can be named after the data.
+    frames = [frame[:3] if str(frame[0]).endswith((".py", ".pyx", ".pxi")) else frame[1:3] for frame in failure.frames]
+    return [failure.type, *frames, *(_places(failure.cause) if failure.cause else ())]

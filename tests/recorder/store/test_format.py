@@ -20,7 +20,7 @@ from tracemask.schemas import Damaged
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.fixture(params=["1"])
+@pytest.fixture(params=["1", "2"])
 def expected(request, project, monkeypatch):
     shutil.copytree(FIXTURES / request.param, project.folder, dirs_exist_ok=True)
     (project.folder / "keys/keys.json").chmod(0o600)

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import tomllib
 
 import pytest
@@ -144,3 +145,25 @@ def test_tau_benchs_failures_have_eight_templates(project):
         "payment method {} not found",
     }
     assert {"flight_number", "payment_methods", "last_four"} <= found["fields"].keys()
+
+
+def test_with_their_wording_approved_tau_benchs_failures_are_readable_and_name_no_customer(project):
+    project.cli("init")
+    project.cli("import", shared_data("tau-bench/runs.json"), "--tier", "restricted")
+    found = proposed(project)
+    templates = [*found["errors"], *found["rare_errors"]]
+    with open(project.reader().store.keyring.folder / "policy.toml", "a") as policy:
+        policy.write(f"\n[wording]\nerrors = {json.dumps(templates)}\nfields = {json.dumps(list(found['fields']))}\n")
+    readable = re.compile("|".join(re.escape(text).replace(r"\{\}", r"\S+") for text in templates))
+    users = json.loads(shared_data("tau-bench/users.json").read_text())
+    personal = {
+        value for key, user in users.items() for value in (key, *user["payment_methods"], *user["reservations"])
+    }
+    cleared, lower, shown = project.reader(), project.reader("internal"), []
+    for run in (run for run in cleared.runs() if run.failed_steps):
+        for real, mock in zip(cleared.read(run.run_id).failures(), lower.read(run.run_id).failures(), strict=True):
+            shown.append(mock.error.message)
+            assert list(mock.input) == list(real.input)
+            assert personal.isdisjoint(re.findall(r"\w+", f"{mock.input} {mock.error.message}"))
+    assert len(shown) == 73
+    assert [message for message in shown if not readable.fullmatch(message)] == []
