@@ -2,6 +2,7 @@
 
 import calendar
 import datetime as dt
+import functools
 import random
 import re
 from dataclasses import dataclass, replace
@@ -157,6 +158,7 @@ def _style_of(word: str, short: str, full: str, is_short: bool) -> str:
     return style.upper() if word.isupper() else style if word.islower() else style.title()
 
 
+@functools.lru_cache(maxsize=4096)
 def read_moment(text: str, *, compact: bool = False) -> tuple[MomentFormat, Decimal | None] | None:
     """The format and the point. An impossible date has no point. `compact` also takes 20240131 for a date."""
     fields: dict[str, int] = {}

@@ -1,5 +1,6 @@
 """The one grammar of numbers: how one is written, what it is worth, and another that is written alike."""
 
+import functools
 import random
 import re
 from dataclasses import dataclass, replace
@@ -101,6 +102,7 @@ def between(low: Decimal, high: Decimal, unit: Decimal, rng: random.Random) -> D
     return Decimal(steps) if unit == 1 else steps * unit
 
 
+@functools.lru_cache(maxsize=4096)
 def read_number(text: str) -> tuple[NumberFormat, Decimal] | None:
     """The value leaves out any exponent, which is part of the format."""
     found = _NUMBER.fullmatch(text) if len(text) < _LONGEST else None

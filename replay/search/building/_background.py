@@ -43,7 +43,7 @@ class BackgroundFinder:
             return setting
         # Invented records might fail in the same way as the culprit, and nothing would tell. So they go.
         alone = [cell for cell in self._setting([]).sizes if control and cell.spot is control.collection]
-        if self._mending and (setting := self._least(self._passes_mended, alone)):
+        if self._setting([]).mends and (setting := self._least(self._passes_mended, alone)):
             return setting
         self._mending = False
         return self._least(lambda setting: setting.fails(setting.real), alone)
@@ -65,7 +65,7 @@ class BackgroundFinder:
         )
 
     def _passes_mended(self, setting: Setting) -> bool:
-        return bool(setting.mends) and setting.holds(setting.real)
+        return setting.holds(setting.real)
 
     def _placed(self, setting: Setting) -> Setting | None:
         """Some failures need their record at the start, or far from it."""

@@ -94,7 +94,7 @@ class Solver:
                     execution = self._execute(moved)
                     after = _tests(execution).get(place)
                     # A move that spoils an earlier test may only have gone too far.
-                    if after and after.outcome == before.outcome or self._trials.first_astray(execution) is None:  # noqa: RUF021
+                    if (after and after.outcome == before.outcome) or self._trials.first_astray(execution) is None:
                         self.moved[unit] = place
                         yield moved, execution
                     elif (

@@ -137,7 +137,7 @@ class _Blamer:
         if len({as_handled(spot.value) for spot in named}) == 1 and not self._is_the_codes(step_id):
             cause.culprits |= dict.fromkeys(named[:1], Blame(step_id))
             return
-        if comparisons and self._is_the_codes(step_id) and point_of(comparisons[-1].left) is not None:
+        if self._is_the_codes(step_id) and any(point_of(c.left) is not None for c in comparisons[-1:]):
             return  # The code refused a number that it had worked out, and no guess would hit the right one.
         for spot in [spot for spot in handled if spot not in tried and not self._is_way(spot)][:_LAST_HANDLED]:
             if mend := next(

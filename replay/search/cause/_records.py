@@ -1,5 +1,6 @@
 """Shrinks the real run to the records that its failure needs."""
 
+import functools
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -49,6 +50,9 @@ class RecordShrinker:
     def _holds(self, only: Mapping[Spot, Sequence[int]]) -> bool:
         return self._trials.holds(self._run.real(Edits({**self._found.smallest, **only})))
 
+    def _holds_with(self, spot: Spot, indices: Sequence[int]) -> bool:
+        return self._holds({spot: indices})
+
     def _worth_shrinking(self, spots: Iterable[Spot], fewest: int) -> Iterator[Spot]:
         for collection in (found for spot in spots for found in spot.collections()):
             count = len(collection.items)
@@ -70,7 +74,7 @@ class RecordShrinker:
         found.aside.update(spot for spot in rest if spot not in needed)
         pools = {spot: range(len(spot.items)) for spot in needed}
         for spot in [*needed, *needed[:-1]]:
-            found.kept[spot] = pools[spot] = halved(pools[spot], lambda part, spot=spot: self._holds({spot: part}))  # type: ignore[misc]
+            found.kept[spot] = pools[spot] = halved(pools[spot], functools.partial(self._holds_with, spot))
         for spot in needed:
             self._pick(spot, pools[spot])
             inner += self._worth_shrinking(map(spot.child, found.kept[spot]), 2)
@@ -107,11 +111,7 @@ class RecordShrinker:
     def _pick(self, spot: Spot, pool: range) -> None:
         """Where no half is enough, finds the records one by one from the last."""
         needed: list[int] = []
-        rest = pool
-
-        def enough(indices: Sequence[int]) -> bool:
-            return self._holds({spot: indices})
-
+        rest, enough = pool, functools.partial(self._holds_with, spot)
         while len(pool) > 1 and len(needed) < _MOST_NEEDED:
             needed.insert(0, last_needed(rest, needed, enough))
             rest = rest[: rest.index(needed[0])]

@@ -1,6 +1,7 @@
 """When two values are the same thing, differently written or differently typed."""
 
 import datetime as dt
+import functools
 import re
 import unicodedata
 from collections.abc import Hashable
@@ -13,9 +14,13 @@ from ...mocks.values import as_text, read_moment, read_number, seconds_of
 def essence(value: Value) -> str | None:
     """What is left without case, accents, spacing, punctuation and leading zeros."""
     text = None if isinstance(value, bool) else as_text(value)
-    if not text or len(text) > 200:
-        return None
-    if (number := read_number(text.strip())) and not (text.strip().isdigit() or number[0].whole) or text[0] == "-":  # noqa: RUF021
+    return _essence(text) if text and len(text) <= 200 else None
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _essence(text: str) -> str | None:
+    number = None if text.strip().isdigit() else read_number(text.strip())
+    if text[0] == "-" or (number and not number[0].whole):
         return text
     text = re.sub(r"\.0+$", "", text.strip())
     letters = text if text.isascii() else unicodedata.normalize("NFKD", text)
