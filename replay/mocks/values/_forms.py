@@ -121,6 +121,8 @@ def _layout_in_words(text: str, parts: tuple[str, ...], kind: Kind) -> str:
         traits = [repr(part) for part in parts] + ["a wrong check letter"] * has_wrong_check_letter(text)
         like = f"an identifier like {layout if text != text.strip() else layout[1:-1]}"
         return like + (f" with {', '.join(traits)}" if traits else "")
+    if kind in ("moment", "number") and text != text.strip():
+        return f"{own_form(text.strip()).words}, with space around it"
     count = len(text.split())
     marks = "".join(sorted(set(RUN.sub("", text.strip())) - {" "}))
     traits = [f"the marks {marks!r}"] * bool(marks) + ["digits"] * bool(re.search("[0-9]", text))

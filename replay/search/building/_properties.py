@@ -19,6 +19,7 @@ from ...mocks.values import (
     as_text,
     moment_at,
     own_form,
+    read_number,
     scrambled,
     seconds_of,
     whole_words,
@@ -79,6 +80,10 @@ class Properties:
             if len(self._unit.cells) > 1 and not self._unit.blame and (like := self._like_its_column()):
                 yield like
             yield from self._of_measure() if form.scale else self._of_text()
+            # Many digits are taken for an identifier, and can still be too large a number.
+            if not form.scale and (number := read_number(self._text)):
+                self._form = Form("number", form.type, number[0])
+                yield from self._of_measure()
 
     def _like_its_column(self) -> Property | None:
         """For cells of which only the equality may matter."""
