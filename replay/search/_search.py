@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...schemas import Culprit, Recording
 from ..engine import GUARDS, CodeFiles, Execution, Judge, Options, Replay, Sandbox, with_outcome_of_check
-from ..mocks.drawing import LARGEST_SEARCHED, Draw, Layout, SurveyedRun, size_of
+from ..mocks.drawing import LARGEST_SEARCHED, Cell, Draw, Layout, SurveyedRun, size_of
 from ..mocks.survey import Scalars
 from ..mocks.values import as_text
 from ._account import Account, Places
@@ -24,6 +24,7 @@ from .trials import OutOfBudget, TooMany, Trials
 
 _QUICK = 40
 """Background records in each collection, while the search is on."""
+_MOST_BARRED = 3
 _LARGEST_WATCHED = 12 << 20
 """Watching slows the code several times. More data than this is shrunk first."""
 
@@ -137,14 +138,25 @@ class _Search:
             setting = BackgroundFinder(trials, self.run, cause, most, mending).find()
             if setting is None:
                 return None
-            trials.doing = "Finding the cells that the failure needs"
-            mocker = Mocker(setting, needed_units(setting))
+            if (built := self._mocked(setting)) or not setting.mends:
+                return built
+        return None
+
+    def _mocked(self, setting: Setting) -> tuple[Mocker, Choices] | None:
+        """A real value may only seem needed, by leading to mocks that happen to fail. Then others will do."""
+        barred: set[Cell] = set()
+        for _ in range(_MOST_BARRED):
+            self.trials.doing = "Finding the cells that the failure needs"
+            if (units := needed_units(setting, barred)) is None:
+                return None
+            mocker = Mocker(setting, units)
             self.shapes = _shapes(setting, mocker)
-            trials.doing = "Finding the properties that they need"
+            self.trials.doing = "Finding the properties that they need"
             if (choices := mocker.find()) is not None:
                 return mocker, choices
-            if not setting.mends:
-                break
+            if mocker.stuck is None or mocker.stuck.blame:
+                return None
+            barred.update(mocker.stuck.cells)
         return None
 
     def _check(self, mocker: Mocker, choices: Choices, most: int | None) -> _Found | None:

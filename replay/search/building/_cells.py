@@ -1,7 +1,7 @@
 """Finds the cells that a failure needs: those for which a value from the background will not do."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ....schemas import Value
@@ -42,9 +42,9 @@ def _picks_out_record(cell: Cell) -> bool:
     return is_alone and shape.recipe.form.kind in ("words", "text", "identifier")
 
 
-def needed_units(setting: Setting) -> list[Unit]:
-    """Culprits are always among them, also where the first draw fails by luck."""
-    units = list(_atoms(setting))
+def needed_units(setting: Setting, barred: Collection[Cell]) -> list[Unit] | None:
+    """Culprits are always among them, also where the first draw fails by luck. None if a `barred` cell is needed."""
+    units = [unit for unit in _atoms(setting) if unit.leader not in barred]
     blamed = [unit for unit in units if unit.blame]
     # A background that happens to be as the real value is would hide that the failure needs it.
     contrary = {unit: _contrary(unit.leader, blamed, setting) for unit in units if not unit.blame}
@@ -56,6 +56,8 @@ def needed_units(setting: Setting) -> list[Unit]:
         values: dict[Hashable, Value] = {u.leader.key: other for u, other in contrary.items() if other is not None}
         return values | {cell.key: cell.original for unit in (*blamed, *real) for cell in unit.cells}
 
+    if barred and not setting.holds(with_real(others)):
+        return None
     needed = minimal(others, lambda real: setting.holds(with_real(real)), _MOST_NEEDED)
     if any(other is not None for unit, other in contrary.items() if unit not in needed):
         # The twin will not have the contrary values, and one of them may have made two cells agree.

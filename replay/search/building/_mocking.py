@@ -39,6 +39,8 @@ class Mocker:
         self.setting, self.trials, self.units = setting, setting.trials, units
         self.ordered: list[tuple[Unit, Unit]] = []
         """Pairs of numbers or dates whose order the failure needs."""
+        self.stuck: Unit | None = None
+        """The one for which no mock was found."""
         self._measures = [u for u in units if u.leader.role == "value" and point_of(u.leader.original) is not None]
         self._first: dict[Unit, Property] = {}
 
@@ -56,6 +58,7 @@ class Mocker:
             if choice := self._choose(unit, chosen):
                 chosen[unit] = choice
             elif unit not in self._measures or unit not in self._first:
+                self.stuck = unit
                 return None
         found = chosen if len(chosen) == len(self.units) else self._together(chosen)
         if found is None:
