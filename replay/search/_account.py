@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ...schemas import Culprit, Value
 from ..engine import Execution, titles
 from ..mocks.drawing import Cell, Draw, Rule
+from ..mocks.formats import Lines
 from ..mocks.survey import Column, Fields, KeyAt, Rows, Spot, Wrapped
 from ..mocks.values import as_text, own_form
 from .building import Choices, Mocker, Unit
@@ -29,8 +30,10 @@ class Places:
         return self.draw.name(column.name or "", column.shown, self.overrides)
 
     def noun(self, collection: Spot) -> str:
-        is_lines = collection.parent is not None and getattr(collection.parent.value, "format", "") == "lines"
-        return "row" if isinstance(collection.value, Rows) else "line" if is_lines else "record"
+        outer = collection.parent and getattr(collection.parent.value, "format", "")
+        if outer == "lines" or isinstance(collection.value, Lines):
+            return "line"
+        return "row" if isinstance(collection.value, Rows) else "page" if _has_pages(collection) else "record"
 
     def where(self, spot: Spot) -> str:
         """The record that it lies in, and the document."""
@@ -216,6 +219,10 @@ class Account:
 
 def _is_same_number(one: Value, other: Value) -> bool:
     return not (isinstance(one, str) and isinstance(other, str)) and as_handled(one) == as_handled(other)
+
+
+def _has_pages(collection: Spot) -> bool:
+    return any(isinstance(item, Lines) for item in collection.items[:2])
 
 
 def _table_of(cell: Cell) -> Spot:

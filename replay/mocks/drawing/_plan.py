@@ -128,7 +128,11 @@ class Planner:
         if spot in self.layout.kept:
             return self.layout.kept[spot]
         count, role = len(spot.items), spot.column.source.role
-        if role == "protocol" or (count <= FEW and (spot.column.in_records or role == "argument" or count == 1)):
+        if (
+            role == "protocol"
+            or spot.is_one_value
+            or (count <= FEW and (spot.column.in_records or role == "argument" or count == 1))
+        ):
             return range(count)
         return self.mentions.records(spot)
 

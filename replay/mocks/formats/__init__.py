@@ -2,4 +2,4 @@
 
 # mypy: implicit-reexport
 from ._registry import MOST_BYTES, Reading
-from ._tree import Encoded, Names, Parts, Prose, Sql, Table
+from ._tree import Encoded, Lines, Names, Parts, Prose, Sql, Table

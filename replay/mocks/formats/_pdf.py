@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ....schemas import Value
 from ._registry import Reading
 from ._shapes import as_fields, as_items, as_text
-from ._tree import Encoded, Parts
+from ._tree import Encoded, Lines, Parts
 
 if TYPE_CHECKING:
     from pypdf import PdfWriter
@@ -50,7 +50,7 @@ def read_bytes(data: bytes, reading: Reading) -> Encoded | None:
             texts.append(page.extract_text())
             if not reading.take(len(texts[-1])):
                 return reading.too_large(data)
-        content = Parts(pages=[text.split("\n") if text else None for text in texts])
+        content = Parts(pages=[Lines(text.split("\n")) if text else None for text in texts])
         if (found := document.metadata) is not None:
             values = {name: found[f"/{name}"] for name in _PROPERTIES if f"/{name}" in found}
             content["properties"] = Parts({name: str(text) for name, text in values.items() if isinstance(text, str)})

@@ -16,6 +16,10 @@ class Parts(dict[str, Value]):
     """The parts of a document, under keys that the format itself chose. Those keys are never masked."""
 
 
+class Lines(list[Value]):
+    """Lines of text. However many each such list has, a line's position gives it no meaning of its own."""
+
+
 class Names(dict[str, Value]):
     """Parts under names from the document's schema: sheets, tables, tags, members. Each name stays or gets its mock."""
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from ..values import Specimen, as_text
-from ._columns import Column, Scalars
+from ._columns import CROWD, Column, Scalars
 from ._scalars import read_name
 from ._survey import Survey
 
@@ -41,6 +41,9 @@ def link_references(survey: Survey, roots: Iterable[Column]) -> None:
 def _may_refer(column: Column, shape: Scalars, parent: Column) -> bool:
     """Counts and days are among any run of keys by chance."""
     if isinstance(parent.usual, Scalars) and parent.usual.recipe.refers:
+        return False
+    # In a few records any field may be unique. A file's column does not refer to a tool's excerpt of it.
+    if parent.count < CROWD and (parent.source.role, column.source.role) == ("result", "file"):
         return False
     if shape.recipe.form.kind not in ("number", "moment"):
         return True

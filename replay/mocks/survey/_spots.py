@@ -5,8 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ....schemas import File, Value
-from ._columns import Column, Fields, Records, Source, Wrapped, entries_of, items_of
+from ._columns import CROWD, Column, Fields, Records, Scalars, Source, Wrapped, entries_of, items_of
 from ._survey import Survey
+
+_LONGEST_VECTOR = 4096
 
 
 @dataclass(eq=False, repr=False)
@@ -48,6 +50,12 @@ class Spot:
         if isinstance(self.shape, Fields):
             return list(entries_of(self.value))
         return list(self.value) if isinstance(self.value, dict) else []
+
+    @property
+    def is_one_value(self) -> bool:
+        """Whether it is a list of numbers or words in a record, as a vector is. Its length may be its fault."""
+        is_flat = isinstance(self.shape, Records) and isinstance(self.shape.items.usual, Scalars) and not self.keys
+        return is_flat and self.column.in_records and self.column.count >= CROWD and len(self.items) <= _LONGEST_VECTOR
 
     def child(self, key: Hashable = None) -> "Spot":
         """By a field's key, a record's index, or a `KeyAt`. A wrapped document has one child, with no key."""

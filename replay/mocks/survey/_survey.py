@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from decimal import Decimal
 
 from ....schemas import Instance, Value
-from ..formats import Encoded, Names, Parts, Reading, Table
+from ..formats import Encoded, Lines, Names, Parts, Reading, Table
 from ..names import CodeNames
 from ..values import as_text, kind_of, rounded
 from ._columns import CROWD, Column, Fields, FixedName, Records, Shape, Source, Wrapped, entries_of, items_of
@@ -219,7 +219,7 @@ class Survey:
         first = values[0]
         if isinstance(first, tuple):
             return len(first) <= _WIDEST_ROW or column.in_records or column.source.role == "file"
-        if not isinstance(first, list) or max(map(len, values)) > _WIDEST_ROW:
+        if not isinstance(first, list) or isinstance(first, Lines) or max(map(len, values)) > _WIDEST_ROW:
             return False
         if column.source.role in ("argument", "protocol") and not column.in_records:
             return all(variant_of(item) == SCALAR for value in values for item in value) and len(values) < CROWD

@@ -194,12 +194,19 @@ def _with_wrong_digits(text: str, vocabulary: Vocabulary) -> _Slips:
     name = vocabulary.name
     if isinstance(vocabulary, Identifiers) and _has_wrong_check_digit(text, vocabulary):
         yield f"{name} with a wrong check digit", partial(_with_another_last_digit, vocabulary)
+    if vocabulary.has(f"0{text}"):
+        yield f"{name} without its leading zero", partial(_without_leading_zero, vocabulary)
     if any(vocabulary.has(text + digit) for digit in string.digits) or _is_short(text, vocabulary):
         yield f"{name} with a digit too few", _changed(vocabulary, lambda member: member[:-1])
     if text[-1].isdigit() and any(vocabulary.has(text[:at] + text[at + 1 :]) for at in _digit_places(text)):
         yield f"{name} with a digit too many", lambda rng: vocabulary.draw(rng) + rng.choice(string.digits)
     if vocabulary.fits(text):
         yield f"something written like {name} that is not a valid one", partial(_with_other_digits, vocabulary)
+
+
+def _without_leading_zero(vocabulary: Vocabulary, rng: random.Random) -> str:
+    body = vocabulary.draw(rng)[1:-1]
+    return next((body + digit for digit in string.digits if vocabulary.has(f"0{body}{digit}")), "")
 
 
 def _digit_places(text: str) -> list[int]:

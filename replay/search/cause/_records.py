@@ -55,6 +55,8 @@ class RecordShrinker:
 
     def _worth_shrinking(self, spots: Iterable[Spot], fewest: int) -> Iterator[Spot]:
         for collection in (found for spot in spots for found in spot.collections()):
+            if collection.is_one_value:
+                continue
             count = len(collection.items)
             by_model = collection.column.source.role == "argument" and collection.document is not self._run.documents[0]
             if count >= (FEW + 1 if by_model else fewest):

@@ -8,6 +8,7 @@ import sqlite3
 import zlib
 
 import pytest
+from stdnum import ean
 
 from support.bugs import JOIN, SUM, Bug, P, changed, dumped, orders, rerun, table, with_cell, with_column
 from support.leaks import holds
@@ -25,6 +26,10 @@ def database():
 def invoices():
     payees = ["Thistlewood & Sons" if at == 23 else p["name"] for at, p in enumerate(P)]
     return "<invoices>" + "".join(f"<invoice><name>{name}</name></invoice>" for name in payees) + "</invoices>"
+
+
+def upc(number):
+    return f"{number:011}{ean.calc_check_digit(f'{number:011}')}"
 
 
 def day(number):
@@ -83,6 +88,24 @@ CASES = {
         "`due` is a date like YYYY-MM-DD, on a 31st before a shorter month; the other 39 rows pass",
         ("% 12 + 1", "% 12 + 1, day=min(d.day, 28)"),
         ("% 12 + 1", "% 12 + 1, year=2024"),
+    ),
+    "list that is too short": (
+        lambda: Bug(
+            rerun('return len(list(zip(*[p["scores"] for p in load("people.json")], strict=True)))'),
+            {"people.json": dumped(changed([{"scores": [*range(n, n + 16)]} for n in range(40)], 9, scores=[5] * 12))},
+        ),
+        "`scores` has 12 records; the other 39 records pass",
+        ('"people.json")]', '"people.json") if len(p["scores"]) == 16]'),
+        ('"people.json")]', '"people.json") if p["scores"]]'),
+    ),
+    "code that lost its leading zero": (
+        lambda: Bug(
+            rerun('from stdnum import ean\nreturn [ean.validate(row["barcode"]) for row in rows()]'),
+            with_column("barcode", lambda n: upc(31_000_000_000 + n * 7919), upc(4_718_293_650)[1:]),
+        ),
+        "`barcode` is a UPC without its leading zero; the other 39 rows pass",
+        ('row["barcode"]', 'row["barcode"].zfill(12)'),
+        ('row["barcode"]', 'row["barcode"].strip()'),
     ),
     "day of the run": (
         lambda: Bug(
