@@ -22,6 +22,13 @@ class TierRules(Section):
     reasoning: Literal["outline", "intact", "none"] = Field(
         default="outline", description="How a twin shows model replies."
     )
+    release: Literal["shape", "all", "none"] = Field(
+        default="all", description="Which twins reach lower readers without an approval."
+    )
+    confirmations: int = Field(default=5, ge=0, description="How many confirmations of a fix one run allows.")
+    trusted_branches: tuple[str, ...] = Field(
+        default=(), description="Git refs whose commits may be confirmed without an approval."
+    )
 
     @field_validator("retention")
     @classmethod

@@ -21,6 +21,7 @@ from ._upkeep import compact_if_due
 from ._writer import RunWriter, StepPayload, commit, commit_keys, journal_name
 
 if TYPE_CHECKING:
+    from ._authority import check_current, is_signed, sign
     from ._compaction import compact
     from ._key_upkeep import back_up, issue_keyring, rotate_keys
     from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, to_table
@@ -31,6 +32,7 @@ else:
     __getattr__, _, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
+            "_authority": ["check_current", "is_signed", "sign"],
             "_compaction": ["compact"],
             "_key_upkeep": ["back_up", "issue_keyring", "rotate_keys"],
             "_parts": ["DamagedPart", "Wanted", "find_rows", "is_whole", "plain_rows", "to_table"],

@@ -15,10 +15,11 @@ import pyarrow as pa
 
 from ...schemas import BadInput, Damaged, Foreign, Refused, decode
 from ._audit import audit
+from ._authority import check_current
 from ._blobs import SEGMENT, read_header
 from ._compaction import compact
 from ._folder import write_file
-from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, KeysFile, new_pair
+from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, KeysFile, new_pair, public_half
 from ._snapshot import reading
 from ._store import Store, new_id
 
@@ -29,6 +30,7 @@ def issue_keyring(store: Store, folder: Path, clearance: str | None, holder: str
     tier = None if clearance is None else tiers.parse(clearance)
     serial = new_id(8)
     subject = f"keyring {serial} for {holder or 'an unnamed holder'}: {tier or 'recorder'}"
+    check_current(store, "issue")
     # A recorder holds every hash key.
     if not tiers.covers(own.clearance, tier or tiers.top):
         audit(store, "issue", decision="refused", subject=subject, tier=tier, clearance=own.clearance)
@@ -36,7 +38,7 @@ def issue_keyring(store: Store, folder: Path, clearance: str | None, holder: str
     data: KeysFile = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
     for keys in data["tiers"]:
         if not tiers.covers(tier, keys["name"]):
-            keys["pairs"] = [{"id": pair["id"], "public": pair["public"]} for pair in keys["pairs"]]
+            keys["pairs"] = [public_half(pair) for pair in keys["pairs"]]
             keys["hash_key"] = None if tier else keys["hash_key"]
     with _new_folder(store, folder):
         audit(store, "issue", subject=subject, tier=tier, clearance=own.clearance)

@@ -13,7 +13,10 @@ from typing import NotRequired, TypedDict
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import ValidationError
 
 from ...schemas import (
@@ -57,6 +60,8 @@ class KeyPair(TypedDict):
     public: str
     private: NotRequired[str]
     """Only in a keyring that is cleared for the tier."""
+    verify: NotRequired[str]
+    """Checks what the private key's holders sign. The first release did not write it."""
 
 
 class _StoredTier(TypedDict):
@@ -89,7 +94,26 @@ class TierKeys:
 def new_pair() -> KeyPair:
     private = X25519PrivateKey.generate()
     public = private.public_key().public_bytes_raw()
-    return {"id": sha256(public).hexdigest()[:12], "public": public.hex(), "private": private.private_bytes_raw().hex()}
+    secret = private.private_bytes_raw().hex()
+    return public_half({"id": sha256(public).hexdigest()[:12], "public": public.hex(), "private": secret}) | {
+        "private": secret
+    }
+
+
+def signing_key(private: str) -> Ed25519PrivateKey:
+    """Derived from a tier's private key, so that whoever can read a tier can sign for it, with a keyring of any age."""
+    seed = HKDF(SHA256(), 32, salt=None, info=b"tracemask/1\0signing").derive(bytes.fromhex(private))
+    return Ed25519PrivateKey.from_private_bytes(seed)
+
+
+def public_half(pair: KeyPair) -> KeyPair:
+    """What anyone may know of a pair."""
+    half: KeyPair = {"id": pair["id"], "public": pair["public"]}
+    if "private" in pair:
+        half["verify"] = signing_key(pair["private"]).public_key().public_bytes_raw().hex()
+    elif "verify" in pair:
+        half["verify"] = pair["verify"]
+    return half
 
 
 def read_policy(path: Path) -> Policy:

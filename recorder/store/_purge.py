@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from ...schemas import Refused, RunRow
 from ._audit import append_audit, audit, audit_entry
+from ._authority import check_current
 from ._blobs import file_chunks
 from ._compaction import compact
 from ._snapshot import Snapshot, reading
@@ -78,6 +79,7 @@ def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
 
 def check_may_purge(store: Store, runs: Sequence[RunRow], *, audited: bool = True) -> None:
     """Anyone may purge what has expired. Before that it takes a clearance for the run."""
+    check_current(store, "purge", audited=audited)
     clearance = store.keyring.clearance
     for run in runs:
         if (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, run["tier"]):
