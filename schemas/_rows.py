@@ -63,6 +63,7 @@ class RunFields(TypedDict, total=False):
     expires_at: int | None
     purged_at: int | None
     session_id: str | None
+    subject_hash: str | None
     origin: str | None
     recorded_by: str | None
     incomplete: bool
@@ -74,6 +75,7 @@ class RunRow(RunFields, total=False):
     run_id: str
     tier: str
     written_at: int
+    held: bool | None
     steps: int
     model_steps: int
     tool_steps: int

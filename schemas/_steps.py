@@ -175,6 +175,8 @@ class RunSkeleton:
     """Some model step's usage is unknown, so the totals are a lower bound."""
     cost_partial: bool = False
     prompt_hash: str | None = None
+    subject_hash: str | None = None
+    """A keyed hash for each person whom the run is about, with spaces between."""
 
 
 STEP_FIELDS = tuple(f.name for f in fields(StepSkeleton))

@@ -14,6 +14,7 @@ from ..objects import own_packages
 from ..run import Entry, Labels, agent_step
 from ..seam import AGENT_MARK, TOOL_MARK, Call, argument_namer, current, finish_tool, wrap
 from ._manifests import ManifestLike, locate_manifest
+from ._subjects import Subject, SubjectFunction, subject_ids
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -77,7 +78,11 @@ def tool(
 def agent(function: F, /) -> F: ...
 @overload
 def agent(
-    *, name: str | None = None, manifest: ManifestLike | None = None, tier: str | None = None
+    *,
+    name: str | None = None,
+    manifest: ManifestLike | None = None,
+    tier: str | None = None,
+    subject: Subject | SubjectFunction = None,
 ) -> Callable[[F], F]: ...
 def agent(
     function: F | None = None,
@@ -86,6 +91,7 @@ def agent(
     name: str | None = None,
     manifest: ManifestLike | None = None,
     tier: str | None = None,
+    subject: Subject | SubjectFunction = None,
 ) -> F | Callable[[F], F]:
     """Record each call of a function as one run that can be replayed. Inside another run it is a step of that run.
 
@@ -93,7 +99,10 @@ def agent(
         name: The run's name. By default, the function's.
         manifest: A `Manifest` or its path, relative to the current folder or else to the function's file.
         tier: The run's least tier. A run with no label at all gets the top tier.
+        subject: The id of the person whom a run is about, or a list of ids, for `tracemask purge --subject`. Or a
+            function that is called with the agent's arguments and returns that.
     """
+    fixed = () if callable(subject) else subject_ids(subject)
 
     def decorate(function: F) -> F:
         run_name = name or _name_of(function, "agent")
@@ -103,7 +112,11 @@ def agent(
 
         def opening(args: tuple[object, ...], kwargs: dict[str, object]) -> contextlib.AbstractContextManager[Call]:
             install()
-            labels = Labels(locate_manifest(manifest, entry), tier)
+
+            def subjects() -> tuple[str, ...]:
+                return subject_ids(subject(*args, **kwargs)) if callable(subject) else fixed
+
+            labels = Labels(locate_manifest(manifest, entry), tier, subjects=subjects)
             return agent_step(run_name, named(args, kwargs), labels, entry)
 
         wrapped: F = wrap(function, opening, Call.finish)

@@ -7,6 +7,7 @@ from ..integrations import install
 from ..run import Labels, agent_step
 from ..seam import Handler
 from ._manifests import ManifestLike, locate_manifest
+from ._subjects import Subject, subject_ids
 
 
 class Run:
@@ -30,7 +31,12 @@ class Run:
 
 @contextlib.contextmanager
 def record(
-    name: str = "run", *, manifest: ManifestLike | None = None, tier: str | None = None, session: str | None = None
+    name: str = "run",
+    *,
+    manifest: ManifestLike | None = None,
+    tier: str | None = None,
+    session: str | None = None,
+    subject: Subject = None,
 ) -> Iterator[Run]:
     """Record a block as one run. It has no entry point, so replay executes only the tools that `--tools` names.
 
@@ -39,7 +45,10 @@ def record(
         manifest: A `Manifest` or its path.
         tier: The run's least tier. A run with no label at all gets the top tier.
         session: Names a conversation. The run inherits the tier and retention of the earlier runs in it.
+        subject: The id of the person whom the run is about, or a list of ids, for `tracemask purge --subject`.
     """
     install()
-    with agent_step(name, None, Labels(locate_manifest(manifest, None), tier, session)) as call, call.inside():
+    ids = subject_ids(subject)
+    labels = Labels(locate_manifest(manifest, None), tier, session, subjects=lambda: ids)
+    with agent_step(name, None, labels) as call, call.inside():
         yield Run(call.handler)

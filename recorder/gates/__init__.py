@@ -4,7 +4,7 @@
 from ._data_sources import DataSource, located_address
 from ._export import Label, Outgoing, Target, To, artifact_name, export_files, find_target, pass_gate
 from ._import_labels import ImportLabels, import_labels
-from ._inheritance import LABEL_SUFFIX, mark_artifact, mark_session, session_labels
+from ._inheritance import LABEL_SUFFIX, mark_artifact
 from ._manifests import Admitted, Problem, Review, mount_name, read_manifest, review_manifest, stays_inside
 from ._mounts import (
     Fetched,
@@ -21,5 +21,6 @@ from ._mounts import (
     stop_at_problems,
     write_file_row,
 )
+from ._sessions import Session, id_in_tier, mark_session, session_ids
 from ._sources import canonical_source
 from ._workspace import Listing, Workspace, sweep, version

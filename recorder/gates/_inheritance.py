@@ -1,7 +1,7 @@
-"""Remembers the labels that later runs inherit: of artifacts, by content, and of sessions.
+"""Remembers the labels that later runs inherit from artifacts, by content.
 
 Each is an empty file whose name is the fact, so a run learns it with no query and no key to read with. They hold no
-payload and outlive a purge, as an exported artifact or a conversation can.
+payload and outlive a purge, as an exported artifact can.
 """
 
 import datetime as dt
@@ -15,14 +15,14 @@ from ..store import Store
 LABEL_SUFFIX = ".label.json"
 
 
-def _mark(store: Store, name: str) -> None:
+def mark(store: Store, name: str) -> None:
     # A bucket that is down cannot be asked, but a write to it waits in the spool.
     if store.folder.remote or not store.folder.exists(name):
         store.folder.write(name, b"", replace=False)
 
 
 def mark_artifact(store: Store, content_hash: str) -> None:
-    _mark(store, f"artifacts/{content_hash}")
+    mark(store, f"artifacts/{content_hash}")
 
 
 def known_artifacts(store: Store, sha256: str) -> dict[str, str]:
@@ -51,18 +51,3 @@ def exported_label(path: Path) -> ExportedLabel | None:
         return ExportedLabel(str(label["tier"]), retention, expired)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
-
-
-def mark_session(store: Store, session_id: str, tier: str, retention: int | None) -> None:
-    """`retention` is in seconds."""
-    _mark(store, f"sessions/{session_id}/{store.tiers.rank(tier)}-{retention or 0}")
-
-
-def session_labels(store: Store, session_id: str) -> tuple[str | None, int | None]:
-    """The highest tier and the shortest retention of the session's runs so far."""
-    marks = [name.rpartition("/")[2].partition("-") for name in store.folder.names(f"sessions/{session_id}")]
-    labels = [(int(rank), int(seconds)) for rank, _, seconds in marks if rank.isdecimal() and seconds.isdecimal()]
-    if not labels:
-        return None, None
-    names = store.tiers.names
-    return names[min(max(labels)[0], len(names) - 1)], min((seconds for _, seconds in labels if seconds), default=None)

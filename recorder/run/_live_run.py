@@ -5,6 +5,7 @@ import itertools
 import mmap
 import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, cast
 
@@ -35,17 +36,16 @@ from ..gates import (
     Listing,
     Problem,
     Review,
+    Session,
     Workspace,
     admit,
     audit_refusals,
     fetch,
-    mark_session,
     obstacle,
-    session_labels,
     stop_at_problems,
 )
 from ..seam import Call, Handler, describe_error
-from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store
+from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store, subject_hash
 from ._code import Entry, is_code, resource_paths
 from ._data_sources import RunSources
 from ._files import RunFiles, audit_in_run
@@ -86,7 +86,9 @@ class LiveRun(Handler):
         self._running: set[Call] = set()
         self._tracer = users_tracer()
         self._retention_declared = False
-        self._sessions: list[str] = []
+        self._sessions: dict[tuple[str, str], Session] = {}
+        self._subjects: dict[str, str] = {}
+        """The hash of each id."""
         self._has_session_id = False
         self.saved_states: dict[str, Path] = {}
         """Copies of the state that this run saved, by token."""
@@ -247,7 +249,7 @@ class LiveRun(Handler):
                 self.retention = retention
                 self.log.write(lambda writer: writer.run({"expires_at": self.expires_at}, expires_at=self.expires_at))
             if (self.tier, self.retention) != before:
-                self._mark_sessions(self._sessions)
+                self._mark_sessions(self._sessions.values())
 
     def follow_forked_rises(self) -> None:
         """Follow a rise that happened in a forked process."""
@@ -258,30 +260,36 @@ class LiveRun(Handler):
     def join_session(self, name: str, kind: str = "session") -> bool:
         if self.store is None:
             return False
-        session_id = self.store.keyring.derive_id(kind, name)
         with self._labelling:
+            session = self._sessions.get((kind, name)) or Session(self.store, name, kind)
             try:
-                tier, retention = session_labels(self.store, session_id)
+                tier, retention = session.inherited(self.tier)
             except OSError as error:
                 self.log.warn(f"the label of its {kind} is unknown ({cause_of(error)}), so it gets the top tier")
                 tier, retention = self.tiers.top, None
-            self.inherit(tier, retention, f"{kind} {session_id}")
-            if session_id not in self._sessions:
-                self._sessions.append(session_id)
-                self._mark_sessions([session_id])
+            self.inherit(tier, retention, f"{kind} {session.id}")
+            if (kind, name) not in self._sessions:
+                self._sessions[kind, name] = session
+                self._mark_sessions([session])
                 if kind == "session" and not self._has_session_id:
                     self._has_session_id = True
-                    self.log.write(lambda writer: writer.run({"meta": {"session": name}}, session_id=session_id))
-                self.audit([audit_entry(self.store, "join", run_id=self.run_id, subject=session_id, tier=self.tier)])
+                    self.log.write(lambda writer: writer.run({"meta": {"session": name}}, session_id=session.id))
+                self.audit([audit_entry(self.store, "join", run_id=self.run_id, subject=session.id, tier=self.tier)])
         return tier is not None
 
-    def _mark_sessions(self, sessions: list[str]) -> None:
+    def _mark_sessions(self, sessions: Iterable[Session]) -> None:
         try:
-            for session_id in sessions:
-                if self.store:
-                    mark_session(self.store, session_id, self.tier, self.retention)
+            for session in sessions:
+                session.mark(self.tier, self.retention)
         except OSError as error:
             self.log.fault(error)
+
+    def note_subjects(self, subjects: Iterable[str]) -> None:
+        with self._labelling:
+            if self.store and (new := [subject for subject in subjects if subject not in self._subjects]):
+                self._subjects |= {subject: subject_hash(self.store, self.run_id, subject) for subject in new}
+                ids, hashes = list(self._subjects), " ".join(sorted(set(self._subjects.values())))
+                self.log.write(lambda writer: writer.run({"meta": {"subjects": ids}}, subject_hash=hashes))
 
     def note_fault(self, error: Exception) -> None:
         self.log.fault(error)

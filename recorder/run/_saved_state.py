@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ...schemas import BadInput, Refused, barrier_to_reading
-from ..gates import new_file
+from ..gates import id_in_tier, new_file, session_ids
 from ..store import Store, audit, file_chunks, new_id, now, unseal_file
 from ._earlier_runs import find_run, inherit_labels
 from ._live_run import LiveRun
@@ -29,8 +29,9 @@ def save(recorder: LiveRun, content: bytes | Iterable[bytes], session: str | Non
     recorder.files.store(file, lambda: file_chunks(copy))
     if session and recorder.store:
         recorder.join_session(session)
+        place = id_in_tier(session_ids(recorder.store, "state", session), recorder.tier)
         try:
-            recorder.store.folder.write(f"{_session_folder(recorder.store, session)}/{now():014x}.{token}", b"")
+            recorder.store.folder.write(f"sessions/{place}/{now():014x}.{token}", b"")
         except OSError as error:
             recorder.log.fault(error)
     return token
@@ -39,12 +40,10 @@ def save(recorder: LiveRun, content: bytes | Iterable[bytes], session: str | Non
 def latest(recorder: LiveRun, session: str) -> str | None:
     if recorder.store is None:
         return None
-    names = recorder.store.folder.names(_session_folder(recorder.store, session))
-    return names[-1].rpartition(".")[2] if names else None
-
-
-def _session_folder(store: Store, session: str) -> str:
-    return f"sessions/{store.keyring.derive_id('state', session)}"
+    places = [f"sessions/{place}" for place in session_ids(recorder.store, "state", session).values()]
+    found = recorder.store.folder.each(recorder.store.folder.names, places)
+    saved = [name.rpartition("/")[2] for names in found for name in names]
+    return max(saved).rpartition(".")[2] if saved else None
 
 
 def reopen(recorder: LiveRun, token: str) -> Iterator[bytes]:

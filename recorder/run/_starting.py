@@ -1,7 +1,7 @@
 """Starts and ends a run around a piece of the user's code."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,8 @@ class Labels:
     manifest: Manifest | Path | None = None
     tier: str | None = None
     session: str | None = None
+    subjects: Callable[[], Iterable[str]] | None = None
+    """Gives the ids of the people whom the run is about. It can be the user's code, and so can fail."""
 
 
 _replay_scope: Callable[[Entry | None], Scope] | None = None
@@ -50,6 +52,11 @@ def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = No
             scope.handler.mount(labels.manifest)
         if labels.session:
             scope.handler.join_session(labels.session)
+    if labels.subjects and not scope.handler.replaying:
+        try:
+            scope.handler.note_subjects(labels.subjects())
+        except Exception as error:
+            scope.handler.note_gap("", f"its subject is unknown, as `subject=` failed with {type(error).__name__}")
     call = scope.begin("agent", name, input)
     status = "ok"
     try:

@@ -61,6 +61,10 @@ class RunOperations:
         """
         return False
 
+    def note_subjects(self, subjects: Iterable[str]) -> None:
+        """The run is about the people with these ids, so that `purge --subject` finds it."""
+        return
+
     def inherit_from(self, name: str, kind: str, label: str | None = None) -> None:
         """Take on the labels of a sandbox or snapshot that this run did not make.
 

@@ -17,6 +17,7 @@ from ._prompts import PromptHasher
 from ._s3 import S3Client, s3_cause, s3_client, split_s3
 from ._sealing import DataKey, unpad
 from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
+from ._subjects import SEALED_ONLY, subject_hash, tidy_subject
 from ._upkeep import compact_if_due
 from ._writer import RunWriter, StepPayload, commit, commit_keys, journal_name
 

@@ -204,7 +204,9 @@ class Snapshot:
         connection.register(f"unfolded_{table}", self.unfolded_table(table))
         view = f"FROM unfolded_{table}"
         if listed := ", ".join(map(literal, paths)):
-            view += f" UNION ALL BY NAME FROM read_parquet([{listed}], hive_partitioning = false)"
+            # Earlier releases wrote fewer columns of `runs`.
+            options = f"hive_partitioning = false, union_by_name = {table == 'runs'}"
+            view += f" UNION ALL BY NAME FROM read_parquet([{listed}], {options})"
             if table == "runs" and self._recent_runs[1]:
                 view += " WHERE run_id NOT IN (SELECT run_id FROM unfolded_runs)"
         connection.execute(f"CREATE VIEW stored_{table} AS {view}")

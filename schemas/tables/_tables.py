@@ -13,12 +13,12 @@ def _schema(*groups: tuple[str, pa.DataType]) -> pa.Schema:
 TABLES: dict[str, pa.Schema] = {
     # One row for each run, with the totals of its steps.
     "runs": _schema(
-        ("run_id name tier status session_id origin recorded_by prompt_hash", pa.string()),
+        ("run_id name tier status session_id origin recorded_by prompt_hash subject_hash", pa.string()),
         ("started_at ended_at expires_at purged_at written_at prompt_at", TIME),
         ("steps model_steps tool_steps failed_steps", pa.int64()),
         ("input_tokens output_tokens total_tokens cached_tokens reasoning_tokens", pa.int64()),
         ("cost_usd", pa.float64()),
-        ("incomplete usage_partial cost_partial", pa.bool_()),
+        ("incomplete usage_partial cost_partial held", pa.bool_()),
         ("tools failed_tools models", _TEXTS),
     ),
     "steps": _schema(

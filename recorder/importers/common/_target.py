@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ....schemas import AuditRow, KeyRow, RunFields, RunRow, Step, StepRow, retention_seconds
-from ...gates import mark_session, session_labels
+from ...gates import Session, mark_session
 from ...store import Rows, RunWriter, Store, audit_entry, now
 from ._repeats import ImportWriter
 
@@ -73,6 +73,7 @@ class Target:
         self.session_id: str | None = run.get("session_id")
         self._expires_at: int | None = run.get("expires_at")
         self._writer: RunWriter | None = None
+        self._session: Session | None = None
         self._marked: object = None
         self.fields: RunFields = {}
         """The fields of the run's row. Each write repeats them, as it may be the first in its journal."""
@@ -84,11 +85,13 @@ class Target:
         """A writer at the run's tier, which these labels and its session can only raise."""
         store, tier, retention = self.store, labels.tier, labels.retention
         joins = session is not None and self.session_id is None
-        if session is not None and joins:
-            self.session_id = store.keyring.derive_id("session", session)
-            inherited, kept = session_labels(store, self.session_id)
-            tier = store.tiers.highest([tier, inherited])
-            retention = min(filter(None, [retention, kept]), default=None)
+        if session is not None and self._session is None:
+            self._session = Session(store, session)
+            inherited, kept = self._session.inherited(store.tiers.highest([tier, self.tier]))
+            self.session_id = self.session_id or self._session.id
+            if joins:
+                tier = store.tiers.highest([tier, inherited])
+                retention = min(filter(None, [retention, kept]), default=None)
         tier = store.tiers.highest([tier, self.tier])
         if self._writer is None or tier != self.tier:
             if self.exists and tier != self.tier:
@@ -101,7 +104,10 @@ class Target:
             self._writer.run(origin=self._origin, recorded_by=store.who)
         self.exists, self.tier = True, tier
         if self.session_id and self._marked != (tier, retention):
-            mark_session(store, self.session_id, tier, retention)
+            if self._session:
+                self._session.mark(tier, retention)
+            else:  # Later spans of a stored run need not repeat the session's name.
+                mark_session(store, self.session_id, tier, retention)
             self._marked = (tier, retention)
         if retention is None and (period := store.policy.rules(tier).retention):
             retention = retention_seconds(period)
