@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from urllib.parse import quote, quote_plus, unquote
 
 from ...schemas import Failure, Instance, Value, map_leaves, pack, unpack
-from ._looks import apart, spans_by_look
+from ._looks import apart, provider_keys, spans_by_look
 from ._named import Found, named_values, short_flag_values
 from ._names import is_credential, is_credential_header, looks_random, may_name_credential
 
@@ -25,9 +25,12 @@ _PLAIN_WORD = re.compile(r"[a-z_-]{1,15}|\d{1,11}")
 _JWT = re.compile(r"(eyJ[\w-]+)\.(eyJ[\w-]+)\.[\w-]*", re.ASCII)
 # In an object under a name such as `credentials`, these fields describe the credential and are not it.
 _DESCRIPTION = re.compile(r"(?i)expir|type|scope|ur[il]|_at$|name|user|host|port|region|engine|date|title|descr|\$ref")
-_NO_SETTINGS = frozenset(
-    {"messages", "input", "prompt", "tools", "functions", "response_format", "text", "output_config"}
-)
+# The fields of a model's request or reply that hold the conversation, and those that hold a schema.
+_CONVERSATION = ("messages", "input", "prompt", "system", "instructions", "contents", "choices", "output", "content")
+_NO_SETTINGS = frozenset({*_CONVERSATION, "functions", "response_format", "text", "output_config"})
+_BODIES = ("body", "extra_body", "params", "request", "response")
+# The older form of Azure's data sources has these beside the index's name.
+_SOURCE_KEYS = ("key", "embeddingKey")
 
 
 class Scrubber:
@@ -82,6 +85,10 @@ class Scrubber:
                 self.text(value)
         # Nothing says that the run uses these, and its errors would lose a word such as "postgres".
         self._words = words
+
+    def remember_provider_keys(self, data: bytes) -> None:
+        for key in provider_keys(data):
+            self.remember(key)
 
     def copy(self) -> "Scrubber":
         # No method changes a dictionary in place, so the two can share them.
@@ -151,12 +158,47 @@ class Scrubber:
         """
         if not isinstance(input, dict):
             return input
-        return input | {
-            key: self._settings(input[key]) for key in ("parameters", "body") if type(input.get(key)) is dict
-        }
+        return input | {key: self.request(input[key]) for key in ("parameters", "body") if type(input.get(key)) is dict}
 
-    def _settings(self, settings: dict[str, Value]) -> dict[str, Value]:
-        return {key: item if key in _NO_SETTINGS else self.tree(item, str(key)) for key, item in settings.items()}
+    def request(self, body: dict[str, Value]) -> dict[str, Value]:
+        """As `model_request`, for the body itself, or for a reply that repeats its settings."""
+        return {key: item if key in _NO_SETTINGS else self._setting(str(key), item) for key, item in body.items()}
+
+    def _setting(self, name: str, value: Value) -> Value:
+        if name == "tools":
+            return self.tools(value)
+        if name in _BODIES and isinstance(value, dict):
+            return self.request(value)
+        if name in ("data_sources", "dataSources") and isinstance(value, list):
+            value = [self._data_source(source) for source in value]
+        return self.tree(value, name)
+
+    def tools(self, tools: Value) -> Value:
+        """A tool that the provider runs, such as an MCP server, has credentials. One with a schema has none."""
+        if not isinstance(tools, list | tuple):
+            return tools
+        return [self.tree(tool) if _is_hosted(tool) else tool for tool in tools]
+
+    def _data_source(self, source: Value) -> Value:
+        if not (isinstance(source, dict) and isinstance(given := source.get("parameters"), dict)):
+            return source
+        keys = {name: self._dummy(given[name]) for name in _SOURCE_KEYS if isinstance(given.get(name), str)}
+        return source | {"parameters": given | keys}
+
+    def attribute(self, key: str, value: Value) -> Value:
+        """For a span's attribute, whose key is a path with dots."""
+        place, _, name = key.lower().rpartition(".")
+        if place.endswith(("header", "headers")) and is_credential_header(name.replace("_", "-")):
+            name = name.replace("_", "-")
+            return (
+                [self._header(name, item) for item in value] if isinstance(value, list) else self._header(name, value)
+            )
+        if isinstance(value, str) and (name.endswith("headers") or name in ("authorization", "cookie")):
+            self.text(value)
+            return value and REMOVED
+        if isinstance(value, dict) and not (name.endswith("headers") or may_name_credential(key)):
+            return self.request(value)
+        return self.tree(value, key)
 
     def known_cut(self, value: Value) -> Value:
         """Without the credentials that were met before, wherever they stand. The value itself, if it has none."""
@@ -233,6 +275,11 @@ class Scrubber:
         if " " not in secret:
             self.remember(secret)
         return _dummy_for(secret)
+
+
+def _is_hosted(tool: Value) -> bool:
+    schemas = ("function", "parameters", "input_schema", "properties", "tools")
+    return isinstance(tool, dict) and "type" in tool and tool.keys().isdisjoint(schemas)
 
 
 def scrubber_for_run() -> Scrubber:

@@ -2,6 +2,7 @@
 
 # mypy: implicit-reexport
 from ._data_sources import DataSource, located_address
+from ._earlier_responses import EarlierRun, runs_with_responses
 from ._export import Label, Outgoing, Target, To, artifact_name, export_files, find_target, pass_gate
 from ._import_labels import ImportLabels, import_labels
 from ._inheritance import LABEL_SUFFIX, mark_artifact

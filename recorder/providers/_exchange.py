@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from ...schemas import (
     Failure,
     Foreign,
+    Held,
     Step,
     StepFields,
     StepKind,
     StepMeta,
     Value,
+    held_by_request,
     jsonable,
     known_fields,
     skeleton_token,
@@ -49,6 +51,8 @@ class Exchange:
         for header, value in headers.items():
             if is_credential_header(header):
                 self._scrubber.remember_header(header, value)
+        # A step keeps only a tool's name and schema, but the reply may repeat its token.
+        self._scrubber.tools(part_of(body, "tools"))
         retries = headers.get("x-stainless-retry-count", "")
         skeleton: StepFields = {"attempt": int(retries) + 1 if retries.isdecimal() and len(retries) < 6 else None}
         self._model = skeleton_token(api.model_of(path, body) if api else part_of(body, "model"))
@@ -60,6 +64,8 @@ class Exchange:
         else:
             name = next((word for word in path.split("/") if word in _RESOURCES), "request")
             kind, input = "model" if self._model else "request", {"path": path, "body": body}
+        # First, so that the step is sealed at the tier that it inherits.
+        scope.handler.continue_from(held_by_request(path, body))
         self.call: Call = scope.begin(kind, name, input, **skeleton)
 
     def finish(
@@ -104,6 +110,10 @@ class Exchange:
             data = data.decode("utf-8", "replace")
         if status >= 400:
             return Reply(None, error=part_of(data, "error") or data), True
+        # A conversation that this request has made has its id only now.
+        held = Held()
+        held.add_fields(data)
+        self.call.handler.continue_from(held)
         usage = counts(part_of(data, "usage"), input_tokens="prompt_tokens", output_tokens="completion_tokens")
         if usage["input_tokens"] is not None:
             usage |= {"model": self._model, "output_tokens": usage["output_tokens"] or 0}

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import httpx2
 
-from ...schemas import BadInput, Foreign, Refused, TracemaskError
+from ...schemas import BadInput, Foreign, Refused, TracemaskError, is_path_of_held
 from ._call import LARGEST_BODY, ModelRequest, ProxiedCall, TooLarge, model_request
 from ._runs import ProxyRuns
 
@@ -84,7 +84,7 @@ class Proxy:
             body = await _body(receive)
             if body is None:
                 return
-            if scope["method"] == "POST":
+            if scope["method"] == "POST" or (scope["method"] == "GET" and is_path_of_held(scope["path"])):
                 tier = scope.get("state", {}).get("tier") or self._tier
                 call = await asyncio.to_thread(self._record, scope["path"], headers, body, tier)
         except TracemaskError as error:

@@ -14,6 +14,7 @@ from ...schemas import (
     Step,
     UnpacksTooLarge,
     decompress,
+    is_path_of_held,
     parts_of,
     skeleton_token,
 )
@@ -43,17 +44,17 @@ class ModelRequest:
 
 
 def model_request(path: str, headers: dict[str, str], raw: bytes, tier: str | None) -> ModelRequest | None:
-    """None for a POST that calls no model. Those are not recorded, as one could be a sign-in."""
+    """None for a request that is not about a model's conversation. Those are not recorded: one could be a sign-in."""
     text = _decompressed(raw, headers.get("content-encoding"))
     # An agent that prints its environment puts its own key in the next prompt.
     scrubber = Scrubber()
     for name in filter(is_credential_header, headers):
         scrubber.remember_header(name, headers[name])
-    body = parsed(scrubber.known_cut(text))
+    body = parsed(scrubber.known_cut(text) or b"{}")
     if not isinstance(body, dict) or path.endswith(("/count_tokens", "/input_tokens")):
         return None
     api = api_at(path, body)
-    if api is None and "model" not in body:
+    if api is None and "model" not in body and not is_path_of_held(path):
         return None
     try:
         return ModelRequest(api, path, headers, body, tier, api.read_request(body) if api else {"messages": []})

@@ -61,7 +61,10 @@ class _Run:
         if self.session or self.last is None:
             return False
         if self.last.failed:
-            return not self.in_flight and self.last.request.body == request.body
+            return not self.in_flight and (self.last.request.path, self.last.request.body) == (
+                request.path,
+                request.body,
+            )
         if previous := request.body.get("previous_response_id"):
             return bool(previous == self.last.reply.skeleton.get("response_id"))
         answered = (str(part["id"]) for part in parts_of(request.asked, "tool_call_response"))

@@ -1,26 +1,26 @@
 """A run that continues an earlier one inherits its tier and retention."""
 
-from ...schemas import BadInput, RunRow, cause_of
+from ...schemas import BadInput, Held, RunRow, TracemaskError, cause_of
+from ..gates import EarlierRun, runs_with_responses
 from ..store import Store, audit_entry
 from ._live_run import LiveRun
 
 
-def continue_from_response(recorder: LiveRun, response_id: str) -> None:
+def continue_from(recorder: LiveRun, held: Held) -> None:
     if (store := recorder.store) is None:
         return
-    from ..store import reading
-
+    for name, kind in held.sessions():
+        recorder.join_session(name, kind)
+    new = held.responses - recorder.responses
     try:
-        rows = reading(store, lambda snapshot: snapshot.lookup("steps", "response_id", [response_id]))
-        for run_id in sorted({row["run_id"] for row in rows} - {recorder.run_id}):
-            try:
-                run = find_run(store, run_id)
-            except BadInput as error:
-                recorder.refuse("state with no label", str(error))
-            inherit_labels(recorder, store, run)
-    except OSError as error:
+        found = runs_with_responses(store, new)
+    except (OSError, TracemaskError) as error:
         recorder.log.warn(f"the label of its previous response is unknown ({cause_of(error)}), so it gets the top tier")
         recorder.take_label(None, "a previous response")
+        return
+    for run in dict.fromkeys(run for runs in found.values() for run in runs if run.run_id != recorder.run_id):
+        inherit_labels(recorder, store, run)
+    recorder.responses.update(found)
 
 
 def find_run(store: Store, run_id: str) -> RunRow:
@@ -32,8 +32,6 @@ def find_run(store: Store, run_id: str) -> RunRow:
     return rows[0] | {"tier": store.tiers.highest([rows[0]["tier"]])}
 
 
-def inherit_labels(recorder: LiveRun, store: Store, run: RunRow) -> None:
-    started, expires = run["started_at"], run["expires_at"]
-    retention = max(1, (expires - started) // 10**6) if started and expires else None
-    recorder.inherit(run["tier"], retention, f"run {run['run_id']}")
-    recorder.audit([audit_entry(store, "continue", run_id=recorder.run_id, subject=run["run_id"], tier=recorder.tier)])
+def inherit_labels(recorder: LiveRun, store: Store, run: EarlierRun) -> None:
+    recorder.inherit(run.tier, run.retention, f"run {run.run_id}")
+    recorder.audit([audit_entry(store, "continue", run_id=recorder.run_id, subject=run.run_id, tier=recorder.tier)])

@@ -90,6 +90,8 @@ class LiveRun(Handler):
         self._subjects: dict[str, str] = {}
         """The hash of each id."""
         self._has_session_id = False
+        self.responses: set[str] = set()
+        """The ids of the model responses whose labels the run has: its own, and those that it has continued from."""
         self.saved_states: dict[str, Path] = {}
         """Copies of the state that this run saved, by token."""
         self._labelling = threading.RLock()
@@ -379,6 +381,8 @@ class LiveRun(Handler):
             "ended_at": now(),
             **cast(StepRow, skeleton),
         }
+        if response_id := skeleton.get("response_id"):
+            self.responses.add(response_id)
         payload: StepPayload = {"output": output}
         if error:
             row["error_type"], payload["error"] = error.type, error.stored()

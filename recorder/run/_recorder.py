@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from ...schemas import Held
 from ..gates import To
 from . import _earlier_runs, _exporting, _saved_state
 from ._live_run import LiveRun
@@ -14,8 +15,8 @@ class Recorder(LiveRun):
     def export(self, paths: Sequence[str | os.PathLike[str]], to: To) -> list[str]:
         return _exporting.export(self, paths, to)
 
-    def continue_from_response(self, response_id: str) -> None:
-        _earlier_runs.continue_from_response(self, response_id)
+    def continue_from(self, held: Held) -> None:
+        _earlier_runs.continue_from(self, held)
 
     def save_state(self, content: bytes | Iterable[bytes], session: str | None = None) -> str:
         return _saved_state.save(self, content, session)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ...schemas import BadInput, Refused, barrier_to_reading
-from ..gates import id_in_tier, new_file, session_ids
+from ..gates import EarlierRun, id_in_tier, new_file, session_ids
 from ..store import Store, audit, file_chunks, new_id, now, unseal_file
 from ._earlier_runs import find_run, inherit_labels
 from ._live_run import LiveRun
@@ -78,7 +78,7 @@ def reopen(recorder: LiveRun, token: str) -> Iterator[bytes]:
     )
     if reason:
         raise Refused(reason)
-    inherit_labels(recorder, store, run)
+    inherit_labels(recorder, store, EarlierRun.of(store, run))
     return _unsealed(recorder, store, name)
 
 

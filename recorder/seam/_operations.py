@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ...schemas import Address, File, Manifest, Policy, Refused
+from ...schemas import Address, File, Held, Manifest, Policy, Refused
 
 
 class RunOperations:
@@ -75,8 +75,8 @@ class RunOperations:
         if not self.join_session(name, kind) and not label:
             self.take_label(None, f"a {kind} with no label")
 
-    def continue_from_response(self, response_id: str) -> None:
-        """Inherit the labels of the runs that got this model response. The provider adds its history to the prompt."""
+    def continue_from(self, held: Held) -> None:
+        """Inherit the labels of the runs that got these responses, and join these conversations as sessions."""
         return
 
     # Gates

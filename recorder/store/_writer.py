@@ -23,7 +23,6 @@ from ...schemas import (
     rounded_size,
     step_row,
 )
-from ..credentials import Scrubber
 from ._journal import Rows, frame
 from ._prompts import PromptHasher
 from ._sealing import DataKey
@@ -130,7 +129,7 @@ class RunWriter:
         row = step_row(step)
         payload: StepPayload = {}
         if step.input is not None:
-            payload["input"] = Scrubber().model_request(step.input) if step.kind == "model" else step.input
+            payload["input"] = step.input
         if step.output is not None:
             payload["output"] = step.output
         if step.meta:

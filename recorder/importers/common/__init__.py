@@ -1,6 +1,7 @@
 """What all importers share: reading foreign values, and adding steps to a stored run."""
 
 # mypy: implicit-reexport
+from ._agent_names import name_agent
 from ._any_messages import (
     has_message,
     is_item,
@@ -10,8 +11,9 @@ from ._any_messages import (
     role_of,
     system_messages,
 )
+from ._continuations import Continuations, first_start
 from ._costs import add_cost
 from ._decoding import LARGEST_FILE, TooLarge, decode_text, json_values, structured, too_deep, unpacked
-from ._fields import Attributes, is_credential, mapping, moment, text, whole_number, without_credentials
+from ._fields import Attributes, mapping, moment, text, whole_number
 from ._target import Batch, Stored, Target, TargetLabels, content_id, stored_runs
 from ._tool_calls import ToolNames, answer, declared_names, latest_exchanges, matching, tool_step

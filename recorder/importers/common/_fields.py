@@ -1,6 +1,5 @@
 """Reads the fields of foreign JSON, which may have any type."""
 
-import functools
 import re
 
 from ....schemas import Foreign
@@ -32,18 +31,3 @@ def text(value: object) -> str:
 
 def mapping(value: object) -> Attributes:
     return value if isinstance(value, dict) else {}
-
-
-_CREDENTIAL = re.compile(
-    r"(?:^|[._-])(?:authorization|cookies?|api[_-]?key|password|secret|(?:access|auth|security)[_-]token|headers)$",
-    re.IGNORECASE,
-)
-
-
-@functools.lru_cache(maxsize=4096)
-def is_credential(key: str) -> bool:
-    return bool(_CREDENTIAL.search(key))
-
-
-def without_credentials(attributes: Attributes) -> Attributes:
-    return {key: value for key, value in attributes.items() if not is_credential(key[-32:])}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ....schemas import AuditRow, KeyRow, RunFields, RunRow, Step, StepRow, retention_seconds
 from ...gates import Session, mark_session
 from ...store import Rows, RunWriter, Store, audit_entry, now
+from ._credentials import ImportScrubber
 from ._repeats import ImportWriter
 
 
@@ -31,6 +32,7 @@ class Batch:
     opened: list[tuple[str, str, str]] = field(default_factory=list)
     """The id, tier and format of each run that got a writer."""
     rises: list[AuditRow] = field(default_factory=list)
+    """The entries for rises, and for the links to the runs whose labels were inherited."""
     keys: list[KeyRow] = field(default_factory=list)
     rows: Rows = field(default_factory=list)
 
@@ -71,10 +73,17 @@ class Target:
         self.exists, self.purged = stored is not None, run.get("purged_at") is not None
         self.tier: str | None = store.tiers.highest([run["tier"]]) if run else None
         self.session_id: str | None = run.get("session_id")
+        self.retention: int | None = None
+        """In seconds: what a run that continues this one inherits."""
+        self.conversations: dict[tuple[str, str], Session] = {}
+        """Those that a provider holds and this run has joined, by name and kind."""
+        self.passed_on: tuple[str, int | None] | None = None
+        """The labels that it has given them."""
         self._expires_at: int | None = run.get("expires_at")
         self._writer: RunWriter | None = None
         self._session: Session | None = None
         self._marked: object = None
+        self.scrubber = ImportScrubber()
         self.fields: RunFields = {}
         """The fields of the run's row. Each write repeats them, as it may be the first in its journal."""
 
@@ -103,6 +112,7 @@ class Target:
         if not self.exists:
             self._writer.run(origin=self._origin, recorded_by=store.who)
         self.exists, self.tier = True, tier
+        self.retention = min(filter(None, [self.retention, retention]), default=None)
         if self.session_id and self._marked != (tier, retention):
             if self._session:
                 self._session.mark(tier, retention)
@@ -121,6 +131,7 @@ class Target:
     def write(self, batch: Batch, steps: Sequence[Step], changes: Sequence[StepRow] = ()) -> None:
         writer = self._writer
         assert writer is not None
+        self.scrubber.clean(steps)
         for step in steps:
             writer.step(step)
         fields: RunFields = {"session_id": self.session_id, "expires_at": self._expires_at, **self.fields}

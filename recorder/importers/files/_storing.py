@@ -7,7 +7,19 @@ from dataclasses import dataclass, field
 from ....schemas import Step, TokenCounts, TokenField, pack, retention_seconds
 from ...gates import ImportLabels
 from ...store import Store, append_audit, commit, commit_keys, file_chunks, now, put_blob
-from ..common import Batch, Stored, Target, TargetLabels, ToolNames, add_cost, content_id, declared_names, stored_runs
+from ..common import (
+    Batch,
+    Continuations,
+    Stored,
+    Target,
+    TargetLabels,
+    ToolNames,
+    add_cost,
+    content_id,
+    declared_names,
+    first_start,
+    stored_runs,
+)
 from ..spans import Arrival, TraceRun, trace_run_id
 from ..transcripts import ImportedRun, count_since
 
@@ -43,15 +55,23 @@ def ingest(
     run_ids = _run_ids(store, found)
     # Without the lock, two imports of one run would both store it. Recorders never wait for this lock.
     with store.folder.lock("import", wait=True):
-        work = _Import(store, run_ids, given, labelled)
+        continuations = Continuations(store, (response for item in found for response in item.held.responses))
+        work = _Import(store, run_ids, given, labelled, continuations)
         for item in found:
             if isinstance(item, Arrival):
                 work.names.learn(name for step, _ in item.steps for name in _declared(step))
-        for run_id, item in sorted(zip(run_ids, found, strict=True), key=lambda pair: _running_total(pair[1])):
+        pairs = list(zip(run_ids, found, strict=True))
+        if any(item.held for item in found):
+            pairs.sort(key=lambda pair: first_start(_steps(pair[1])))
+        for run_id, item in sorted(pairs, key=lambda pair: _running_total(pair[1])):
             work.add(run_id, item, origin)
         work.commit()
         store.folder.ship()
     return work.summary
+
+
+def _steps(item: ImportedRun | Arrival) -> list[Step]:
+    return [step for step, _ in item.steps] if isinstance(item, Arrival) else item.steps
 
 
 def _declared(step: Step) -> set[str]:
@@ -82,8 +102,10 @@ def _run_ids(store: Store, found: Sequence[ImportedRun | Arrival]) -> list[str]:
 
 
 class _Import:
-    def __init__(self, store: Store, run_ids: list[str], given: ImportLabels, labelled: bool) -> None:
-        self.store, self.given = store, given
+    def __init__(
+        self, store: Store, run_ids: list[str], given: ImportLabels, labelled: bool, continuations: Continuations
+    ) -> None:
+        self.store, self.given, self._continuations = store, given, continuations
         self.labels = TargetLabels(
             given.tier, retention_seconds(given.retention) if given.retention else None, labelled
         )
@@ -104,15 +126,17 @@ class _Import:
         if stored and stored.run["purged_at"]:
             self.summary.known += 1
             return
+        labels = self._continuations.inherit(run_id, item.held, self.labels)
         if isinstance(item, Arrival):
             run = TraceRun(self.store, run_id, stored, origin)
-            target, steps = run.target, run.add(self.batch, item, self.labels, self.names)
+            target, steps = run.target, run.add(self.batch, item, labels, self.names)
         else:
             target = Target(self.store, run_id, stored, item.origin)
-            steps = self._transcript(target, item, stored)
+            steps = self._transcript(target, item, stored, labels)
         if missing := bool(self.given.mounts) and run_id not in self._mounted:
-            self.given.add_mounts(target.open(self.batch, self.labels))
+            self.given.add_mounts(target.open(self.batch, labels))
             target.write(self.batch, [])
+        self._continuations.pass_on(self.batch, target, item.held, steps)
         summary = self.summary
         summary.raised += stored is not None and target.tier != stored.run["tier"]
         if steps or missing:
@@ -123,7 +147,7 @@ class _Import:
         else:
             summary.known += 1
 
-    def _transcript(self, target: Target, run: ImportedRun, stored: Stored | None) -> list[Step]:
+    def _transcript(self, target: Target, run: ImportedRun, stored: Stored | None, labels: TargetLabels) -> list[Step]:
         derive = self.store.keyring.derive_id
         ids = {step.step_id: derive("step", f"{target.run_id}/{seq}", 16) for seq, step in enumerate(run.steps)}
         known = {row["step_id"] for row in stored.steps} if stored else set()
@@ -136,13 +160,13 @@ class _Import:
             step.seq = seq
             step.started_at = at = step.started_at or at
         steps = [step for step in run.steps if step.step_id not in known]
-        if stored and not steps and not (self.labels.given and target.is_below(self.labels.tier)):
+        if stored and not steps and not (labels.given and target.is_below(labels.tier)):
             return []
-        writer = target.open(self.batch, self.labels, run.session)
+        writer = target.open(self.batch, labels, run.session)
         if steps or not stored:
             if not stored:
                 self._count_since(run, target.session_id)
-            writer.run({"meta": run.meta} if run.meta else None)
+            writer.run({"meta": target.scrubber.fields(run.meta)} if run.meta else None)
             times = [time for step in run.steps for time in (step.started_at, step.ended_at) if time] or [at]
             target.fields = {"name": run.name, "status": run.status, "started_at": min(times), "ended_at": max(times)}
         for step in steps:

@@ -16,6 +16,7 @@ from ....schemas import (
     response_part,
     text_part,
 )
+from ...credentials import Scrubber
 from ...providers import items
 from ..common import (
     Attributes,
@@ -187,6 +188,13 @@ def _from_request(request: Foreign) -> list[Message]:
     return system_messages(system) + read_messages(listed)
 
 
+def _unread_request(request: Foreign) -> str | Part:
+    """It becomes a message, which no later scrubbing looks into. But it may be a whole body, with its settings."""
+    if isinstance(request, str):
+        return Scrubber().text(request) if request.startswith("{") else request
+    return other_part(Scrubber().request(request) if isinstance(request, dict) else request)
+
+
 def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) -> ModelInput | None:
     messages = read_messages(_take(rest, "gen_ai.input.messages")) or asked
     tools = read_tools(
@@ -205,7 +213,7 @@ def _prompt(span: Span, lists: Lists, rest: Attributes, asked: list[Message]) ->
             elif messages:
                 continue
             elif request != _HIDDEN:
-                messages = [message("user", request if isinstance(request, str) else other_part(request))]
+                messages = [message("user", _unread_request(request))]
         rest.pop(key, None)
     system = system_messages(_take(rest, "gen_ai.system_instructions"))
     found: ModelInput = {"messages": messages if system == messages[:1] else system + messages}
@@ -224,6 +232,8 @@ def _reply(lists: Lists, rest: Attributes, answered: list[Message]) -> ModelOutp
     for key in ("gcp.vertex.agent.llm_response", "gen_ai.completion", "output.value"):
         if not messages and rest.get(key, _HIDDEN) != _HIDDEN:
             reply = _take(rest, key)
+            if isinstance(reply, dict):  # It may be kept whole, and a reply repeats its request's settings.
+                reply = Scrubber().request(reply)
             content = mapping(mapping(reply).get("content"))
             messages = read_messages(content if "parts" in content else reply, "assistant")
     reasons = _take(rest, "gen_ai.response.finish_reasons")

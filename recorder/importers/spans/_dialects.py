@@ -4,7 +4,7 @@ import re
 from typing import cast
 
 from ....schemas import Foreign, Step, StepKind, StepMeta, returned_failure, skeleton_count, skeleton_token
-from ..common import Attributes, mapping, structured, text, whole_number, without_credentials
+from ..common import Attributes, mapping, name_agent, structured, text, whole_number
 from ._content import Conversation, model_content
 from ._failures import span_failure
 from ._span import Span
@@ -61,7 +61,6 @@ _TOKENS = {
 _INPUTS = ["gen_ai.tool.call.arguments", "tool_arguments", "gcp.vertex.agent.tool_call_args", "input.value"]
 _OUTPUTS = ["gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_response", "output.value"]
 _SESSIONS = ["gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id"]
-_AGENT_NAME = re.compile(r"\w[\w .:/-]{0,63}")
 _RESPONSE_ID = re.compile(r'\{ ?"id": ?"((?:chatcmpl|cmpl|resp|msg|gen)[_-][\w-]{1,150})"', re.ASCII)
 
 
@@ -81,15 +80,15 @@ def span_step(span: Span, conversation: Conversation) -> Step:
         _read_tool(span, step, rest)
     elif kind == "agent":
         name = text(_first(rest, ["gen_ai.agent.name", "agent.name", "agent_name", "traceloop.entity.name"]))
-        step.name = name if _AGENT_NAME.fullmatch(name) else kind
+        name_agent(step, name)
     step.status, step.error_type = ("error", step.error.type) if step.error else ("ok", None)
     meta: StepMeta = {
         "span_name": span.name,
         "span_id": span.span_id,
         "scope": span.scope,
-        "attributes": without_credentials(rest),
+        "attributes": rest,
         "dropped_attributes": span.dropped_attributes,
-        "events": [event | {"attributes": without_credentials(event["attributes"])} for event in span.events],
+        "events": span.events,
         "links": span.links,
     }
     step.meta |= cast(StepMeta, {key: value for key, value in meta.items() if value})
@@ -129,8 +128,6 @@ def _take(attributes: Attributes, keys: list[str]) -> Foreign:
 
 def _read_model(span: Span, step: Step, conversation: Conversation) -> Attributes:
     step.input, step.output, rest = model_content(span, conversation)
-    if step.input and "parameters" in step.input:
-        step.input["parameters"] = without_credentials(step.input["parameters"])
     for field, keys in _TOKENS.items():
         value = _first(rest, keys)
         if value is not None:

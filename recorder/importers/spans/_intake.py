@@ -22,7 +22,7 @@ from ...store import (
     journal_name,
     link_audit,
 )
-from ..common import Batch, TargetLabels, ToolNames, stored_runs
+from ..common import Batch, Continuations, TargetLabels, ToolNames, first_start, stored_runs
 from ._known_runs import KnownRuns
 from ._span import Span
 from ._trace_runs import Arrival, TraceRun, arrivals, trace_run_id
@@ -91,14 +91,20 @@ class Intake:
             self._runs[run_id] = TraceRun(self.store, run_id, stored.get(run_id), self._origin)
             self._memory_by_run[run_id] = 0
         batch = Batch()
-        for run_id, arrival in by_run.items():
+        continuations = Continuations(
+            self.store,
+            (new for run_id, got in by_run.items() for new in got.held.responses - self._runs[run_id].responses),
+        )
+        for run_id, arrival in sorted(by_run.items(), key=lambda pair: first_start(step for step, _ in pair[1].steps)):
             run, start = self._runs[run_id], len(batch.rows)
             self._runs.move_to_end(run_id)
             self._seen_at[run_id] = time.monotonic()
             if run.target.purged:
                 outcome.purged += len(arrival.steps)
             else:
-                outcome.stored += len(run.add(batch, arrival, labels, self._names))
+                steps = run.add(batch, arrival, continuations.inherit(run_id, arrival.held, labels), self._names)
+                continuations.pass_on(batch, run.target, arrival.held, steps)
+                outcome.stored += len(steps)
             # A guess at the memory that the run holds: its messages unpacked, and its place in the tree.
             memory = sum(8 * len(pair[1]["sealed"]) if pair[0] == "chunks" else 600 for pair in batch.rows[start:])
             memory += 0 if self._memory_by_run[run_id] else 6000 + 600 * len(run.trace)

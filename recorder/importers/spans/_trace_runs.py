@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ....schemas import Step, pack, tidy_tier
+from ....schemas import Held, Step, pack, tidy_tier
 from ...store import Store, now
 from ..common import (
     Attributes,
@@ -15,10 +15,10 @@ from ..common import (
     ToolNames,
     add_cost,
     content_id,
-    without_credentials,
 )
 from ._content import Conversation
 from ._dialects import session_of, span_step
+from ._held import note_held
 from ._span import Span
 from ._trace import Trace
 
@@ -36,6 +36,7 @@ class Arrival:
     """The spans whose parent is in another process."""
     tiers: set[str] = field(default_factory=set)
     session: str | None = None
+    held: Held = field(default_factory=Held)
 
 
 def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list[Arrival]:
@@ -49,6 +50,7 @@ def arrivals(spans: Iterable[Span], *, ignored_scope: str | None = None) -> list
                 arrival.tiers.add(tidy_tier(str(holder[TIER_ATTRIBUTE])))
         if span.scope != ignored_scope:
             arrival.session = arrival.session or session_of(span)
+            note_held(span, arrival.held)
             if span.remote_parent:
                 arrival.entered_at.add(span.span_id)
             arrival.steps.append((span_step(span, conversations[span.trace_id]), span.resource))
@@ -65,6 +67,8 @@ class TraceRun:
         self.store = store
         self.target = Target(store, run_id, stored, origin)
         self.trace = Trace(lambda text: content_id(store, pack([run_id, text]))[:16], stored.steps if stored else [])
+        self.responses: set[str] = set()
+        """The ids of the responses that it has been given here. Continuing from one of them needs no look-up."""
         self._least: str | None = None
         self._resources: list[Attributes] = []
         self._named_at = self._decided_at = (2, 0)
@@ -114,9 +118,11 @@ class TraceRun:
             step.step_id, step.parent_id = step_id, step.parent_id and ids[step.parent_id]
             step.started_at = step.started_at or step.ended_at or now()
             add_cost(step)
+            if step.response_id:
+                self.responses.add(step.response_id)
             if resource and resource not in self._resources:
                 self._resources = [*self._resources[-15:], resource]
-                step.meta["resource"] = without_credentials(resource)
+                step.meta["resource"] = resource
             self._describe(step, entry_point)
         return sorted(new.values(), key=lambda step: step.started_at)
 

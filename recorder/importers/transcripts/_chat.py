@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ....schemas import CallPart, Failure, Foreign, Message, Step, message, messages_of, pack, skeleton_token
+from ....schemas import CallPart, Failure, Foreign, Held, Message, Step, message, messages_of, pack, skeleton_token
 from ...providers import Api, Json, api_of_reply, apis, items, openai_chat, openai_responses
 from ..common import (
     ToolNames,
@@ -20,7 +20,6 @@ from ..common import (
     text,
     tool_step,
     whole_number,
-    without_credentials,
 )
 from ._imported_run import ImportedRun
 
@@ -145,11 +144,15 @@ class _Run:
                 plain.append(raw)
         if last := self._history[self._shown :]:
             self._steps[0].output = {"messages": last}
+        held = Held()
+        for body in [transcript.fields, *filter(api_of_reply, listed)]:
+            held.add_fields(body)
         self.imported = ImportedRun(
             name="chat",
             origin=_origin(transcript),
             steps=self._steps,
-            meta=without_credentials(fields),
+            held=held,
+            meta=fields,
             content=pack([listed, transcript.fields]),
         )
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ....schemas import Step, Value
+from ....schemas import Held, Step, Value
 
 
 @dataclass(kw_only=True)
@@ -15,6 +15,7 @@ class ImportedRun:
     status: str = "ok"
     meta: dict[str, Value] = field(default_factory=dict, repr=False)
     session: str | None = field(default=None, repr=False)
+    held: Held = field(default_factory=Held, repr=False)
     identity: str | None = field(default=None, repr=False)
     """For a transcript that can grow: its steps are matched by position. Without one, a run is its content."""
     content: bytes | None = field(default=None, repr=False)

@@ -2,8 +2,9 @@
 
 import io
 
-from ....schemas import BadInput, Foreign, skeleton_token
+from ....schemas import BadInput, Foreign
 from ...providers import Json, parsed
+from ..common import name_agent, text
 from . import _codex, _opencode
 from ._cli_steps import Steps, end_command, objects
 from ._imported_run import ImportedRun
@@ -52,7 +53,8 @@ def _run(result: Json) -> ImportedRun:
     events = objects([listed]) or events_in(result.get("stdout"))
     run = run_from_events(events)
     root = run.steps[0]
-    run.name = root.name = skeleton_token(result.get("agent_name")) or root.name
+    name_agent(root, text(result.get("agent_name")))
+    run.name = root.name
     root.input = {key: result.get(key) for key in _INPUT} | {"command": _without_environment(result.get("command"))}
     rest = {key: value for key, value in result.items() if key not in (*_INPUT, "events")}
     root.output = rest | {"output": root.output or result.get("output")}

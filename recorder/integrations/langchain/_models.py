@@ -24,7 +24,7 @@ from langchain_core.outputs import (
     LLMResult,
 )
 
-from ....schemas import TOKEN_FIELDS, BadInput, Step, StepFields, StepKind, StepMeta, known_fields, skeleton_token
+from ....schemas import TOKEN_FIELDS, BadInput, Held, Step, StepFields, StepKind, StepMeta, known_fields, skeleton_token
 from ...patching import Invocation, intercept, replace
 from ...providers import cost_usd
 from ...seam import Call, Scope, current, entered
@@ -90,7 +90,12 @@ class _ModelCall:
         asked = args[0] if args else next(kwargs[key] for key in ("messages", "prompts", "prompt") if key in kwargs)
         if not self._chat:
             asked = [HumanMessage(prompt) for prompt in ([asked] if isinstance(asked, str) else asked)]
-        self._prompts, request = len(asked), read_request(asked, kwargs)
+        tools = scope.handler.scrubber.tools(kwargs.get("tools"))
+        self._prompts, request = len(asked), read_request(asked, kwargs | {"tools": tools})
+        held = Held()
+        for options in (getattr(model, "model_kwargs", None), kwargs):
+            held.add_fields(options)
+        scope.handler.continue_from(held)
         self.call: Call = scope.begin("model", name or type(model).__name__, request, **self._about)
         self.inside = Absorbing(self.call.scope, _is_model)
 

@@ -3,6 +3,7 @@
 import contextlib
 from typing import Any
 
+from ....schemas import Held
 from ...seam import Handler
 
 
@@ -20,4 +21,4 @@ def join(handler: Handler, options: dict[str, Any]) -> None:
 def follow(handler: Handler, response_id: object) -> None:
     """The provider adds all that led to this response to the prompt."""
     if isinstance(response_id, str):
-        handler.continue_from_response(response_id)
+        handler.continue_from(Held(responses={response_id}))

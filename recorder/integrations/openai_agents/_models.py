@@ -13,7 +13,7 @@ from typing import Any, Unpack
 from agents import Model, ModelResponse, OpenAIChatCompletionsModel, OpenAIResponsesModel, Usage
 from agents.models import openai_responses as sdk
 
-from ....schemas import Foreign, Step, StepFields, StepKind, StepMeta, Value, jsonable, skeleton_token, snapshot
+from ....schemas import Foreign, Held, Step, StepFields, StepKind, StepMeta, Value, jsonable, skeleton_token, snapshot
 from ...patching import Original, patch_subclasses
 from ...providers import Json, answer_for, cost_usd, openai_responses, read_events
 from ...seam import Call, Scope, entered
@@ -59,6 +59,9 @@ class _AdapterCall:
     def __init__(self, scope: Scope, model: Model, args: tuple[Any, ...], kwargs: Json) -> None:
         self._given = dict(zip(_ARGUMENTS, args, strict=False)) | kwargs
         self._name, self._started = skeleton_token(getattr(model, "model", None)), now()
+        held = Held()
+        held.add_fields(self._given)
+        scope.handler.continue_from(held)
         self.call = scope.begin("adapter", type(model).__name__)
         self.scope = _KindNotingScope(self.call, self.call.scope, set())
         self.reply: Any = None

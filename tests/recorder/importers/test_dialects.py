@@ -133,7 +133,7 @@ def test_credentials_in_attributes_are_never_stored(project):
     }
     imported(project, envelope(span(1, None, chat(llm__invocation_parameters={"api_key": MARKER, "seed": 4}) | given)))
     assert MARKER not in project.cli("show", "last", "--json").out
-    assert project.read().steps[0].input["parameters"] == {"seed": 4}
+    assert project.read().steps[0].input["parameters"] == {"api_key": "credential-removed", "seed": 4}
 
 
 def transcript(name, result, **fields):

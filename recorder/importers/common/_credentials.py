@@ -1,0 +1,83 @@
+"""Puts imported steps through the scrubber, as the seam does with live ones."""
+
+import json
+import operator
+from collections.abc import Sequence
+
+from ....schemas import Foreign, Message, Step, Value, messages_of, pack
+from ...credentials import scrubber_for_run
+from ._decoding import structured
+from ._fields import Attributes, mapping
+
+
+class ImportScrubber:
+    """One for each imported run. A credential that one step names is cut from those that come with it or after it."""
+
+    def __init__(self) -> None:
+        self._scrubber = scrubber_for_run()
+        self._prompt: list[Message] = []
+        self._cleaned: list[Message] = []
+        """The last prompt, as it came and as it is stored. The next one mostly repeats it, with the same objects."""
+
+    def fields(self, fields: Attributes) -> Attributes:
+        """What stood beside a transcript's messages, such as a logged request's headers and settings."""
+        cleaned: Attributes = self._cut(self._scrubber.request(fields))
+        return cleaned
+
+    def clean(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self._cut_named(step)
+        for step in steps:
+            if messages := messages_of(step.input) if step.kind == "model" else None:
+                step.input = self._cut(step.input | {"messages": []}) | {"messages": self._cut_prompt(messages)}
+            else:
+                step.input = self._cut(step.input)
+            step.output, step.meta = self._cut(step.output), self._cut(step.meta)
+            step.error = step.error and self._scrubber.failure(step.error)
+
+    def _cut_named(self, step: Step) -> None:
+        meta = step.meta
+        if step.kind == "model":
+            step.input = self._scrubber.model_request(step.input)
+        elif step.kind != "tool" and isinstance(step.input, dict):
+            # A span around a model call often has that call's arguments for its input.
+            step.input = self._scrubber.request(step.input)
+        if "attributes" in meta:
+            meta["attributes"] = self._attributes(meta["attributes"])
+        if "resource" in meta:
+            meta["resource"] = self._attributes(meta["resource"])
+        if "links" in meta:
+            meta["links"] = [self._attributes(link) for link in meta["links"]]
+        if "events" in meta:
+            meta["events"] = [
+                event | {"attributes": self._attributes(mapping(event["attributes"]))}
+                if "attributes" in event
+                else event
+                for event in meta["events"]
+            ]
+
+    def _attributes(self, attributes: Attributes) -> Attributes:
+        return {key: self._attribute(key, value) for key, value in attributes.items()}
+
+    def _attribute(self, key: str, value: Foreign) -> Foreign:
+        # Text that a model is writing piece by piece has this name too.
+        if key == "token":
+            return value
+        parsed = structured(value) if isinstance(value, str) and value.startswith("{") else value
+        cleaned = self._scrubber.attribute(key, parsed)
+        if parsed is value:
+            return cleaned
+        return value if cleaned == parsed else json.dumps(cleaned, ensure_ascii=False)
+
+    def _cut_prompt(self, messages: list[Message]) -> list[Message]:
+        repeats = len(self._prompt) <= len(messages) and all(map(operator.is_, self._prompt, messages))
+        known = self._cleaned if repeats else []
+        added: list[Message] = self._cut(messages[len(known) :])
+        self._prompt, self._cleaned = messages, [*known, *added]
+        return self._cleaned
+
+    def _cut(self, value: Value) -> Value:
+        """A trace does not say which key its client had, so whatever looks like a model provider's key counts."""
+        if value:
+            self._scrubber.remember_provider_keys(pack(value))
+        return self._scrubber.known_cut(value)

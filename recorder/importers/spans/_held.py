@@ -1,0 +1,38 @@
+"""Finds in a span the responses and conversations that its call took from the provider, in any dialect."""
+
+import re
+
+from ....schemas import CONVERSATION_PREFIXES, Held
+from ..common import text
+from ._span import Span
+
+_PREVIOUS = ("previous_response.id", "previous_response_id")
+_BODIES = ("llm.invocation_parameters", "input.value", "output.value", "request_data", "response_data")
+# A body may be cut short, so it is searched and not parsed. Inside a JSON string these quotes would be escaped.
+_PREVIOUS_IN_BODY = re.compile(r'"previous_response_id": ?"([^"\\]{1,200})"')
+_CONVERSATION_IN_BODY = re.compile(r'"conversation": ?(?:\{ ?"id": ?)?"(conv_[^"\\]{1,200})"')
+_RESPONSE = re.compile(r'\{ ?"id": ?"(resp_[^"\\]{1,200})"')
+
+
+def note_held(span: Span, held: Held) -> None:
+    attributes = span.attributes
+    for key, value in attributes.items():
+        if key.endswith(_PREVIOUS):
+            held.add(response=value)
+    if attributes.get("gen_ai.operation.name") == "fetch_response":
+        held.add(response=attributes.get("gen_ai.response.id"))
+    # OpenInference shows a response that was fetched as a call that sent nothing.
+    if attributes.get("input.value") in (None, "{}") and (
+        found := _RESPONSE.match(text(attributes.get("output.value")))
+    ):
+        held.add(response=found[1])
+    # Any other such id is the framework's own, and counts as the run's session.
+    if (conversation := text(attributes.get("gen_ai.conversation.id"))).startswith(CONVERSATION_PREFIXES):
+        held.add(conversation=conversation)
+    for key in _BODIES:
+        held.add_fields(attributes.get(key))
+        if body := text(attributes.get(key)):
+            for response in _PREVIOUS_IN_BODY.findall(body):
+                held.add(response=response)
+            for conversation in _CONVERSATION_IN_BODY.findall(body):
+                held.add(conversation=conversation)

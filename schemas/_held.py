@@ -1,0 +1,62 @@
+"""What a model call refers to that its provider holds. The provider adds that to the prompt, or gives it back."""
+
+import re
+from dataclasses import dataclass, field
+
+from ._steps import skeleton_token
+
+CONVERSATION_PREFIXES = ("conv_", "thread_")
+_RESPONSE_PATH = re.compile(r"/(?:responses|chat/completions)/(?!(?:compact|input_tokens)/?$)([^/]+)")
+_CONVERSATION_PATH = re.compile(r"/(?:conversations|threads)(?:/(?!runs/?$)([^/]+)|/runs/?$|/?$)")
+
+
+@dataclass(repr=False)
+class Held:
+    """The provider's ids of earlier responses and of conversations."""
+
+    responses: set[str] = field(default_factory=set)
+    conversations: set[str] = field(default_factory=set)
+
+    def __bool__(self) -> bool:
+        return bool(self.responses or self.conversations)
+
+    def add(self, *, response: object = None, conversation: object = None) -> None:
+        """A conversation is its id, or an object that has one. Whatever is no id is passed over."""
+        if token := skeleton_token(response):
+            self.responses.add(token)
+        if isinstance(conversation, dict):
+            conversation = conversation.get("id")
+        if isinstance(conversation, str) and conversation:
+            self.conversations.add(conversation)
+
+    def add_fields(self, fields: object) -> None:
+        """From the body of a request or of a reply, or from a client's arguments."""
+        if isinstance(fields, dict):
+            self.add(response=fields.get("previous_response_id"), conversation=fields.get("conversation"))
+            self.add(conversation=fields.get("conversation_id"))
+            if fields.get("object") in ("conversation", "thread"):
+                self.add(conversation=fields)
+
+    def sessions(self) -> list[tuple[str, str]]:
+        """The name and kind of each session that the conversations stand for.
+
+        A provider's own id cannot be guessed, so it is also joined as a kind that every keyring can look up.
+        """
+        names = sorted(self.conversations)
+        issued = [(name, "conversation") for name in names if name.startswith(CONVERSATION_PREFIXES)]
+        return issued + [(name, "session") for name in names]
+
+
+def held_by_request(path: str, body: object) -> Held:
+    held = Held()
+    held.add_fields(body)
+    if found := _RESPONSE_PATH.search(path):
+        held.add(response=found[1])
+    if found := _CONVERSATION_PATH.search(path):
+        held.add(conversation=found[1])
+    return held
+
+
+def is_path_of_held(path: str) -> bool:
+    """Whether a request to this path makes, changes or fetches a stored response or a conversation."""
+    return bool(_RESPONSE_PATH.search(path) or _CONVERSATION_PATH.search(path))

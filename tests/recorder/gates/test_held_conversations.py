@@ -1,0 +1,157 @@
+"""A run that continues what the provider holds inherits its labels, whichever way it is recorded."""
+
+import json
+
+import openai
+import pytest
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_openai import ChatOpenAI
+from openinference.instrumentation.openai import OpenAIInstrumentor as OpenInference
+from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor as Official
+from opentelemetry.sdk.trace import TracerProvider
+
+from support.intake import chat, envelope, imported, intake, span
+from support.project import OWNER
+from support.provider import provider, response
+from tracemask.recorder import mount, record
+from tracemask.recorder.otel import TracemaskSpanProcessor
+from tracemask.recorder.proxy import Proxy, serving
+from tracemask.replay.audit._lineage import Lineage
+from tracemask.schemas import Mount, held_by_request
+
+SALARY = "The salary is 91234"
+
+
+@pytest.fixture
+def client(project):
+    with provider(SALARY) as (url, _), openai.OpenAI(base_url=url) as made:
+        yield made
+
+
+def ask(client, **options):
+    return client.responses.create(model="gpt-5-mini", input="Go on", **options)
+
+
+def with_langchain(client, **options):
+    ChatOpenAI(model="gpt-5-mini", base_url=str(client.base_url), use_responses_api=True).invoke("Go on", **options)
+
+
+def ways_to_continue(response_id, conversation):
+    return [
+        lambda client: ask(client, previous_response_id=response_id),
+        lambda client: client.responses.retrieve(response_id),
+        lambda client: client.responses.input_items.list(response_id),
+        lambda client: ask(client, conversation=conversation),
+        lambda client: ask(client, conversation={"id": conversation}),
+        lambda client: client.conversations.items.list(conversation),
+    ]
+
+
+def sealed_at(project, run_id):
+    """The tier of the key that has the run's last chunk."""
+    keys = project.reader().query(lambda snapshot: snapshot.of_runs("keys", [run_id]))[run_id]
+    return max(keys, key=lambda key: key["created_at"])["tier"]
+
+
+def test_a_client_inherits_tier_and_retention(project, client):
+    project.write("pay.csv", "91234")
+    with record(tier="public") as first:
+        earlier, conversation = ask(client).id, client.conversations.create().id
+        mount(Mount(source="pay.csv", tier="confidential", retention="2d", owner=OWNER))
+    for way in [
+        *ways_to_continue(earlier, conversation),
+        lambda client: with_langchain(client, previous_response_id=earlier),
+        lambda _: GenericFakeChatModel(messages=iter([SALARY])).invoke("Go on", previous_response_id=earlier),
+    ]:
+        with record(tier="public") as later:
+            way(client)
+        run = project.reader().find(later.id)
+        assert (run.tier, run.expires_at - run.started_at) == ("confidential", 2 * 86400 * 10**6)
+        assert sealed_at(project, later.id) == "confidential"
+        assert later.id in project.reader().query(Lineage).with_derived([first.id])
+    with record(tier="public") as apart:
+        ask(client, previous_response_id=ask(client).id)
+        ask(client, conversation=client.conversations.create().id)
+        ask(client, previous_response_id="resp_of_no_run")
+    assert (apart.tier, project.reader().find(apart.id).expires_at) == ("public", None)
+
+
+def test_a_keyring_that_cannot_read_the_earlier_run_inherits_too(project, client, monkeypatch):
+    with record(tier="restricted"):
+        ways = ways_to_continue(ask(client).id, client.conversations.create().id)
+    project.cli("keys", "issue", "--clearance", "internal", "--holder", "Ben Tan", "-o", project.root / "ben")
+    monkeypatch.setenv("TRACEMASK_KEYS", str(project.root / "ben"))
+    for way in (ways[0], ways[3]):
+        with record(tier="public") as later:
+            way(client)
+        assert later.tier == "restricted" and "91234" not in project.cli("show", "last", "--full", status=None).text
+
+
+def test_a_store_that_cannot_be_asked_gives_the_top_tier(project, client, caplog):
+    with record(tier="public") as run:
+        project.write(".tracemask/catalog/000000000001.json", "damaged")
+        assert ask(client, previous_response_id="resp_0").output_text == SALARY
+    assert run.tier == "restricted" and "previous response is unknown" in caplog.text
+
+
+def test_the_proxy_inherits(project, client):
+    with serving(Proxy(str(client.base_url), "public")) as url:
+        low = client.with_options(base_url=f"{url}/v1")
+        high = low.with_options(default_headers={"x-tracemask-tier": "confidential"})
+        ways = ways_to_continue(ask(high).id, high.conversations.create().id)
+        for way in ways:
+            way(low)
+        ask(low)
+        low.models.list()
+    assert [run.tier for run in project.reader().runs()] == ["public"] + ["confidential"] * (2 + len(ways))
+
+
+@pytest.mark.parametrize(("instrumentor", "ways"), [(OpenInference, [0, 1, 3, 4]), (Official, [1, 3, 4])])
+def test_an_instrumentations_spans_inherit(project, client, instrumentor, ways):
+    with record(tier="confidential"):
+        every_way = ways_to_continue(ask(client).id, client.conversations.create().id)
+    traces = TracerProvider(shutdown_on_exit=False)
+    traces.add_span_processor(TracemaskSpanProcessor("public"))
+    instrumentor().instrument(tracer_provider=traces)
+    try:
+        for number in ways:
+            every_way[number](client)
+        ask(client)
+    finally:
+        instrumentor().uninstrument()
+        traces.shutdown()
+    assert [run.tier for run in project.reader().runs()] == ["public"] + ["confidential"] * (1 + len(ways))
+
+
+def test_labels_pass_along_a_chain_in_one_batch_in_any_order(project):
+    def chain(at):
+        def call(number, **attributes):
+            return span(number, None, chat(gen_ai__response__id=f"resp_{at + number}", **attributes), trace=at + number)
+
+        return [
+            call(5),
+            call(4, session__id="other", input__value=json.dumps({"conversation": f"conv_{at}"})),
+            call(3, gen_ai__request__previous_response__id=f"resp_{at + 2}", gen_ai__conversation__id=f"conv_{at}"),
+            call(2, output__value=json.dumps(response("r", previous_response_id=f"resp_{at + 1}"))[:-1]),
+            call(1, tracemask__tier="confidential"),
+        ]
+
+    imported(project, envelope(*chain(10)), "--tier", "public")
+    with intake("public") as send:
+        send(*chain(20))
+    assert [run.tier for run in project.reader().runs()] == ["public"] * 2 + ["confidential"] * 8
+
+
+def test_a_transcript_inherits_and_a_second_import_catches_up(project):
+    later = response("resp_2", SALARY, previous_response_id="resp_1")
+    assert imported(project, later, "--tier", "public")[0].run.tier == "public"
+    imported(project, response("resp_1"), "--tier", "confidential")
+    imported(project, later, "--tier", "public")
+    logged = {"request": {"input": "Go on", "previous_response_id": "resp_2"}, "response": response("resp_3")}
+    imported(project, logged, "--tier", "public")
+    assert [run.tier for run in project.reader().runs()] == ["confidential"] * 3
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/responses/compact", "/v1/conversations", "/v1/threads/runs"])
+def test_a_word_of_a_path_is_no_id(path):
+    assert not held_by_request(path, {"conversation": None, "previous_response_id": ["x"]})
