@@ -41,6 +41,7 @@ SLOW_MODULES = """
     cli/test_tutorial.py
     recorder/ambient/test_replay.py
     recorder/api/test_markers.py
+    recorder/api/test_workers.py
     recorder/gates/test_export_gate.py
     recorder/importers/test_collect.py
     recorder/importers/test_instrumentations.py

@@ -23,6 +23,7 @@ class Run:
     @property
     def tier(self) -> str:
         """It can rise while the run goes on."""
+        self._handler.follow_workers()
         return self._handler.tier
 
     def __repr__(self) -> str:

@@ -90,6 +90,10 @@ class Scrubber:
         for key in provider_keys(data):
             self.remember(key)
 
+    def learn_from(self, other: "Scrubber") -> None:
+        for secret in (*other._known, *other._words):
+            self.remember(secret)
+
     def copy(self) -> "Scrubber":
         # No method changes a dictionary in place, so the two can share them.
         return copy.copy(self)

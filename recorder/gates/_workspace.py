@@ -39,6 +39,13 @@ class Workspace:
         for name in ("workspace", "outputs"):
             (self.root / name).mkdir(mode=0o700)
 
+    @classmethod
+    def of_another_process(cls, root: Path) -> "Workspace":
+        """For a worker. The process that made the folder holds its lock."""
+        workspace = cls.__new__(cls)
+        workspace.root, workspace._lock = root, -1
+        return workspace
+
     def listing(self) -> Listing:
         """Each regular file's `version`, by its path under the root. Links are not followed."""
         found: Listing = {}

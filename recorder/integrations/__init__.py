@@ -10,6 +10,7 @@ from ..outside.http import install_http
 from ..outside.processes import install_processes
 from ..patching import when_imported
 from ..seam import carry_runs_into_threads
+from ._workers import carry_runs_into_processes
 
 # The library, and the module or folder here whose `install(library)` patches it.
 _INTEGRATIONS = [
@@ -33,6 +34,7 @@ def install() -> None:
 @functools.cache
 def _install() -> None:
     carry_runs_into_threads()
+    carry_runs_into_processes()
     install_http()
     install_processes()
     when_imported("mcp", install_mcp)

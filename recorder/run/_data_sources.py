@@ -11,7 +11,7 @@ from ._log import RunLog
 class RunSources:
     def __init__(self, log: RunLog, files: RunFiles) -> None:
         self._log, self._files = log, files
-        self._labelled: list[DataSource] = []
+        self.labelled: list[DataSource] = []
         self._used: set[Address] = set()
         self._refused: set[Address] = set()
         self._unlabelled = 0
@@ -20,8 +20,8 @@ class RunSources:
     def add(self, sources: list[DataSource]) -> None:
         """The run has their labels already."""
         with self._lock:
-            new = [source for source in sources if source not in self._labelled]
-            self._labelled += new
+            new = [source for source in sources if source not in self.labelled]
+            self.labelled += new
             self._list(new)
 
     def _list(self, sources: list[DataSource]) -> None:
@@ -31,7 +31,7 @@ class RunSources:
             audit_in_run(self._log, [source_entry(store, source, self._log.run_id) for source in sources])
 
     def is_labelled(self, address: Address) -> bool:
-        return any(source.address.includes(address) for source in self._labelled)
+        return any(source.address.includes(address) for source in self.labelled)
 
     def use(self, address: Address) -> None:
         if address in self._used:

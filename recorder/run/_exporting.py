@@ -13,7 +13,7 @@ def export(recorder: LiveRun, paths: Sequence[str | os.PathLike[str]], to: To) -
         found = dict.fromkeys(_path_in_run(recorder, path) for path in paths)
         if recorder.store is None:
             raise Refused("Nothing was exported, as there is no store to audit it in. Make the store writable.")
-        recorder.follow_forked_rises()
+        recorder.follow_workers()
         return export_files(recorder.store, to, [_outgoing(recorder, path) for path in found])
     except Refused:
         recorder.seal_and_tear_down()

@@ -41,7 +41,7 @@ class _ChangedMeanwhile(OSError):
 
 class RunFiles:
     def __init__(self, log: RunLog, entry: Entry | None, workspace: Workspace | None = None) -> None:
-        self._log, self._entry = log, entry
+        self._log, self.entry = log, entry
         self.base = entry.base if entry else None
         self.resources: list[Path] = []
         self.workspace = workspace
@@ -86,7 +86,7 @@ class RunFiles:
         file, path = fetched.file(self._log.store), f"workspace/{fetched.mount.name}"
         source = fetched.mount.source.whole_file
         source = source and Path(os.path.abspath(source))
-        if self._entry and not self._entry.function and self.base and source and source.is_relative_to(self.base):
+        if self.entry and not self.entry.function and self.base and source and source.is_relative_to(self.base):
             # An unchanged script opens its input where it always has, so replay must put it there too.
             file.meta["beside_code"] = [source.relative_to(self.base).as_posix()]
         self.mounts[path] = self.store(file, lambda: file_chunks(fetched.copy))
@@ -100,15 +100,15 @@ class RunFiles:
 
     def note_code(self) -> None:
         """Called at the start, and at the end for modules imported on the way."""
-        if self._entry is None or self.base is None:
+        if self.entry is None or self.base is None:
             return
-        code, files = describe_code(self._entry, self.base, self.resources)
+        code, files = describe_code(self.entry, self.base, self.resources)
         if self._sources is None or not code.sources.keys() <= self._sources.keys():
             # A file edited during the run was executed as it was at the start.
             self._sources = code.sources = code.sources | (self._sources or {})
             self.code_files.update(os.path.join(self.base, name) for name in files)
             # A script's other modules are not loaded yet.
-            self.uses_random = self._entry.function is None or any(map(imports_random, files.values()))
+            self.uses_random = self.entry.function is None or any(map(imports_random, files.values()))
             packed = pack(files)
             self.add(lambda: [packed], hashlib.sha256(packed).hexdigest(), len(packed), role="code")
             self._log.write(lambda writer: writer.run({"code": asdict(code)}))

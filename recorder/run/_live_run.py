@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-import mmap
 import os
+import pickle
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,6 +50,7 @@ from ._code import Entry, is_code, resource_paths
 from ._data_sources import RunSources
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
+from ._shared_labels import SharedLabels
 from ._spans import end_span, start_span, users_tracer
 
 if TYPE_CHECKING:
@@ -77,28 +78,7 @@ class LiveRun(Handler):
         tier: str | None = None,
         session: str | None = None,
     ) -> None:
-        super().__init__()
-        self.run_id = new_id()
-        self.store = _store_for_recording()
-        self.tiers = self.store.tiers if self.store else Tiers()
-        self._pid, self._started = os.getpid(), now()
-        self._order = itertools.count()
-        self._running: set[Call] = set()
-        self._tracer = users_tracer()
-        self._retention_declared = False
-        self._sessions: dict[tuple[str, str], Session] = {}
-        self._subjects: dict[str, str] = {}
-        """The hash of each id."""
-        self._has_session_id = False
-        self.responses: set[str] = set()
-        """The ids of the model responses whose labels the run has: its own, and those that it has continued from."""
-        self.saved_states: dict[str, Path] = {}
-        """Copies of the state that this run saved, by token."""
-        self._labelling = threading.RLock()
-        # One flag for each tier, in memory that forked workers share. A worker's results come back to this process,
-        # so a rise there must be seen here.
-        self._risen = mmap.mmap(-1, len(self.tiers.names))
-
+        self._prepare(new_id(), _store_for_recording())
         review, fetched, workspace = self._gate_at_start(manifest)
         try:
             labels = [self.tiers.parse(tier) if tier is not None else None, *review.tiers]
@@ -134,6 +114,29 @@ class LiveRun(Handler):
             self.close("error")
             raise
 
+    def _prepare(self, run_id: str, store: Store | None) -> None:
+        """What every process of a run needs, also a worker that joins it."""
+        super().__init__()
+        self.run_id, self.store = run_id, store
+        self.tiers = self.store.tiers if self.store else Tiers()
+        self._pid, self._started = os.getpid(), now()
+        self._order = itertools.count()
+        self._running: set[Call] = set()
+        self._tracer = users_tracer()
+        self._retention_declared = False
+        self._sessions: dict[tuple[str, str], Session] = {}
+        self._subjects: dict[str, str] = {}
+        """The hash of each id."""
+        self._has_session_id = False
+        self.responses: set[str] = set()
+        """The ids of the model responses whose labels the run has: its own, and those that it has continued from."""
+        self.saved_states: dict[str, Path] = {}
+        """Copies of the state that this run saved, by token."""
+        self._labelling = threading.RLock()
+        self._shared = SharedLabels(len(self.tiers.names))
+        self._inputs_file: tuple[tuple[int, int], Path] | None = None
+        """The last one that was written for workers, after how many mounts and sources it has."""
+
     def _gate_at_start(self, given: Manifest | Path | None) -> tuple[Review, list[Fetched], Workspace | None]:
         """A refusal here leaves an audit entry and no run."""
         review = Review(None, Path()) if given is None else admit(self.store, given, None)
@@ -149,7 +152,7 @@ class LiveRun(Handler):
         return review, [item for item in fetched if item], workspace
 
     def mount(self, manifest: Manifest | Path, content: bytes | None = None) -> None:
-        self.follow_forked_rises()
+        self.follow_workers()
         review = admit(self.store, manifest, self.run_id, content)
         fetched = [item for mount in review.mounts if (item := fetch(self.store, review, mount, self.files.root()))]
         try:
@@ -231,6 +234,7 @@ class LiveRun(Handler):
 
     @property
     def above_lowest_tier(self) -> bool:
+        self.follow_workers()
         return self.tier != self.tiers.lowest
 
     def take_label(self, label: str | None, cause: str) -> None:
@@ -242,8 +246,9 @@ class LiveRun(Handler):
             before = self.tier, self.retention
             if self.store and tier and not self.tiers.covers(self.tier, tier):
                 self.tier = self.log.tier = tier
-                self._risen[self.tiers.rank(tier)] = 1
                 self.audit([audit_entry(self.store, "rise", run_id=self.run_id, subject=cause, tier=tier)])
+            if self.tier != before[0] or retention is not None:
+                self._shared.publish(self.tiers.rank(self.tier), retention)
             self._retention_declared |= retention is not None
             if not self._retention_declared and self.store and (period := self.store.policy.rules(self.tier).retention):
                 retention = retention_seconds(period)
@@ -253,11 +258,30 @@ class LiveRun(Handler):
             if (self.tier, self.retention) != before:
                 self._mark_sessions(self._sessions.values())
 
-    def follow_forked_rises(self) -> None:
-        """Follow a rise that happened in a forked process."""
-        rank = self._risen.rfind(b"\1", 0)
-        if rank >= 0 and self.tiers.names[rank] != self.tier:
-            self.inherit(self.tiers.names[rank], None, "a forked process")
+    def follow_workers(self) -> None:
+        if news := self._shared.news():
+            if news.lost_worker:
+                self.lose_worker("it could not open the store")
+            tier = self.tiers.names[news.rank] if news.rank >= 0 else None
+            self.inherit(tier, news.retention, "another process")
+            self._shared.taken(news)
+
+    def lose_worker(self, cause: str) -> None:
+        """It may have read data of any tier, and its results come back here."""
+        self.log.warn(f"a worker process could not join it ({cause}), so it gets the top tier")
+        self.take_label(None, "a worker that was not recorded")
+
+    def files_for_workers(self) -> tuple[Path, Path]:
+        """The files, in the private folder, with the run's labels, and with its mounts and data sources."""
+        with self._labelling:
+            if (labels := self._shared.path) is None:
+                self._shared.put_in_file(labels := self.files.scratch_path())
+            counts = len(self.files.mounts), len(self._sources.labelled)
+            if self._inputs_file is None or self._inputs_file[0] != counts:
+                path = self.files.scratch_path()
+                path.write_bytes(pickle.dumps((self.files.mounts, self._sources.labelled)))
+                self._inputs_file = counts, path
+            return labels, self._inputs_file[1]
 
     def join_session(self, name: str, kind: str = "session") -> bool:
         if self.store is None:
@@ -343,7 +367,7 @@ class LiveRun(Handler):
         return describe_error(error, self.files.base)
 
     def begin(self, call: Call, input: Value, meta: StepMeta, skeleton: StepFields) -> None:
-        self.follow_forked_rises()
+        self.follow_workers()
         call.step_id = new_id(16)
         parent = call.parent
         row: StepRow = {
@@ -374,7 +398,7 @@ class LiveRun(Handler):
         state: _OpenStep = call.state
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
-        self.follow_forked_rises()
+        self.follow_workers()
         row: StepRow = {
             "step_id": call.step_id,
             "status": "error" if error else "ok",
@@ -402,13 +426,14 @@ class LiveRun(Handler):
         if os.getpid() != self._pid:
             return
         try:
-            self.follow_forked_rises()
+            self.follow_workers()
             self.files.note_code()
             self.files.note_artifacts(self.retention_label)
             status = "error" if self.files.torn_down else status
             self.log.write(lambda writer: writer.run(status=status, ended_at=now()))
         finally:
             self.active = False
+            self._shared.end()
             if self.files.workspace:
                 self.files.workspace.remove()
             if not self._running:

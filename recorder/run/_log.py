@@ -122,6 +122,10 @@ class RunLog:
             self._warned.add(subject)
             log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
 
+    @property
+    def is_open(self) -> bool:
+        return self._journal is not None
+
     def close(self) -> None:
         """Close the journal. A later write opens a new one."""
         with self._lock, contextlib.suppress(OSError):

@@ -23,7 +23,7 @@ def save(recorder: LiveRun, content: bytes | Iterable[bytes], session: str | Non
         for chunk in [content] if isinstance(content, bytes) else content:
             digest.update(chunk)
             target.write(chunk)
-    recorder.follow_forked_rises()
+    recorder.follow_workers()
     file = new_file(recorder.store, recorder.tier, digest.hexdigest(), copy.stat().st_size, role="state")
     file.blob, recorder.saved_states[token] = blob, copy
     recorder.files.store(file, lambda: file_chunks(copy))

@@ -49,6 +49,10 @@ class RunOperations:
         """Microseconds since the epoch. None for no limit. A later mount or session can bring it forward."""
         return None
 
+    def follow_workers(self) -> None:
+        """Take on the labels that another process of the run has taken on. Every step does so."""
+        return
+
     def take_label(self, label: str | None, cause: str) -> None:
         """Rise to a tier that something outside the store names. No label, or an unknown one, means the top tier."""
         return

@@ -34,22 +34,30 @@ def _start(start: Callable[..., Any], thread: Any, args: Arguments, kwargs: dict
 
 def _submit(submit: Callable[..., Any], pool: object, args: Arguments, kwargs: dict[str, Any]) -> Any:
     scope = current()
-    if scope is None or not args:
+    # A job for another interpreter is copied there, which a job that is bound to a run cannot be.
+    if scope is None or not args or any(kind.__name__ == "InterpreterPoolExecutor" for kind in type(pool).__mro__):
         return submit(*args, **kwargs)
     job = own_work(args[0]) if is_own_work() else _bound(args[0], scope.branch("p"))
     # A pool's workers outlive the job and serve other runs, so they must not inherit this one.
     with entered(None):
-        future = submit(job, *args[1:], **kwargs)
+        return await_at_exit(submit(job, *args[1:], **kwargs))
+
+
+def await_at_exit(future: Future[Any]) -> Future[Any]:
     _pending.add(future)
     future.add_done_callback(_pending.discard)
     return future
+
+
+def _serves_a_pool(thread: threading.Thread) -> bool:
+    return thread in pool_workers or type(thread).__name__ == "_ExecutorManagerThread"
 
 
 def wait_as_at_exit(earlier: set[threading.Thread]) -> None:
     """Wait for the threads and pool jobs that Python would wait for before it exits."""
     while True:
         # An idle pool worker stops only at the real exit, so its jobs are waited for instead.
-        threads = [t for t in threading.enumerate() if not (t in earlier or t.daemon or t in pool_workers)]
+        threads = [t for t in threading.enumerate() if not (t in earlier or t.daemon or _serves_a_pool(t))]
         jobs = [job for job in _pending.copy() if not job.done()]
         if not threads and not jobs:
             return
