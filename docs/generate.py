@@ -41,7 +41,7 @@ def prose(docstring: str | None) -> Iterator[str]:
         if paragraph.startswith("Args:"):
             _, *parts = re.split(r"^    (\S+): ", paragraph, flags=re.MULTILINE)
             rows = [(f"`{name}`", text) for name, text in zip(parts[::2], parts[1::2], strict=True)]
-            yield table(("argument", "meaning"), rows)
+            yield table(("name", "meaning"), rows)
         else:
             yield f"```text\n{textwrap.dedent(paragraph)}\n```" if paragraph.startswith(" ") else paragraph
 
@@ -75,8 +75,8 @@ def signature(function: Callable[..., Any], name: str) -> str:
 
 
 def class_sections(cls: type) -> Iterator[str]:
-    # Users get a Run from `record`, and never make one.
-    if "__init__" in vars(cls) and cls.__name__ != "Run":
+    # Users get a Run or a Result, and never make one.
+    if "__init__" in vars(cls) and cls.__name__ not in ("Run", "Result"):
         yield f"```text\n{signature(vars(cls)['__init__'], cls.__name__)}\n```"
     yield from prose(cls.__doc__)
     if issubclass(cls, Exception):

@@ -1,5 +1,5 @@
 """Reads, masks and replays runs. Only the names in `__all__` are public."""
 
-from .api import runs, sql, steps
+from .api import Result, replay, runs, sql, steps, twin
 
-__all__ = ["runs", "sql", "steps"]
+__all__ = ["Result", "replay", "runs", "sql", "steps", "twin"]

@@ -1,5 +1,6 @@
 """The pytest plugin. Every pytest run loads it, so the engine is imported only when a test asks for it."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
 import pytest
@@ -9,7 +10,8 @@ import pytest
 def tracemask_replay(request: pytest.FixtureRequest) -> Callable[..., None]:
     """Replays a bundle against today's code, and fails the test unless the verdict is the expected one.
 
-    `tracemask_replay(bundle, code=".", rerun=(), expect="fixed")`, with paths relative to the test's file.
+    `tracemask_replay(bundle, code=".", rerun=(), expect="fixed")`, with paths relative to the test's file. It warns
+    if only the failing tool could be executed, and not the agent.
     """
 
     def check(bundle: str, *, code: str = ".", rerun: Sequence[str] = (), expect: str = "fixed") -> None:
@@ -29,5 +31,7 @@ def tracemask_replay(request: pytest.FixtureRequest) -> Callable[..., None]:
             lines += [f"First difference: {result.first_difference}"] if result.first_difference else []
             lines.append(f"To debug: tracemask replay {here / bundle} --code {(here / code).resolve()} --pdb")
             pytest.fail("\n".join(lines), pytrace=False)
+        if result.alone:
+            warnings.warn(f"{bundle}: {result.reason}", stacklevel=2)
 
     return check

@@ -105,6 +105,8 @@ class StepMeta(TypedDict, total=False):
     """What `uuid4` gave the step's own code, in order."""
     random: RandomNotes
     """Of the whole run, on its first step."""
+    fails_alone: bool
+    """In a twin or a bundle: whether the recorded tool also fails in this way without its agent."""
     recovered: bool
     """The tool step had no span, and is known from a later request's messages."""
 

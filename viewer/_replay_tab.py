@@ -91,7 +91,7 @@ def _before_replay(visit: Visit, recording: Recording) -> Node:
 def _verdict(visit: Visit, replay: Replay) -> Node:
     tone, symbol = _VERDICTS[replay.verdict]
     pairs: list[tuple[str, Child]] = [
-        ("Values", "mocks" if replay.masked else "real"),
+        ("Values", replay.checked_on),
         ("Executed", f"{sum(step.executed for step in replay.steps):,} of {len(replay.steps):,} steps"),
         ("Isolation", replay.isolation),
     ]
@@ -99,6 +99,7 @@ def _verdict(visit: Visit, replay: Replay) -> Node:
     lists = [
         ("Cause", cause_lines(twin) if twin else []),
         ("First difference", [replay.first_difference] if replay.first_difference else []),
+        ("Recorded at commit", [replay.commit[:12]] if replay.commit else []),
         ("Code changed since the run", replay.changed_files),
         (
             "Disclosed to keep the failure",

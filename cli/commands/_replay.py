@@ -1,4 +1,5 @@
 import dataclasses
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -81,7 +82,7 @@ def replay(
     from ...replay.bundles import open_bundle
     from ...replay.engine import change_of, find_step
     from ...replay.reader import Filters, Reader
-    from ...replay.runner import audited_replay, each_run, recording_to_replay, replay
+    from ...replay.runner import audited_replay, each_run, names_a_bundle, recording_to_replay, replay
     from ...schemas import BadInput
     from ..terminal import print_outcomes, replay_json, replay_view
 
@@ -94,7 +95,7 @@ def replay(
     if (every and (pdb or start)) or (pdb and json):
         raise BadInput("--pdb and --from work on one run, and --pdb prints no JSON. Leave one of the options out.")
     with searching(code, rerun, shown=not every, tools=tools, budget=budget, timeout=timeout, memory=memory) as options:
-        is_bundle = run is not None and (Path(run).is_file() or "." in run or "/" in run)
+        is_bundle = run is not None and names_a_bundle(run)
         reader = None if is_bundle else Reader.open(clearance=as_)
         if run is None:
             assert reader
@@ -108,9 +109,14 @@ def replay(
     change = change_of(recording, start, input, result) if start and changing else None
     options = dataclasses.replace(options, pdb=pdb, change=change)
     done = audited_replay(reader, recording, options) if reader else replay(recording, options, [])
+    again = ["tracemask", "replay", run if is_bundle else recording.run.run_id[:8]]
+    again += ["--as", as_] if as_ else []
+    again += ["--code", str(code)] if code != Path() else []
+    again += [word for name in (*options.rerun, *done.not_rerun) for word in ("--rerun", name)]
+    to_execute = shlex.join(again) if done.not_rerun else None
     if json:
-        print_json(replay_json(done))
+        print_json(replay_json(done) | {"rerun_command": to_execute})
     else:
         terminal = console()
-        terminal.print(replay_view(done, terminal.width, first), crop=False)
+        terminal.print(replay_view(done, terminal.width, first, to_execute), crop=False)
     raise typer.Exit(done.exit_status)

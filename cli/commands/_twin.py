@@ -43,9 +43,10 @@ def twin(
 
       tracemask twin last --as internal -o failure.tmbundle
     """
+    from ...replay.engine import NEGATIVE
     from ...replay.export import save_bundle
     from ...replay.reader import Filters, Reader
-    from ...replay.runner import each_run, make_twin
+    from ...replay.runner import changed_files, each_run, make_twin, twin_verdict
     from ...schemas import BadInput
     from ..terminal import print_outcomes, twin_lines, verdict_line
 
@@ -74,22 +75,17 @@ def twin(
     assert about
     for notice in save_bundle(reader, recording, output, options.code) if output else ():
         say(notice, "yellow", stderr=True)
-    verdict = about.verdict or "played"
+    verdict, reason = twin_verdict(recording)
+    commit, changed = recording.code and recording.code.commit, changed_files(recording, options)
     if json:
-        print_json(
-            asdict(about) | {"run_id": recording.run.run_id, "verdict": verdict, "masked": True, "bundle": output}
-        )
+        facts = {"run_id": recording.run.run_id, "verdict": verdict, "masked": True, "bundle": output}
+        print_json(asdict(about) | facts | {"reason": reason, "commit": commit, "changed_files": changed})
     else:
         say(f"Stored the twin of run {recording.run.run_id[:8]} for {about.clearance} readers. Its values are mocks.")
-        reasons = {
-            "reproduced": "The failing step was executed on it, and failed the same way."
-            if recording.failures()
-            else "The code was executed on it, and took the same steps.",
-            "lost": "No mocks were found that keep the failure. If the search used up its --budget, raise that.",
-            "diverged": "The code does not go as recorded even on the real data. `tracemask replay` shows where.",
-            "played": "The failing step was not executed on it. That takes the recorded code, and a `rerun` tool.",
-        }
-        console().print(verdict_line(verdict, reasons[verdict]), *twin_lines(about), crop=False)
+        if about.searched and (commit or changed):
+            differ = f" These files differ here: {', '.join(changed)}." if changed else ""
+            say(f"It was searched on the recorded code{f', of commit {commit[:12]}' if commit else ''}.{differ}")
+        console().print(verdict_line(verdict, reason), *twin_lines(about), crop=False)
         if output:
             say(f"Wrote {output}. In the code's folder, with no store or keys: tracemask replay {output.name}")
-    raise typer.Exit(int(verdict in ("lost", "diverged")))
+    raise typer.Exit(int(verdict in NEGATIVE))

@@ -26,6 +26,7 @@ STYLES = {
     "lost": "bold yellow",
     "unproven": "bold yellow",
 }
+_CHECKED_ON = {"real": "the run's real values", "mocks": "mocks, not the run's real values"}
 _ISOLATION = {
     "guards": "in-process guards only, as no sandbox is in use; replay only code that you trust",
     "none": "",
@@ -47,6 +48,9 @@ def replay_json(result: Replay) -> dict[str, object]:
         "verdict": result.verdict,
         "reason": result.reason,
         "masked": result.masked,
+        "checked_on": result.checked_on,
+        "tools_alone": result.alone,
+        "commit": result.commit,
         "isolation": result.isolation,
         "cause": cause_json(result.recording),
         "disclosed": result.disclosed,
@@ -105,8 +109,8 @@ def twin_lines(twin: Twin) -> list[RenderableType]:
     ]
 
 
-def replay_view(result: Replay, width: int, start: str | None = None) -> RenderableType:
-    """`start` is the step to show from."""
+def replay_view(result: Replay, width: int, start: str | None = None, to_execute: str | None = None) -> RenderableType:
+    """`start` is the step to show from. `to_execute` is the command that executes a tool which was only played."""
     recording = result.recording
     lines: list[RenderableType] = [
         Text.assemble("Replay of ", (safe(recording.run.name or ""), "bold"), f"  {recording.run.run_id[:8]}"),
@@ -134,7 +138,10 @@ def replay_view(result: Replay, width: int, start: str | None = None) -> Rendera
             lines.append(labelled(f"{' ' * indent}  differs ", "yellow", row.difference, "yellow"))
     lines += ["", verdict_line(result.verdict, result.reason)]
     facts = {
+        "to execute": to_execute,
+        "checked on": _CHECKED_ON[result.checked_on] if any(row.executed for row in rows) else "",
         "difference": result.first_difference if result.verdict != "fixed" else "",
+        "recorded": f"at commit {result.commit[:12]}" if result.commit and result.isolation != "none" else "",
         "edited": ", ".join(result.changed_files),
         "isolation": _ISOLATION.get(result.isolation, result.isolation),
         "output": result.output.strip()[-1500:] if result.verdict == "diverged" else "",
@@ -148,13 +155,18 @@ def print_outcomes(runs: list[RunSkeleton], outcomes: Iterable[Outcome], doing: 
     with progress() as bars:
         done = list(bars.track(outcomes, total=len(runs), description=doing))
     if as_json:
-        print_json([asdict(outcome) | {"name": run.name} for run, outcome in zip(runs, done, strict=True)])
+        print_json(
+            [
+                asdict(outcome) | {"name": run.name, "checked_on": outcome.checked_on}
+                for run, outcome in zip(runs, done, strict=True)
+            ]
+        )
     elif done:
         rows = [
             [
                 run.run_id[:8],
                 run.name,
-                "" if outcome.problem else "mocks" if outcome.masked else "real",
+                outcome.checked_on or "",
                 Text(outcome.verdict or "not done", STYLES.get(outcome.verdict or "", "red")),
                 outcome.problem or ", ".join(f"{n} {word}" for word, n in outcome.failures.items() if n),
                 outcome.facts_disclosed if outcome.masked else "",

@@ -57,9 +57,15 @@ def how_to_execute(step: Step, sources: list[bytes], options: Options) -> str:
         return f" {options.tools} has no function of that name."
     if step.rerun or step.name in options.rerun:
         return ""
-    name = re.escape(step.name.encode())
-    # A sandbox's command, a coding CLI or a server's tool is no function here, so --rerun has nothing to execute.
-    defined = rb"""\bdef\s+%b\b|(?:\bname|name_override)\s*[=:][^\n]*["']%b["']|\btool\(["']%b["']""" % ((name,) * 3)
-    if any(re.search(defined, source) for source in sources):
-        return f" If it has no side effect, execute it with --rerun {step.name}."
+    if can_rerun(step, sources, options):
+        return f" To execute it in the sandbox, where it reaches nothing outside, add --rerun {step.name}."
     return " It is no function of your code, so replay cannot execute it."
+
+
+def can_rerun(step: Step, sources: list[bytes], options: Options) -> bool:
+    """A sandbox's command, a coding CLI or a server's tool is no function here, so --rerun has nothing to execute."""
+    if step.kind != "tool" or options.tools or step.rerun or step.name in options.rerun:
+        return False
+    name = re.escape(step.name.encode())
+    defined = rb"""\bdef\s+%b\b|(?:\bname|name_override)\s*[=:][^\n]*["']%b["']|\btool\(["']%b["']""" % ((name,) * 3)
+    return any(re.search(defined, source) for source in sources)

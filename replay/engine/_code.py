@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from ...schemas import Code, safe_path
+from ...schemas import Code, Recording, recorded_sources, safe_path
 from ..wording import parse_sources
 
 
@@ -44,6 +44,11 @@ class CodeFiles:
         return CodeFiles(self.code, files, [], self.libraries)
 
 
+def stored_code(recording: Recording) -> CodeFiles | None:
+    """The recorded code with nothing from a folder. None if the store lacks part of it."""
+    return recording.code and CodeFiles(recording.code, {}, []).as_recorded(recorded_sources(recording))
+
+
 def find_code(code: Code, folder: Path) -> CodeFiles | None:
     """The code as it is in `folder`: where the run was started, or a folder below that. None if it is not there."""
     parts = safe_path(code.file).parts
@@ -64,7 +69,8 @@ def find_code(code: Code, folder: Path) -> CodeFiles | None:
         # A bundle could name any file. One that is not Python is only taken when the bundle already knows its content.
         if data is not None and (same or name.endswith(".py") or _is_named(name, files)):
             files[name] = data
-        if data is not None and not same:
+        is_deleted = data is None and name.endswith(".py") and safe_path(name).is_relative_to(prefix)
+        if is_deleted or (data is not None and not same):
             changed.append(name)
     roots = [safe_path(root) for root in code.import_roots] or [PurePosixPath(code.file).parent]
     staged = CodeFiles(code, files, changed)

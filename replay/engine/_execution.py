@@ -65,6 +65,8 @@ class Execution:
     executed: set[str] = field(default_factory=set)
     ended: list[str] = field(default_factory=_Ended)
     miss: Step | None = None
+    missed_step: str | None = None
+    """The step that the missed call would be, but for its other arguments."""
     stop: str = "crashed"
     """done, miss, unfinished, no entry, error, timeout, memory or crashed."""
     error: Failure | None = None
@@ -76,6 +78,9 @@ class Execution:
     """Why the agent could not be executed, if only its tools were."""
     unused: set[str | None] = field(default_factory=set)
     """The steps that have recorded children which the code did not come to."""
+
+    def executed_to_its_end(self, step_id: str) -> bool:
+        return step_id in self.executed and step_id in self.ended
 
     def went_beyond(self, step_id: str) -> bool:
         """Whether a step made all the calls that it made in the run, and then one more that the recording lacks."""
@@ -98,6 +103,7 @@ def read_report(data: bytes, recording: Recording) -> Execution:
             call = Step(step_id=step_id, kind=fields["kind"], name=fields["name"], input=input)
             if event == "miss":
                 call.parent_id, execution.miss = fields["parent"], call
+                execution.missed_step = fields.get("instead_of")
             elif fields["executed"]:
                 call.parent_id, call.rerun = recorded[step_id].parent_id, recorded[step_id].rerun
                 execution.steps[step_id] = call

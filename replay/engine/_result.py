@@ -79,6 +79,19 @@ class Replay:
     changed_files: list[str] = field(default_factory=list)
     output: str = field(default="", repr=False)
     """The end of what the code printed."""
+    alone: bool = False
+    """Only tools were executed, and not the agent."""
+    not_rerun: list[str] = field(default_factory=list)
+    """The failing tools that --rerun could execute."""
+
+    @property
+    def checked_on(self) -> Literal["mocks", "real"]:
+        return "mocks" if self.masked else "real"
+
+    @property
+    def commit(self) -> str | None:
+        """The one that was checked out when the run was recorded."""
+        return self.recording.code.commit if self.recording.code else None
 
     @property
     def masked(self) -> bool:

@@ -7,8 +7,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -85,26 +85,48 @@ class Sandbox:
             with contextlib.suppress(BrokenPipeError):
                 stdin.write(" ".join([*self.code.imports, WARM_ONLY, "\n"]).encode())
 
-    def run(self, recording: Recording, *, timeout: float | None = None, **settings: Any) -> Execution:
+    @contextlib.contextmanager
+    def holding(self, code: CodeFiles, rerun: tuple[str, ...]) -> Iterator[None]:
+        """For a while, another version of the code is executed, with no debugger and no changed step."""
+        before = self.code, self.options, self._way, self._obstacle
+        self.code, self.options = (
+            code,
+            replace(self.options, pdb=False, change=None, rerun=(*self.options.rerun, *rerun)),
+        )
+        self._clear(CODE, set())
+        try:
+            yield
+        finally:
+            if before[1].pdb:
+                self._kill()
+            self.code, self.options, self._way, self._obstacle = before
+            self._clear(CODE, set())
+
+    def run(
+        self, recording: Recording, *, timeout: float | None = None, alone: str | None = None, **settings: Any
+    ) -> Execution:
         """Execute the code against a recording. `settings` are further fields of the `Job`.
 
-        If the agent cannot be entered, the next of the `WAYS` is tried, and kept for later executions.
+        If the agent cannot be entered, the next of the `WAYS` is tried, and kept for later executions. `alone` is a
+        reason to execute only the tools this time.
         """
-        execution = self._run(recording, timeout, settings)
+        if alone:
+            return replace(self._run(recording, WAYS[-1], timeout, settings), alone=alone)
+        execution = self._run(recording, self._way, timeout, settings)
         while self._way != WAYS[-1] and not self.options.tools:
             obstacle = entry_obstacle(recording, execution, self._way)
             if obstacle is None:
                 break
             self._way, self._obstacle = WAYS[WAYS.index(self._way) + 1], self._obstacle or obstacle
-            execution = self._run(recording, timeout, settings)
+            execution = self._run(recording, self._way, timeout, settings)
         execution.alone = self._obstacle if self._way == WAYS[-1] else None
         return execution
 
-    def _run(self, recording: Recording, timeout: float | None, settings: dict[str, Any]) -> Execution:
+    def _run(self, recording: Recording, way: str, timeout: float | None, settings: dict[str, Any]) -> Execution:
         options, root = self.options, self._root
         timeout = min(timeout or options.timeout, options.timeout)
         job = Job(asdict(self.code.code), timeout, options.memory, list(options.rerun), **settings)
-        job.way, job.tools = self._way, bool(options.tools) or self._way == WAYS[-1]
+        job.way, job.tools = way, bool(options.tools) or way == WAYS[-1]
         job.scripted = recording.twin.scripted if recording.twin else job.scripted
         job.check = (recording.twin.check if recording.twin else None) or options.check
         job.pdb, job.guards = options.pdb, guarded(self._access) if self.isolation == GUARDS else None

@@ -1,14 +1,15 @@
 """Judges an execution against its recording. A verdict never claims more than was executed."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
-from ...schemas import Failure, Recording, Step, Value
-from ..display import difference, outcome, step_difference
+from ...schemas import Failure, Recording, Step
+from ..display import difference, outcome
 from ..wording import Wording
-from ._advice import advice_for, how_to_execute, used_unstored
+from ._advice import advice_for, can_rerun, how_to_execute, used_unstored
 from ._code import CodeFiles
+from ._comparing import Comparer, difference_of, other_input
 from ._execution import Execution
 from ._result import Options, Replay, ReplayedStep, Verdict
 
@@ -40,25 +41,6 @@ def _raiser(failure: Failure) -> str | None:
     return str(own[-1]) if own else failure.function
 
 
-def _other_input(recorded: Value, replayed: Value) -> str | None:
-    """How a step's input differs. A fix may add a parameter, or rename one, as long as each value is still passed."""
-    if isinstance(recorded, dict) and isinstance(replayed, dict):
-        gone = [name for name in recorded if name not in replayed]
-        renamed = dict(zip((name for name in replayed if name not in recorded), gone, strict=False))
-        replayed = {old: value for name, value in replayed.items() if (old := renamed.get(name, name)) in recorded}
-    return difference(recorded, replayed, "input")
-
-
-def _comparable(step: Step) -> Step:
-    """Without the settings that an SDK sends only to its maker's own address, which a replay does not know."""
-    parameters = step.input.get("parameters") if step.kind == "model" and isinstance(step.input, dict) else None
-    if not isinstance(parameters, dict):
-        return step
-    kept = {name: value for name, value in parameters.items() if name not in ("store", "stream_options")}
-    rest = {name: value for name, value in step.input.items() if name != "parameters"}
-    return replace(step, input=rest | ({"parameters": kept} if kept else {}))
-
-
 def _in_words(error: Failure) -> str:
     return f"{error.type}: {error.message[:300].rstrip('.')}.{advice_for(error)}"
 
@@ -88,6 +70,8 @@ class Judge:
     code: CodeFiles
     options: Options
     isolation: str
+    baseline: Callable[[], Execution | None] | None = None
+    """Executes the recorded code on the same recording. None for one that comes without its code."""
 
     def __post_init__(self) -> None:
         self._titles = titles(self.recording)
@@ -96,6 +80,7 @@ class Judge:
         self._wording = Wording(self.code.python)
         self._edited = bool(self.code.changed or self.options.tools)
         self._only_tools = bool(self.options.tools or self.execution.alone)
+        self._comparer = Comparer(self.recording, self.execution, self.baseline or (lambda: None))
 
     def replay(self) -> Replay:
         findings: dict[str, tuple[Verdict, str]] = {}
@@ -117,19 +102,31 @@ class Judge:
             reason += f" Afterwards, {afterwards}"
         if self.execution.alone:
             reason += f" The agent itself was not executed, as {self.execution.alone}."
-        position = {step_id: index for index, step_id in enumerate(self.execution.ended)}
-        differing = sorted((r for r in rows if r.difference), key=lambda r: self._when(r, position))
-        first = next((f"{self._titles.get(r.step.step_id, 'a new step')}: {r.difference}" for r in differing), None)
+        shown = {row.step.name: row.step for row in rows if row.verdict == "played"}
         return Replay(
             verdict=verdict,
             reason=reason[0].upper() + reason[1:],
             recording=self.recording,
             isolation=self.isolation,
             steps=rows,
-            first_difference=first,
+            first_difference=self._first_difference(rows),
             changed_files=[] if self.options.tools else self.code.changed,
             output=self.execution.output,
+            alone=bool(self.execution.alone),
+            not_rerun=[step.name for step in shown.values() if can_rerun(step, self.code.python, self.options)],
         )
+
+    def _first_difference(self, rows: list[ReplayedStep]) -> str | None:
+        """A step that differs only in an id that was made up anew is named only if nothing else differs."""
+        position = {step_id: index for index, step_id in enumerate(self.execution.ended)}
+        differing = sorted((row for row in rows if row.difference), key=lambda row: self._when(row, position))
+        for row in differing:
+            words = row.difference
+            if row.recorded and row.replayed:
+                words = difference_of(row.recorded, self._comparer.with_recorded_ids(row.recorded, row.replayed))
+            if words:
+                return f"{self._titles.get(row.step.step_id, 'a new step')}: {words}"
+        return f"{self._titles[differing[0].step.step_id]}: {differing[0].difference}" if differing else None
 
     def _excuse_what_follows(self, rows: list[ReplayedStep]) -> bool:
         """Takes back the differences after a twin's last failure, where its mocks are plain. True if there were any."""
@@ -166,6 +163,8 @@ class Judge:
         return twin is None or (failure.step_id in twin.kept if failure else twin.verdict == "reproduced")
 
     def _astray(self, failure: Step | None, reason: str) -> tuple[Verdict, str]:
+        if self.execution.missed_step:
+            return "unproven", reason
         if self._known(failure) or self.execution.stop in ("error", "timeout", "memory", "crashed"):
             return "diverged", reason
         if self.recording.twin and self.recording.twin.verdict == "diverged":
@@ -201,6 +200,9 @@ class Judge:
         if same_failure(failure, replayed, self._wording, imported=self.recording.run.origin != "recorded"):
             if twin and twin.searched and twin.cause is not None and not self._known(failure):
                 return self._astray(failure, f"{title} fails in the same place, but perhaps for another cause.")
+            before = (step for step in self.recording.steps if step.started_at <= (failure.ended_at or 2**63))
+            if stale := self._stale(before):
+                return "unproven", f"{title} failed the same way, but {stale}"
             return "reproduced", f"{title} was executed and failed the same way."
         if replayed.error and used_unstored(replayed.error):
             return "unproven", f"{title} failed on a placeholder.{advice_for(replayed.error)}"
@@ -213,12 +215,50 @@ class Judge:
         if not self._known(failure):
             return self._astray(failure, f"{title} passed.")
         if not self._edited:
-            return "diverged", f"{title} passed although the code is unchanged, so something else made it fail."
+            return "unproven", f"{title} passed although the code is unchanged, so something else made it fail."
         if twin and twin.check and (edited := self._edited_check(failure, twin.check)):
             return "unproven", f"{title} passed, but it was edited too, in {edited}. Put the check back as it was."
-        if changed := _other_input(failure.input, replayed.input):
+        if changed := other_input(failure.input, self._comparer.with_recorded_ids(failure, replayed).input):
             return "diverged", f"{title} passed, but on other inputs than those that made it fail: {changed}."
-        return "fixed", f"{title} was executed on the inputs that made it fail, and passed."
+        if doubt := self._stale(self._inside(failure)) or self._doubt_that_it_failed(failure):
+            return "unproven", f"{title} passed, but {doubt}"
+        if self.options.tools and self.recording.code is None and not twin:
+            return "fixed", f"{title} was executed on the inputs that the trace has it fail on, and passed."
+        return "fixed", f"{title} was executed on the {'mocks' if twin else 'inputs'} that made it fail, and passed."
+
+    def _doubt_that_it_failed(self, failure: Step) -> str | None:
+        """An edit is a fix only if the recorded code fails here, on these very inputs."""
+        if self.options.tools:
+            return None
+        if self.baseline is None:
+            needs_agent = self.execution.alone and failure.meta.get("fails_alone") is False
+            return "without its agent the recorded code does not fail that way either." if needs_agent else None
+        baseline = self.baseline()
+        if baseline is None:
+            return "the store lacks part of the recorded code, so it is not known to fail in a replay."
+        if not baseline.executed_to_its_end(failure.step_id):
+            return "the recorded code does not come that far in a replay, so it is not known to fail there."
+        before = baseline.steps[failure.step_id]
+        if same_failure(failure, before, self._wording):
+            return None
+        if before.error:
+            return f"in a replay the recorded code fails in another way, with {before.error.type}."
+        return "so does the recorded code. What made the run fail is not in the recording."
+
+    def _stale(self, steps: Iterable[Step]) -> str | None:
+        """Unchanged code asks what it asked in the run, whatever nonce it adds."""
+        found = self._comparer.first_stale(steps) if self._edited or self.options.change else None
+        return (
+            found
+            and f"{self._titles[found[0].step_id]} got an answer that was recorded for other arguments: {found[1]}."
+        )
+
+    def _inside(self, outer: Step) -> Iterator[Step]:
+        within = {outer.step_id}
+        for _, step in self.recording.tree():
+            if step.parent_id in within:
+                within.add(step.step_id)
+                yield step
 
     def _edited_check(self, failure: Step, check: str) -> str | None:
         """The check's own file, if that has changed. One that the agent shares changes with any fix."""
@@ -238,6 +278,8 @@ class Judge:
             return self._astray(None, problem)
         if not self.execution.executed:
             return "played", "nothing was executed: the code has no function to execute for any tool of this run."
+        if stale := self._stale(self.recording.steps):
+            return "unproven", f"the code took the same steps, but {stale}"
         if self.execution.alone:
             return "played", "the run had no failure, and the tools that were executed passed again."
         return "reproduced", "the run had no failure, and the code took the same steps."
@@ -270,6 +312,9 @@ class Judge:
 
     def _stopped(self) -> str | None:
         execution, options = self.execution, self.options
+        if execution.miss and (step := self._by_id.get(execution.missed_step or "")):
+            how = difference(step.input, execution.miss.input, "input")
+            return f"{self._titles[step.step_id]} was called with other arguments, so its answer was not used: {how}."
         if execution.miss:
             return f"the code made a call that the recording lacks ({execution.miss.kind} {execution.miss.name})."
         if execution.stop == "error" and execution.error:
@@ -299,7 +344,7 @@ class Judge:
             elif step.step_id in execution.ended and step.status != "unfinished":
                 # An imported failure is text that a framework made of the exception, so the two never look alike.
                 alike = row.verdict == "reproduced" and self.recording.run.origin != "recorded"
-                row.difference = None if alike else step_difference(_comparable(step), _comparable(replayed))
+                row.difference = None if alike else difference_of(step, replayed)
             yield row
         if miss := execution.miss:
             words = f"{miss.kind} {miss.name} is not in the recording, so the replay ended"

@@ -12,7 +12,7 @@ from ...schemas import BadInput, Recording, Refused
 from ..bundles import is_extended, open_bundle
 from ..engine import Options
 from ..reader import Reader
-from ..runner import make_twin, replay
+from ..runner import make_twin, replay, seen_to_fail
 from ._bundling import Packed, accepted_tier, deliver_bundle, mount_names, pack_bundle, whole_bundle_remedy
 
 _TEST = '''"""{about}"""
@@ -50,6 +50,7 @@ def write_regression_test(reader: Reader, reference: str, folder: Path, options:
 def _recording_to_test(reader: Reader, run_id: str, tier: str, options: Options) -> Recording:
     """A run of the lowest tier needs no mocks."""
     if tier == reader.store.tiers.lowest and (real := reader.read(run_id)).view == "real":
+        real = seen_to_fail(reader, real, options) if real.failures() else real
         files = [dataclasses.replace(file, source=None) for file in real.files if file.role not in ("code", "source")]
         recording = dataclasses.replace(real, files=files)
     else:

@@ -38,7 +38,7 @@ def write_bundle(twin: Recording, target: IO[bytes]) -> None:
     """`twin` may also be a run of the lowest tier, which needs no mocks."""
     about = twin.twin or Twin(clearance=twin.run.tier)
     head = {"kind": _KIND, "version": BUNDLE_FORMAT, "run_id": twin.run.run_id, "tier": about.clearance}
-    summary = {"disclosed": about.disclosed, "cause": asdict(about)["cause"]}
+    summary = {"disclosed": about.disclosed, "cause": asdict(about)["cause"], "commit": twin.code and twin.code.commit}
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("bundle.json", json.dumps(head | summary, indent=1))
         archive.writestr("twin.msgpack", pack_recording(twin))

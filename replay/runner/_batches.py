@@ -8,7 +8,8 @@ from ...recorder.store import Store, map_store
 from ...schemas import RunSkeleton, TracemaskError
 from ..engine import Options
 from ..reader import Reader
-from ._replays import make_twin, replay_run
+from ._replays import replay_run
+from ._twins import make_twin, twin_verdict
 
 
 @dataclass
@@ -20,6 +21,10 @@ class Outcome:
     """How many of the run's failures got each verdict."""
     facts_disclosed: int = 0
     problem: str | None = None
+
+    @property
+    def checked_on(self) -> str | None:
+        return None if self.problem else "mocks" if self.masked else "real"
 
 
 @dataclass
@@ -39,7 +44,7 @@ def _work(store: Store, task: _Task) -> Outcome:
             assert recording.twin
             kept, failures = len(recording.twin.kept), len(recording.failures())
             tally = {"kept": kept, "not kept": failures - kept}
-            return Outcome(task.run_id, recording.twin.verdict or "played", True, tally, len(recording.twin.disclosed))
+            return Outcome(task.run_id, twin_verdict(recording)[0], True, tally, len(recording.twin.disclosed))
         result = replay_run(reader, task.run_id, task.options)
     except TracemaskError as error:
         return Outcome(task.run_id, problem=str(error))

@@ -13,7 +13,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...schemas import Culprit, Recording
-from ..engine import GUARDS, CodeFiles, Execution, Judge, Options, Replay, Sandbox, with_outcome_of_check
+from ..engine import (
+    GUARDS,
+    CodeFiles,
+    Execution,
+    Judge,
+    Options,
+    Replay,
+    Sandbox,
+    with_failures_alone,
+    with_outcome_of_check,
+)
 from ..mocks.drawing import LARGEST_SEARCHED, Cell, Draw, Layout, SurveyedRun, size_of
 from ..mocks.survey import Scalars
 from ..mocks.values import as_text
@@ -25,6 +35,8 @@ from .trials import OutOfBudget, TooMany, Trials
 _QUICK = 40
 """Background records in each collection, while the search is on."""
 _MOST_BARRED = 3
+_ASTRAY = ("diverged", "unproven")
+"""On the real run, these mean that the recorded code does not go as it did."""
 _LARGEST_WATCHED = 12 << 20
 """Watching slows the code several times. More data than this is shrunk first."""
 
@@ -58,8 +70,8 @@ def search(
         reference = cleared.run(real, watch="values" if is_small else None, scripted=sorted(run.outline.scripted))
         replay = Judge(real, reference, code, options, isolation).replay()
         searcher = _Search(Trials(cleared, real, reference, time.monotonic() - started), run, clean)
-        found = searcher.keep(replay)
-    return _finished(found, searcher, replay, code, options, isolation)
+        twin = _finished(searcher.keep(replay), searcher, replay, code, options, isolation)
+        return with_failures_alone(clean, twin) if searcher.kept else twin
 
 
 class _Search:
@@ -75,7 +87,7 @@ class _Search:
         reproduced = {row.step.step_id for row in replay.steps if row.verdict == "reproduced"}
         failures = {step.step_id for step in real.failures()}
         ends: list[str | None] = [step_id for step_id in reversed(trials.reference.ended) if step_id in failures]
-        if replay.verdict == "diverged":
+        if replay.verdict in _ASTRAY:
             ends = [step_id for step_id in ends if step_id in reproduced]
         elif not ends:
             ends = [None]
@@ -200,7 +212,7 @@ def _finished(
     about.disclosed = [*found.disclosed, *about.disclosed]
     reproducible = sum(row.verdict == "reproduced" for row in replay.steps)
     went_the_way = bool(trials.course) and trials.first_astray(execution) is None
-    if replay.verdict == "diverged":
+    if replay.verdict in _ASTRAY:
         about.verdict = "diverged"
     elif len(about.kept) < reproducible or (trials.course and not went_the_way):
         about.verdict = "lost"
@@ -218,7 +230,7 @@ def _finished(
         for row in replay.steps
         if row.recorded
         and row.replayed
-        and (row.verdict == "diverged" or row.recorded.error_type != row.replayed.error_type)
+        and (row.verdict in _ASTRAY or row.recorded.error_type != row.replayed.error_type)
     }
     same = {s for s in trials.reference.ended if trials.matches(execution, s) and s not in astray}
     return _as_executed(twin, execution, same)

@@ -29,6 +29,7 @@ from ....schemas import (
     snapshot,
 )
 from ._ambient import Chance, set_environment
+from ._arguments import ANSWERS_ARGUMENTS, differ_beyond_ids
 from ._checking import run_check
 from ._clock import Clock
 from ._debugging import Debugger
@@ -77,6 +78,8 @@ class Player(Handler):
                 self._changes[file.step_id].append(number)
         self._debugger = Debugger(self.code_folder, recording.masked) if job.pdb else None
         self._failures = {step.step_id for step in recording.failures()}
+        self._has_changed = False
+        """Whether the step that the user changed has begun."""
         first = next(iter(self._children[None]), recording.steps[0])
         self._settings = [step for step in self._children[first.step_id] if step.kind == "settings"]
         set_environment(self.revive(self._result_to_give(step)) for step in self._settings)
@@ -117,9 +120,19 @@ class Player(Handler):
                 self.report.stop("miss")
             rerun = skeleton.get("rerun") or (call.kind == "tool" and call.name in self._job.rerun)
             input = self._clock.as_recorded(input, recorded.input)
+            if self._has_changed and not rerun and self._is_for_other_arguments(recorded, input):
+                parent = call.parent and call.parent.step_id
+                self._send_begin("miss", call, input, parent=parent, instead_of=recorded.step_id)
+                self.report.stop("miss")
             self._begin(call, recorded, input, execute=call.kind == "agent" or bool(rerun))
             for step in self._settings if call.parent is None else ():
                 self.begin_recorded(step, execute=False, scope=call.scope).finish()
+
+    def _is_for_other_arguments(self, recorded: Step, input: Value) -> bool:
+        """What follows from a changed step must not rest on an answer, such as an approval, to something else."""
+        twin = self._recording.twin
+        is_comparable = recorded.kind in ANSWERS_ARGUMENTS and (twin is None or twin.searched)
+        return is_comparable and differ_beyond_ids(recorded.input, input)
 
     def _begin(self, call: Call, recorded: Step, input: Value, *, execute: bool) -> None:
         call.step_id, call.state = recorded.step_id, _Played(recorded)
@@ -129,6 +142,7 @@ class Player(Handler):
             # A model that was told a path in the workspace says it back, and the workspace is elsewhere now.
             moved = replace_text(recorded.output, self._inward)
             call.answer = recorded if moved == recorded.output else _rebuilt(recorded, output=moved)
+        self._has_changed |= self._job.change is not None and self._job.change[0] == recorded.step_id
         match self._job.change:
             case [recorded.step_id, None, value]:
                 call.answer = _rebuilt(recorded, output=value, error=None, error_type=None, status="ok", partial=False)
