@@ -1,10 +1,11 @@
 """Says what a finished twin has of its run, in words for the data's owner, and which of that is the cause."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
-from ...schemas import Culprit, Value
+from ...schemas import OUTSIDE_KINDS, Culprit, Value
 from ..engine import Execution, titles
 from ..mocks.drawing import Cell, Draw, Rule
 from ..mocks.formats import Lines
@@ -25,6 +26,7 @@ class Places:
 
     def __post_init__(self) -> None:
         self._titles = titles(self.draw.run.recording)
+        self._named = Counter(source.place for source in self.draw.run.columns if source.role == "result")
 
     def name(self, column: Column) -> str:
         return self.draw.name(column.name or "", column.shown, self.overrides)
@@ -39,7 +41,8 @@ class Places:
         """The record that it lies in, and the document."""
         document = spot.document
         place = document.source.place
-        if document.file is None and len(document.source.values) > 1 and document.step_id in self._titles:
+        is_one_of_many = len(document.source.values) > 1 or self._named[place] > 1
+        if document.file is None and is_one_of_many and document.step_id in self._titles:
             place += f" ({self._titles[document.step_id].partition(' (')[0]})"
         for collection, index in reversed(list(spot.records_around())):
             if len(collection.items) > 1 or collection.column.count > 1:
@@ -98,7 +101,10 @@ class Account:
             words = f"is {own_form(leader.original).words}, {moved}"
         usual = leader.scalars.recipe.form if leader.scalars else None
         if usual and usual.kind != "empty" and as_text(leader.original) and not choice.solved:
-            was_text, is_text = issubclass(usual.type, str), isinstance(leader.original, str)
+            # A value that is alone in its column can only be compared with the one that mended it.
+            is_alone = unit.blame and unit.blame.mend is not None and leader.spot.column.count == 1
+            like = type(unit.blame.mend) if unit.blame and is_alone else usual.type
+            was_text, is_text = issubclass(like, str), isinstance(leader.original, str)
             words += "" if was_text == is_text else ", as text" if is_text else ", not as text"
         others = list(dict.fromkeys(self._other(leader, cell) for cell in unit.cells[1:] if cell in self._given))
         more = [f"{len(others) - _LISTED} more"] * (len(others) > _LISTED)
@@ -175,7 +181,19 @@ class Account:
         for spot in (above for cell in self._setting.cells for above in cell.spot.upward()):
             if isinstance(spot.shape, Wrapped) and "syntax error" in spot.value.format:
                 return [Culprit(self._places.where(spot), f"it is {spot.value.format}")]
-        return [self._rule(rule) for rule in self._draw.layout.rules if rule.is_fault]
+        faults = [self._rule(rule) for rule in self._draw.layout.rules if rule.is_fault]
+        return faults or list(self._refusals())
+
+    def _refusals(self) -> Iterator[Culprit]:
+        """A failing step's last call to the outside, if that was refused. Any twin shows as much."""
+        recording = self._draw.run.recording
+        children, named = recording.children(), titles(recording)
+        for step_id in self._mocker.trials.failures:
+            for last in [step for step in children[step_id] if step.kind in OUTSIDE_KINDS][-1:]:
+                status = last.meta.get("protocol", {}).get("status", 0)
+                if last.status == "error" or status >= 400:
+                    answer = f"status {status}" if status >= 400 else last.error_type
+                    yield Culprit(named[last.step_id], f"it is answered with {answer}")
 
     def _rule(self, rule: Rule) -> Culprit:
         first, *others = map(self._places.column, rule.columns)

@@ -29,6 +29,11 @@ def shared_data(name):
     return path
 
 
+def git(*args):
+    identity = ["-c", "user.name=Ana", "-c", "user.email=ana@example.com"]
+    return subprocess.run(["git", *identity, *args], check=True, capture_output=True, text=True).stdout.strip()
+
+
 @dataclass
 class Done:
     status: int

@@ -58,6 +58,10 @@ def _of_surroundings(run: SurveyedRun) -> Iterator[str]:
         yield "of other settings, the scheme of a URL stays, and whether each is set"
     if any("UTC" not in step.meta.get("protocol", {}).get("time_zone", "UTC") for step in steps):
         yield "the time zone of the process stays"
+    if any(step.meta.get("protocol", {}).get("driver") for step in steps):
+        yield "queries keep their columns' types, their errors' codes, and whether a write changed just one row"
+    if any(step.kind == "process" for step in steps):
+        yield "programs keep their exit codes, and whether they timed out"
     variants = (variant for column in run.all_columns() for variant in column.shapes)
     if any(isinstance(variant, tuple) and str(variant[-1]).startswith("a data frame") for variant in variants):
         yield "data frames keep their dtypes"

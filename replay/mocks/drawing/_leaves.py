@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from ....schemas import ROOT_ALIAS, Value
+from ....schemas import OUTSIDE_KINDS, ROOT_ALIAS, Value
 from ..formats import Prose, Sql
 from ..steps import API_WORDS, Masks, Replies, is_script, is_sql, mask_code, mask_sql
 from ..survey import Scalars
@@ -42,6 +42,9 @@ class Leaves:
             return False
         if role == "protocol" and (text in API_WORDS.get(column.name or "", ()) or text in names.tools):
             return True
+        step = self._steps.get(cell.spot.document.step_id or "")
+        if role == "protocol" and step and step.kind in OUTSIDE_KINDS and text == step.name:
+            return True
         if isinstance(value, str):
             if role == "argument" and not column.holds_keys and self.masks.is_shown(text) and self._is_heading(text):
                 return True
@@ -49,7 +52,6 @@ class Leaves:
                 self.kept_wording.add("approved")
                 return True
             return text in names.mounts or (role == "argument" and text in self._agents)
-        step = self._steps.get(cell.spot.document.step_id or "")
         if step and step.kind == "http" and role == "result" and column.name == "status" and not column.in_records:
             self.kept_wording.add("http")
             return bool(value == step.meta.get("protocol", {}).get("status"))

@@ -2,6 +2,7 @@
 
 import ast
 import datetime as dt
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -101,6 +102,12 @@ class CodeNames:
             self.names.update(() if path.endswith(".py") else _in_template("\n".join(self.lines[path])))
         self._loose: set[str] = set()
         self.add_names(list(self.names))
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        """Those that the code's names are made of."""
+        texts = (text for text in (*self.literals, *self.symbols) if isinstance(text, str) and " " not in text)
+        return {word for text in texts for word in words_of_name(text)}
 
     def add_names(self, names: list[str]) -> None:
         self.names.update(names)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from ....schemas import Failure, Recording, Value
 from ...wording import Template, filled_in, parse_sources, template_of
-from ..names import CodeNames, is_neutral_name
+from ..names import CodeNames, is_neutral_name, words_of_name
 from ..values import Pen
+from ..vocabularies import is_sql_word
 
 Wording = tuple[Template, tuple[str, ...]]
 """A template, and for the standard library's, what each gap holds."""
@@ -152,13 +153,22 @@ class Errors:
         symbols = self._names.symbols
         if (
             (holds == "type" and (value in _FIXED or value in symbols))
-            or (holds == "name" and all(part in symbols or part in self._names.names for part in value.split(".")))
+            or (
+                holds in ("name", "sql")
+                and all(part in symbols or part in self._names.names for part in value.split("."))
+            )
+            or (holds == "sql" and self._is_of_schema(value))
             or (holds == "format" and "%" in value and value in self._names.literals)
             or (holds == "exit" and value == str(self._exit_code))
             or value in self.types
         ):
             return value
         return "0xe9" if holds == "byte" else self._masked(value, wordings, [], depth + 1)
+
+    def _is_of_schema(self, name: str) -> bool:
+        """A database names a constraint after its table and columns, with an ending of its own."""
+        words = set(words_of_name(name)) - {"key", "pkey", "fkey", "check"}
+        return bool(re.fullmatch(r"[a-z_., ]+", name)) and all(w in self._names.words or is_sql_word(w) for w in words)
 
     def is_field(self, key: str, failure: Failure) -> bool:
         """Whether a key that was missed is a field's name, and not a value that the code looked up."""

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ....schemas import CONFIGURATION, Failure, Recording, Step, Value, jsonable, pack
 from ..names import CodeNames
 from ..survey import SETTINGS_PLACE, Document, Role, Source
+from ._databases import learn_databases, split_result
 from ._masks import Masks
 from ._plans import Derived, Later, Plan, StepPlan, holes_in
 from ._protocol import FINISH_REASONS, PART_TYPES, ROLES, SETTINGS
@@ -95,6 +96,7 @@ class Outline:
         self._native_script = False
         """The last reply holds a script in one of the API's own calls, such as `shell_call`."""
         self._spelt = learn_settings(recording, names)
+        learn_databases(recording, names)
         self.steps = [StepPlan(step) for step in recording.steps]
         self._plan(recording)
         self.meta = self._other(recording.meta, "metadata")
@@ -113,10 +115,13 @@ class Outline:
             self._step = plan.step
             plan.sides["meta"] = self._meta(dict(plan.step.meta))
 
-    def add(self, value: Value, place: str, role: Role, rules: Mapping[str, Rules] | None = None) -> Document:
-        source = self.sources.get((place, role))
+    def add(
+        self, value: Value, place: str, role: Role, rules: Mapping[str, Rules] | None = None, kind: Hashable = None
+    ) -> Document:
+        """Documents of one place and role are surveyed together, unless a `kind` says which belong together."""
+        source = self.sources.get((kind or place, role))
         if source is None:
-            source = self.sources[place, role] = Source(len(self.sources), place, role)
+            source = self.sources[kind or place, role] = Source(len(self.sources), place, role)
         source.values.append(value)
         source.rules = {**source.rules, **rules} if rules else source.rules
         self.documents.append(Document(value, source, self._step.step_id if self._step else None))
@@ -207,6 +212,10 @@ class Outline:
         plan.sides["error"] = step.error and self._failure(step.error, step)
         if step.kind == "settings" and isinstance(output, dict):
             plan.sides["output"] = dict(output) if step.name == CONFIGURATION else self._settings(output)
+        elif step.kind == "sql" and isinstance(output, dict):
+            data, joined = split_result(step)
+            columns = tuple(output.get("columns") or ())
+            plan.sides["output"] = Derived(joined, data and self.add(data, place, "result", kind=columns))
         elif is_conversation(output):
             plan.sides["output"] = self._conversation(output, fresh=step.kind == "model")
         elif step.kind == "model":

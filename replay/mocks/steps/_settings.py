@@ -18,9 +18,7 @@ def learn_settings(recording: Recording, names: CodeNames) -> set[str]:
     given = {name: value for step in steps for name, value in step.output.items()}
     if not given:
         return set()
-    texts = (text for text in (*names.literals, *names.symbols) if isinstance(text, str) and " " not in text)
-    words = {word for text in texts for word in words_of_name(text)}
-    spelt = [name for name in given if name in CLIENT_SETTINGS or words.issuperset(words_of_name(name))]
+    spelt = [name for name in given if name in CLIENT_SETTINGS or names.words.issuperset(words_of_name(name))]
     names.add_names(spelt)
     fields = dict.fromkeys(_flags(names), _FLAG) | {field: tuple(map(str, of)) for field, of in names.enums.items()}
     for name in spelt:

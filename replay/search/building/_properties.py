@@ -196,7 +196,9 @@ class Properties:
         vocabulary = self._vocabulary()
         is_marker = vocabulary is not None and vocabulary.topic == "null"
         if (is_marker or not unit.picks_out_record) and is_named(self._value, run):
-            yield _constant(f"is {self._text!r}, as the code or a visible mount names", self._value)
+            is_exact = self._text in run.constraints.texts or self._text.strip().casefold() not in run.folded_texts
+            how = "as the code or a visible mount names" if is_exact else "which the code has in another spelling"
+            yield _constant(f"is {self._text!r}, {how}", self._value)
         if vocabulary:
             yield from self._of_vocabulary(vocabulary)
         yield from self._slip_of_a_member(cell)

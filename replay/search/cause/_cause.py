@@ -8,6 +8,7 @@ from decimal import Decimal
 from ....schemas import Value
 from ...engine import Comparison, Execution
 from ...mocks.drawing import Edits, SurveyedRun
+from ...mocks.names import words_of_name
 from ...mocks.survey import Document, Scalars, Spot, leaves_of
 from ...mocks.values import as_text, kind_of, own_form, whole_words
 from ..trials import Trials, as_handled, point_of
@@ -133,6 +134,7 @@ class _Blamer:
                 return
         last = [as_handled(value) for part in seen for value in part.values][::-1]
         handled = [spot for value in dict.fromkeys(last) for spot in self._by_value.get(value, ())[:2]]
+        handled[:0] = self._nulls(step_id) if "None" in message else []
         named = [spot for spot in self._spots if _is_in(spot.value, message) and not self._is_way(spot)]
         if len({as_handled(spot.value) for spot in named}) == 1 and not self._is_the_codes(step_id):
             cause.culprits |= dict.fromkeys(named[:1], Blame(step_id))
@@ -150,6 +152,13 @@ class _Blamer:
             other = self._with(spot, "x").steps.get(step_id)
             if other and (other.error is None or other.error.message != message):
                 cause.culprits[spot] = Blame(step_id)
+
+    def _nulls(self, step_id: str) -> list[Spot]:
+        """Code handles None everywhere. So those come first whose field the failing lines name, and then the latest."""
+        error = self._cause.smallest.steps[step_id].error
+        named = {word for frame in (error.own_frames if error else []) for word in words_of_name(str(frame[3]))}
+        nulls = [spot for spot in reversed(self._spots) if spot.value is None]
+        return sorted(nulls, key=lambda spot: named.isdisjoint(words_of_name(spot.column.name or "")[-1:]))
 
     def _is_the_codes(self, step_id: str) -> bool:
         """The code's own messages often name a record, and not its fault."""

@@ -2,11 +2,12 @@
 
 import json
 import shutil
-import subprocess
+import sqlite3
 import zipfile
 
 import pytest
 
+from support.project import git
 from tracemask.replay import replay, twin
 
 AGENT = """
@@ -50,11 +51,6 @@ FIX = ("1 / 0", "0")
 NEW_CALL = ("    if approve", "    flags()\n    if approve")
 
 
-def git(*args):
-    identity = ["-c", "user.name=Ana", "-c", "user.email=ana@example.com"]
-    return subprocess.run(["git", *identity, *args], check=True, capture_output=True, text=True).stdout.strip()
-
-
 def edit(project, *changes):
     path = project.folder / "agent.py"
     for old, new in changes:
@@ -64,8 +60,6 @@ def edit(project, *changes):
 
 @pytest.fixture
 def shop(project, monkeypatch):
-    import sqlite3
-
     monkeypatch.setenv("SHOP", str(project.root / "shop.db"))
     with sqlite3.connect(project.root / "shop.db") as database:
         database.execute("CREATE TABLE orders (id, status)")
