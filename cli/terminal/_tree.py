@@ -44,7 +44,7 @@ def heading(recording: Recording) -> RenderableType:
     if missing := missing_for_replay(recording):
         lines += [
             Text("may not replay to its end", "yellow"),
-            *(Text(safe(f"missing: {m}"), "yellow") for m in missing),
+            *(Text(safe(f"lacks: {m}"), "yellow") for m in missing),
         ]
     elif missing is not None:
         lines.append(Text("ready to replay: nothing is known to be missing", "dim"))

@@ -1,5 +1,6 @@
 """Patches that call a function of ours in place of the original. Outside a run they pass each call on."""
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
@@ -25,10 +26,17 @@ def also_outside(around: Around) -> Around:
 
 
 def _wrapper(around: Around) -> Callable[..., Any]:
+    parameters = inspect.signature(around).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+
     def wrapper(original: Original, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope = current()
         if scope is None and around not in _also_outside:
             return original(*args, **kwargs)
+        if not takes_any and (added := {name: value for name, value in kwargs.items() if name not in parameters}):
+            # A later version of the library has more keywords. They go straight to the original.
+            original = functools.partial(original, **added)
+            kwargs = {name: value for name, value in kwargs.items() if name in parameters}
         return around(scope, original, instance, *args, **kwargs)
 
     return wrapper

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tracemask.replay.mocks.formats import Encoded, Parts, Reading, Table
+from tracemask.replay.mocks.formats import Encoded, Lines, Parts, Reading, Table
 
 
 def decoded(content, name=None):
@@ -18,7 +18,7 @@ def written(node, change=lambda leaf: leaf):
     if isinstance(node, dict):
         keep = isinstance(node, Parts)
         return type(node)({key if keep else change(key): written(item, change) for key, item in node.items()})
-    if type(node) in (list, tuple):
+    if type(node) in (list, tuple, Lines):
         return type(node)(written(item, change) for item in node)
     return change(node)
 

@@ -224,8 +224,10 @@ class Survey:
         if column.source.role in ("argument", "protocol") and not column.in_records:
             return all(variant_of(item) == SCALAR for value in values for item in value) and len(values) < CROWD
         widths = Counter(map(len, values))
-        flat = all(variant_of(item) == SCALAR for item in first)
-        return column.path[-1:] == ("*",) and flat and max(widths.values()) * 10 >= len(values) * 8
+        variants = set(map(variant_of, first))
+        # Containers that are all of one kind are the records of a list inside a list.
+        is_row = variants <= {SCALAR} or len(variants) > 1
+        return column.path[-1:] == ("*",) and is_row and max(widths.values()) * 10 >= len(values) * 8
 
     def _are_keys_data(self, column: Column, values: list[dict[Value, Value]]) -> bool:
         if type(values[0]) is not dict:

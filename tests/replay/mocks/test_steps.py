@@ -87,11 +87,11 @@ def test_intact_replaces_what_any_mount_holds():
         ),
     ],
 )
-def test_a_models_script_keeps_its_keywords_and_is_marked(script, pattern):
+def test_a_models_script_keeps_its_keywords_and_is_marked_unless_it_is_sql(script, pattern):
     call = message("assistant", call_part("c", "shell", json.dumps({"command": script})))
     twin = draw(model([], call), tool("shell", {"command": script}), tool("own", {"command": "ls -l"})).twin()
     assert re.fullmatch(pattern, twin.steps[1].input["command"])
-    assert twin.twin.scripted == ["s1"]
+    assert twin.twin.scripted == ([] if script.startswith("SELECT") else ["s1"])
 
 
 def test_an_apis_own_call_keeps_its_form_and_is_marked():

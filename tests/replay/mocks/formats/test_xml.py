@@ -75,7 +75,6 @@ def test_hostile_text_stays_text():
 @pytest.mark.parametrize(
     "text",
     [
-        "<a>\n<b>R&D</b></a>",
         "<a>\n<b></a>",
         '\n<?xml version="1.0"?>\n<a/>',
         f'<?xml version="1.0" encoding="{MARKER}"?>\n<a/>',
@@ -84,7 +83,7 @@ def test_hostile_text_stays_text():
         '<!DOCTYPE a SYSTEM "a.dtd">\n<a>&nbsp;</a>',
         "<a>\n" * 5000 + "</a>" * 5000,
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_syntax_error_or_an_entity_falls_to_lines(text):
     assert decoded(text, "a.xml").format == "lines"
@@ -93,3 +92,9 @@ def test_a_syntax_error_or_an_entity_falls_to_lines(text):
 @pytest.mark.parametrize("text", ["<answer>42</answer>", "a < b", "<ana@example.com>", "Use <a><b/></a>"])
 def test_ordinary_text_is_no_document(text):
     assert decoded(text) is None
+
+
+def test_a_bare_ampersand_is_read_and_written_back_as_the_slip_that_it_is():
+    node = decoded("<a>\n<b>R&D</b></a>", "a.xml")
+    assert node.format == "XML"
+    assert b"<b>R&D</b>" in written(node)

@@ -34,7 +34,7 @@ CASES = [
     ("USD", "currency", "EUR\r\n", "a currency code with a carriage return and a line break after it"),
     ("US0378331005", "", "US0378331006", "an ISIN with a wrong check digit"),
     ("GB82WEST12345698765432", "", "GB82WEST12345698765433", "an IBAN with a wrong check digit"),
-    ("0306406152", "isbn", "306406152", "an ISBN-10 with a digit too few"),
+    ("0306406152", "isbn", "306406152", "an ISBN-10 without its leading zero"),
 ]
 
 
