@@ -46,7 +46,7 @@ class CodeFiles:
 
 def stored_code(recording: Recording) -> CodeFiles | None:
     """The recorded code with nothing from a folder. None if the store lacks part of it."""
-    return recording.code and CodeFiles(recording.code, {}, []).as_recorded(recorded_sources(recording))
+    return CodeFiles(recording.code, {}, []).as_recorded(recorded_sources(recording)) if recording.code else None
 
 
 def find_code(code: Code, folder: Path) -> CodeFiles | None:

@@ -32,7 +32,7 @@ class Places:
         return self.draw.name(column.name or "", column.shown, self.overrides)
 
     def noun(self, collection: Spot) -> str:
-        outer = collection.parent and getattr(collection.parent.value, "format", "")
+        outer = getattr(collection.parent.value, "format", "") if collection.parent else ""
         if outer == "lines" or isinstance(collection.value, Lines):
             return "line"
         return "row" if isinstance(collection.value, Rows) else "page" if _has_pages(collection) else "record"

@@ -26,7 +26,7 @@ def split_result(step: Step) -> tuple[Value, Callable[[Value], Value]]:
     output = step.output
     # A replay works these counts out again, so they are no data of their own.
     counted = step.meta.get("protocol", {}).get("driver", {}).get("count")
-    data = {key: value for key, value in output.items() if key not in ("columns", "rows") and value is not None}
+    data: Value = {key: value for key, value in output.items() if key not in ("columns", "rows") and value is not None}
     if counted:
         data.pop("rowcount", None)
     if output.get("columns") is not None:

@@ -97,4 +97,4 @@ def test_ordinary_text_is_no_document(text):
 def test_a_bare_ampersand_is_read_and_written_back_as_the_slip_that_it_is():
     node = decoded("<a>\n<b>R&D</b></a>", "a.xml")
     assert node.format == "XML"
-    assert b"<b>R&D</b>" in written(node)
+    assert "<b>R&D</b>" in written(node)
