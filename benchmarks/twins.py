@@ -27,7 +27,7 @@ from tracemask.replay.mocks.values import kind_of
 from tracemask.replay.reader._bundle import write_bundle
 from tracemask.replay.reader._listing import Filters
 from tracemask.replay.reader._reader import Reader
-from tracemask.replay.runner._replays import make_twin, replay
+from tracemask.replay.runner import make_twin, replay
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "airline"
 TOKEN = re.compile(r"[\w@.-]*\w")
