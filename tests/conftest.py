@@ -70,6 +70,7 @@ SLOW_MODULES = """
     replay/export/notes/test_gate.py
     replay/export/notes/test_pages.py
     replay/mocks/test_tau_bench.py
+    replay/query/test_sql_selection.py
     replay/review/test_review.py
     replay/search/test_*.py
     support/test_selection.py
