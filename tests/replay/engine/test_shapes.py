@@ -6,7 +6,7 @@ import pytest
 
 from support.leaks import holds
 from tracemask.replay.display._diff import step_difference
-from tracemask.replay.engine._verdict import _comparable
+from tracemask.replay.engine._comparing import _comparable
 from tracemask.replay.engine.child._matching import Matcher
 from tracemask.schemas._recording import Recording
 from tracemask.schemas._steps import RunSkeleton, Step
