@@ -85,6 +85,7 @@ from ._steps import (
     skeleton_count,
     skeleton_token,
 )
+from ._stricter import changed_settings, closed, settings, stricter
 from ._tiers import Tiers, tidy_tier
 from ._toml_lines import Place
 from ._values import (

@@ -60,8 +60,11 @@ SLOW_MODULES = """
     recorder/store/test_crashes.py
     recorder/store/test_damage.py
     recorder/store/test_processes.py
+    recorder/store/test_protection.py
     recorder/store/test_retention.py
+    recorder/store/test_revocation.py
     recorder/store/test_s3.py
+    recorder/store/test_store_policy.py
     replay/audit/test_audit.py
     replay/bundles/test_*.py
     replay/display/test_folding.py

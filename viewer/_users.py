@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from ..recorder.store import Store, audit, now, write_file
+from ..recorder.store import Store, audit, check_current, now, write_file
 from ..schemas import BadInput, Damaged, Refused, check_format, retention_seconds
 
 USERS_FILE = "users.json"
@@ -103,6 +103,7 @@ def _grantable(store: Store, clearance: str, name: str) -> str:
     if not store.tiers.covers(store.keyring.clearance, tier):
         audit(store, "users", decision="refused", subject=f"grant {name}", tier=tier)
         raise Refused(f"This keyring is not cleared for {tier}, so it cannot grant it. Use a {tier} keyring.")
+    check_current(store, "users")
     return tier
 
 

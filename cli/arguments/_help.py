@@ -14,7 +14,7 @@ _ORDER = (
     "runs", "show", "diff", "sql", "artifacts", "view",
     "replay", "twin", "regress",
     "note", "export", "send",
-    "review", "audit", "verify", "purge", "compact", "keys", "users",
+    "review", "audit", "verify", "purge", "compact", "keys", "policy", "users",
 )  # fmt: skip
 """The order of the commands in the help. Any other comes last under its heading."""
 

@@ -39,6 +39,7 @@ def view(
     from ...viewer import is_shared, serve
 
     store = open_store(create=True)
+    store.keyring.unlock()  # Later there is nobody at the terminal to ask.
     alone = not is_shared(store, host, url)
     clearance = as_ or store.keyring.clearance
     serve(

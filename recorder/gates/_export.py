@@ -65,7 +65,7 @@ def find_target(store: Store, to: To) -> Target:
         names = ", ".join(store.policy.destinations) or "none"
         raise BadInput(
             f"There is no destination named {to!r}. The policy has: {names}. "
-            f"Add it to {store.keyring.folder / 'policy.toml'}, or write a plain folder as ./{to}."
+            f"Add it to {store.policy_place}, or write a plain folder as ./{to}."
         )
     folder = Path(os.path.realpath(os.path.expanduser(to)))
     within = [t for t in named if t.folder and folder.is_relative_to(t.folder)]
@@ -97,7 +97,7 @@ def _objection(store: Store, target: Target, label: Label) -> str | None:
     place = f"destination {target.name}" if target.name else "a place that the policy does not name"
     fitting = [name for name, other in store.policy.destinations.items() if store.tiers.covers(other.tier, label.tier)]
     remedy = f"Export to {' or '.join(fitting)}." if fitting else None
-    remedy = remedy or f"Add a destination of tier {label.tier} to {store.keyring.folder / 'policy.toml'}."
+    remedy = remedy or f"Add a destination of tier {label.tier} to {store.policy_place}."
     return f"It is {label.tier}, and {place} accepts nothing above {target.tier}. {remedy}"
 
 

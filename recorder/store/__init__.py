@@ -14,17 +14,30 @@ from ._folder import STORE_FILE, Unreachable, write_file
 from ._journal import Journal, Row, Rows, frame, read_frames
 from ._keyring import POLICY_FILE, Keyring, read_policy, read_private
 from ._prompts import PromptHasher
+from ._protection import Lock, kms_lock, passphrase_lock
 from ._s3 import S3Client, s3_cause, s3_client, split_s3
 from ._sealing import DataKey, unpad
+from ._signing import keep_charter
 from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
 from ._subjects import SEALED_ONLY, subject_hash, tidy_subject
 from ._upkeep import compact_if_due
 from ._writer import RunWriter, StepPayload, commit, commit_keys, journal_name
 
+Store.keep_charter = keep_charter
+
 if TYPE_CHECKING:
-    from ._authority import check_current, is_signed, sign
+    from ._authority import check_current, is_signed, policy_fault, sign
     from ._compaction import compact
-    from ._key_upkeep import back_up, issue_keyring, rotate_keys
+    from ._holders import Holder, find_holders, holders
+    from ._key_upkeep import (
+        Rewrapped,
+        back_up,
+        issue_keyring,
+        protect_keyring,
+        revoke_keyrings,
+        rotate_keys,
+        sign_policy,
+    )
     from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, to_table
     from ._purge import Remains, check_may_purge, expired_runs, finish_purge, mark_purged, remains, unpurged_runs
     from ._snapshot import Snapshot, connect, literal, reading, runs_view
@@ -33,9 +46,18 @@ else:
     __getattr__, _, _ = lazy_loader.attach(
         __name__,
         submod_attrs={
-            "_authority": ["check_current", "is_signed", "sign"],
+            "_authority": ["check_current", "is_signed", "policy_fault", "sign"],
             "_compaction": ["compact"],
-            "_key_upkeep": ["back_up", "issue_keyring", "rotate_keys"],
+            "_holders": ["Holder", "find_holders", "holders"],
+            "_key_upkeep": [
+                "Rewrapped",
+                "back_up",
+                "issue_keyring",
+                "protect_keyring",
+                "revoke_keyrings",
+                "rotate_keys",
+                "sign_policy",
+            ],
             "_parts": ["DamagedPart", "Wanted", "find_rows", "is_whole", "plain_rows", "to_table"],
             "_purge": [
                 "Remains",

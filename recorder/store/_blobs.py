@@ -26,7 +26,7 @@ def write_sealed(
 ) -> None:
     """Seal a file to a tier. The extra header fields are skeleton."""
     secret = os.urandom(32)
-    tier_key, wrapped = store.keyring.wrap(tier, secret, name)
+    tier_key, wrapped = store.wrap(tier, secret, name)
     key = DataKey(secret, name)
 
     def segments() -> Iterator[bytes]:

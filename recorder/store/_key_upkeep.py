@@ -1,50 +1,104 @@
-"""Issues, backs up and rotates keys."""
+"""Issues, protects, backs up, rotates and revokes keys."""
 
 import contextlib
-import copy
-import fcntl
 import json
-import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from ...schemas import BadInput, Damaged, Foreign, Refused, decode
+from ...schemas import BadInput, Damaged, Foreign, Refused, changed_settings
 from ._audit import audit
 from ._authority import check_current
 from ._blobs import SEGMENT, read_header
 from ._compaction import compact
 from ._folder import write_file
-from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, KeysFile, new_pair, public_half
-from ._snapshot import reading
+from ._holders import Holder, issue_subject
+from ._keyring import (
+    KEYRING_FORMAT,
+    POLICY_FILE,
+    Issued,
+    Keyring,
+    KeysFile,
+    new_pair,
+    own_policy_text,
+    public_half,
+    save_keys,
+)
+from ._protection import Lock
+from ._signing import write_charter
+from ._standing import warn_once
 from ._store import Store, new_id
 
 
-def issue_keyring(store: Store, folder: Path, clearance: str | None, holder: str | None) -> Keyring:
+def issue_keyring(
+    store: Store, folder: Path, clearance: str | None, holder: str | None, lock: Lock | None = None
+) -> Keyring:
     """A keyring for someone else. With no clearance it is a recorder's, which can write and cannot read."""
     own, tiers = store.keyring, store.tiers
     tier = None if clearance is None else tiers.parse(clearance)
-    serial = new_id(8)
-    subject = f"keyring {serial} for {holder or 'an unnamed holder'}: {tier or 'recorder'}"
-    check_current(store, "issue")
+    serial, pair = new_id(8), new_pair()
+    subject = issue_subject(serial, holder, tier)
     # A recorder holds every hash key.
     if not tiers.covers(own.clearance, tier or tiers.top):
         audit(store, "issue", decision="refused", subject=subject, tier=tier, clearance=own.clearance)
         raise Refused(f"Only a keyring cleared for {tier or tiers.top} can issue this one. Ask its holder.")
-    data: KeysFile = copy.deepcopy(own.data) | {"serial": serial, "holder": holder}
-    for keys in data["tiers"]:
-        if not tiers.covers(tier, keys["name"]):
-            keys["pairs"] = [public_half(pair) for pair in keys["pairs"]]
-            keys["hash_key"] = None if tier else keys["hash_key"]
-    with _new_folder(store, folder):
+    own.unlock()
+    with _new_folder(store, folder), own.editing():
+        # Within the lock, or a revocation at this moment would pass the new keyring by.
+        check_current(store, "issue")
+        standing, held = store.follower.look(directly=True), own.opened()
+        data: KeysFile = {
+            "version": 1 if standing.signed is None else KEYRING_FORMAT,
+            "keyring_id": own.keyring_id,
+            "common_key": held["common_key"],
+            "tiers": held["tiers"],
+            "serial": serial,
+            "holder": holder,
+            "own_key": pair["private"],
+        }
+        for keys in data["tiers"]:
+            if not tiers.covers(tier, keys["name"]):
+                keys["pairs"] = [public_half(pair) for pair in keys["pairs"]]
+                keys["hash_key"] = None if tier else keys["hash_key"]
+        if standing.charter:
+            data["charter"] = standing.charter.data.decode()
+        text = own_policy_text(tiers) if own.is_first and standing.signed is not None else own.policy_text
         audit(store, "issue", subject=subject, tier=tier, clearance=own.clearance)
-        write_file(folder / POLICY_FILE, decode((own.folder / POLICY_FILE).read_bytes()).encode(), mode=0o600)
-        _save(folder, data)
+        write_file(folder / POLICY_FILE, text.encode(), mode=0o600)
+        save_keys(folder, data, lock)
+        if own.is_first:
+            _enlist(own, {"serial": serial, "clearance": tier, "public": pair["public"]})
     return Keyring.load(folder)
+
+
+def _enlist(first: Keyring, issued: Issued) -> None:
+    data = first.opened()
+    data["issued"] = [*data.get("issued", ()), issued]
+    try:
+        save_keys(first.folder, data, first.unlock())
+    except OSError as error:
+        warn_once(
+            f"{first.folder} cannot be written ({error.strerror}), so the new keyring will have to be issued again "
+            "if another is revoked."
+        )
+    first.reload()
+
+
+def protect_keyring(store: Store, lock: Lock | None) -> None:
+    """Put the keyring's secrets under this lock in place of any other, or with none, store them plain."""
+    own = store.keyring
+    own.unlock()
+    with own.editing():
+        store.follower.look(directly=True)
+        data = own.opened()
+        how = "nothing" if lock is None else "KMS" if "kms_key" in lock.method else "a passphrase"
+        audit(store, "protect", subject=f"keyring {own.serial or '(the first)'} by {how}", clearance=own.clearance)
+        save_keys(own.folder, data, lock)
+        own.reload()
 
 
 def back_up(store: Store, folder: Path) -> None:
@@ -77,10 +131,6 @@ def _new_folder(store: Store, folder: Path) -> Iterator[None]:
         raise
 
 
-def _save(folder: Path, data: KeysFile) -> None:
-    write_file(folder / KEYS_FILE, json.dumps(data, indent=1).encode(), mode=0o600)
-
-
 @dataclass
 class Rewrapped:
     keys: int = 0
@@ -93,33 +143,74 @@ def rotate_keys(store: Store, tiers: list[str]) -> Rewrapped:
 
     With no tiers it only wraps: that finishes an interrupted rotation, or catches up with a recorder's old keyring.
     """
-    subject = ", ".join(tiers) or "no new keys"
-    if store.keyring.serial or store.keyring.clearance != store.tiers.top:
+    _check_first(store, "rotate", ", ".join(tiers) or "no new keys")
+    with store.keyring.editing():
+        check_current(store, "rotate", mending=True)
+        _replace_keys(store, tiers, ())
+    return _rewrap_all(store)
+
+
+def revoke_keyrings(store: Store, leavers: Sequence[Holder]) -> tuple[list[str], Rewrapped]:
+    """Replace the keys that these keyrings hold, and hand the new ones to the others. Returns the tiers too."""
+    names = [issue_subject(leaver.serial, leaver.name, leaver.clearance) for leaver in leavers]
+    _check_first(store, "revoke", "; ".join(names))
+    with store.keyring.editing():
+        check_current(store, "revoke", mending=True)
+        # Revoking one again only finishes the work, in case it was interrupted.
+        new = {name: leaver for name, leaver in zip(names, leavers, strict=True) if leaver.state != "revoked"}
+        for name, leaver in new.items():
+            audit(store, "revoke", subject=name, tier=leaver.clearance, clearance=store.keyring.clearance)
+        covers = store.tiers.covers
+        tiers = [tier for tier in store.tiers.names if any(covers(leaver.clearance, tier) for leaver in new.values())]
+        _replace_keys(store, tiers, [leaver.serial for leaver in new.values()])
+    return tiers, _rewrap_all(store)
+
+
+def sign_policy(store: Store) -> list[str]:
+    """Make the keyring's file the store's policy, whatever that is now. Returns the settings that changed."""
+    own = store.keyring
+    _check_first(store, "policy", "not the first keyring")
+    with own.editing():
+        check_current(store, "policy", mending=True)
+        standing = store.follower.look(directly=True)
+        write_charter(store, standing, insist=True)
+    return list(changed_settings(standing.signed or own.policy, own.policy))
+
+
+def _check_first(store: Store, action: str, subject: str) -> None:
+    if not store.keyring.is_first:
         # The first keyring would never learn the new keys, and so would lose the store.
-        audit(store, "rotate", decision="refused", subject=subject, clearance=store.keyring.clearance)
-        raise Refused("Only the store's first keyring can rotate keys, not an issued one. Ask its holder.")
-    lock = os.open(store.keyring.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        store = Store(store.folder, Keyring.load(store.keyring.folder))
-        _check_current(store)
-        audit(store, "rotate", subject=subject, clearance=store.keyring.clearance)
-        data = copy.deepcopy(store.keyring.data)
-        for keys in data["tiers"]:
-            keys["pairs"] += [new_pair()] if keys["name"] in tiers else []
-        if tiers:
-            _save(store.keyring.folder, data)
-        with store.folder.lock("upkeep"):
-            return _rewrap(Store(store.folder, Keyring.load(store.keyring.folder)))
-    finally:
-        os.close(lock)
+        audit(store, action, decision="refused", subject=subject, clearance=store.keyring.clearance)
+        what = "sign its policy" if action == "policy" else f"{action} keys"
+        raise Refused(f"Only the store's first keyring can {what}, not an issued one. Ask its holder.")
+    store.keyring.unlock()
 
 
-def _check_current(store: Store) -> None:
-    used = reading(store, lambda snapshot: snapshot.rows("SELECT DISTINCT tier_key FROM stored_keys"))
-    held = {pair["id"] for keys in store.keyring.keys.values() for pair in keys.pairs}
-    if any(row["tier_key"] not in held for row in used):
-        raise Refused("The store uses a key that this keyring lacks, so it is an old copy. Use the current keyring.")
+def _replace_keys(store: Store, tiers: Sequence[str], revoking: Sequence[str]) -> None:
+    own, standing = store.keyring, store.follower.look(directly=True)
+    if tiers or not revoking:
+        audit(store, "rotate", subject=", ".join(tiers) or "no new keys", clearance=own.clearance)
+    if not (tiers or revoking):
+        return
+    data = own.opened()
+    for keys in data["tiers"]:
+        keys["pairs"] += [new_pair()] if keys["name"] in tiers else []
+    issued = data.get("issued", [])
+    if revoking:
+        data["revoked"] = [*data.get("revoked", ()), *revoking]
+        data["issued"] = [other for other in issued if other["serial"] not in revoking]
+    else:
+        # A plain rotation shuts out whoever held one of its tiers, so no later revocation may hand them keys.
+        lowest = min(map(store.tiers.rank, tiers))
+        data["issued"] = [other for other in issued if store.tiers.rank(other["clearance"]) < lowest]
+    save_keys(own.folder, data, own.unlock())
+    own.reload()
+    write_charter(store, standing)
+
+
+def _rewrap_all(store: Store) -> Rewrapped:
+    with store.folder.lock("upkeep"):
+        return _rewrap(store)
 
 
 def _rewrap(store: Store) -> Rewrapped:

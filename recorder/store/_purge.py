@@ -80,6 +80,8 @@ def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
 def check_may_purge(store: Store, runs: Sequence[RunRow], *, audited: bool = True) -> None:
     """Anyone may purge what has expired. Before that it takes a clearance for the run."""
     check_current(store, "purge", audited=audited)
+    if any((run["expires_at"] or 2**63) > now() for run in runs):
+        store.keyring.unlock()  # Without its passphrase, a keyring is cleared for nothing.
     clearance = store.keyring.clearance
     for run in runs:
         if (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, run["tier"]):

@@ -239,6 +239,7 @@ def _no_glob(path: str) -> str:
 
 def reading(store: Store, work: Callable[[Snapshot], T]) -> T:
     """Call `work` on a consistent snapshot, again if a compaction took its files away."""
+    store.standing()  # So that a service has the keys for what it is about to find.
     for attempt in range(_ATTEMPTS):
         time.sleep(attempt * 0.002)
         try:

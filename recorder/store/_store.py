@@ -9,14 +9,18 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import platformdirs
 
 from ...schemas import BadInput, Damaged, Policy, Tiers, check_format
+from ._charter import hand_down
 from ._folder import STORE_FILE, Folder, Unreachable
-from ._keyring import KEYS_FILE, Keyring
+from ._keyring import KEYS_FILE, POLICY_FILE, Keyring
+from ._standing import Follower, Standing, report
 
 STORE_FORMAT = 1
 Location = str | os.PathLike[str] | None
@@ -36,6 +40,12 @@ def new_id(length: int = 32) -> str:
 class Store:
     folder: Folder
     keyring: Keyring
+    recording: bool = False
+    """A recorder waits for no passphrase, no other process and no bucket that is down."""
+    origin: "Store | None" = None
+    """The store on S3 whose spool this is."""
+    keep_charter: ClassVar[Callable[["Store", Standing, bool], None]]
+    """What the first keyring does on each look. The face sets it, as it needs modules that import this one."""
 
     @property
     def tiers(self) -> Tiers:
@@ -43,12 +53,44 @@ class Store:
 
     @property
     def policy(self) -> Policy:
-        return self.keyring.policy
+        """The rules in force now: the store's, and whatever is stricter in the keyring's own file."""
+        return self.standing().policy
+
+    @property
+    def policy_place(self) -> str:
+        """Where a rule can be loosened, for messages."""
+        standing = self.standing()
+        if standing.signed is None or standing.leads:
+            return str(self.keyring.folder / POLICY_FILE)
+        return "the store's policy, which the first keyring's holder edits"
+
+    @functools.cached_property
+    def follower(self) -> Follower:
+        return Follower(self.folder, self.keyring, recording=self.recording)
+
+    def standing(self, *, may_ask: bool = False) -> Standing:
+        """Also brings the keyring up to date, and signs its owner's edits. It is cheap while nothing changes."""
+        if self.origin:
+            return self.origin.standing()
+        follower = self.follower
+        if follower.standing and not follower.is_stale():
+            return follower.standing
+        found = follower.look()
+        if found.leads:
+            Store.keep_charter(self, found, may_ask)
+        found = follower.standing or found
+        report(found, self.folder, self.keyring)
+        return found
+
+    def wrap(self, tier: str, secret: bytes, context: str) -> tuple[str, bytes]:
+        """Seal to the tier's newest key, also in a service that started before someone was revoked."""
+        self.standing()
+        return self.keyring.wrap(tier, secret, context)
 
     @property
     def spooled(self) -> "Store":
         """The same store as a live run writes to it: on this machine, whatever the network does."""
-        return Store(self.folder.spool, self.keyring) if self.folder.remote else self
+        return Store(self.folder.spool, self.keyring, self.recording, self) if self.folder.remote else self
 
     @functools.cached_property
     def who(self) -> str:
@@ -83,16 +125,22 @@ def _default_keys(keyring_id: str) -> Path:
 
 def open_store(location: Location = None, keys: Location = None, *, create: bool = False) -> Store:
     """Open a store. With `create`, a missing one is made, and so is its keyring unless a folder is named for it."""
-    folder, named = store_folder(location, recording=create), named_keys(keys)
+    folder = store_folder(location, recording=create)
+    store = Store(folder, _find_keyring(folder, named_keys(keys), create), recording=create)
+    store.standing(may_ask=not create)
+    return store
+
+
+def _find_keyring(folder: Folder, named: Path | None, create: bool) -> Keyring:
     if not folder.remote:
         return _open(folder, named, create)
     spool = folder.spool
     if create and spool.exists(STORE_FILE):
         # A recorder does not wait for the bucket. Shipping checks that it is still this store.
         with contextlib.suppress(BadInput):
-            return Store(folder, _keyring_of(spool, named))
+            return _keyring_of(spool, named)
     try:
-        store = _open(folder, named, create)
+        keyring = _open(folder, named, create)
     except Unreachable as error:
         if not (create and named):
             if create:
@@ -101,8 +149,8 @@ def open_store(location: Location = None, keys: Location = None, *, create: bool
                 f"The store {folder} cannot be opened: {error.strerror}. Check the bucket's name, the network, and "
                 "the AWS credentials and endpoint."
             ) from None
-        store = Store(folder, Keyring.load(named))
-    identity = _identity(store.keyring)
+        keyring = Keyring.load(named)
+    identity = _identity(keyring)
     if not spool.exists(STORE_FILE) or spool.read(STORE_FILE) != identity:
         if spool.exists(STORE_FILE) and spool.names("journal"):
             raise BadInput(
@@ -110,10 +158,10 @@ def open_store(location: Location = None, keys: Location = None, *, create: bool
                 "store with the earlier keyring."
             )
         spool.write(STORE_FILE, identity)
-    return store
+    return keyring
 
 
-def _open(folder: Folder, named: Path | None, create: bool) -> Store:
+def _open(folder: Folder, named: Path | None, create: bool) -> Keyring:
     if not folder.exists(STORE_FILE):
         if not create:
             raise BadInput(
@@ -127,7 +175,7 @@ def _open(folder: Folder, named: Path | None, create: bool) -> Store:
                 folder,
                 made.folder,
             )
-    return Store(folder, _keyring_of(folder, named))
+    return _keyring_of(folder, named)
 
 
 def _keyring_of(folder: Folder, named: Path | None) -> Keyring:
@@ -181,6 +229,7 @@ def _check_unused(folder: Folder) -> None:
 
 def _claim(folder: Folder, keyring: Keyring) -> bool:
     _check_unused(folder)
+    hand_down(folder, keyring)
     return folder.write(STORE_FILE, _identity(keyring), replace=False)
 
 

@@ -71,7 +71,7 @@ class RunWriter:
         secret = os.urandom(32)
         self._key_id = new_id(12)
         self._key = DataKey(secret, run_id)
-        tier_key, wrapped = store.keyring.wrap(tier, secret, f"{run_id}/{self._key_id}")
+        tier_key, wrapped = store.wrap(tier, secret, f"{run_id}/{self._key_id}")
         self.key_row: KeyRow = {
             "run_id": run_id,
             "key_id": self._key_id,

@@ -19,6 +19,7 @@ from ...recorder.store import (
     map_store,
     now,
     plain_rows,
+    policy_fault,
     reading,
     store_heads,
     to_table,
@@ -94,7 +95,11 @@ def _check_structure(store: Store, earlier: Digest | None) -> Report:
             stale_keys=sum(row["n"] for row in keys if row["tier_key"] in replaced),
         )
 
-    return reading(store, check)
+    report = reading(store, check)
+    if fault := policy_fault(store):
+        message = f"The store's policy {fault}. Run `tracemask policy sign` with the first keyring."
+        report.findings.append(Finding("altered policy", "policy", message))
+    return report
 
 
 def _check_catalog_copy(snapshot: Snapshot) -> list[str]:

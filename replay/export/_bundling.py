@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from ...recorder.gates import LABEL_SUFFIX, Label, Outgoing, Target, export_files, find_target, pass_gate
-from ...recorder.store import POLICY_FILE, Store, write_file
+from ...recorder.store import Store, write_file
 from ...schemas import BadInput, File, Recording, retention_seconds
 from ..bundles import code_at_hand, cut_credentials, is_extended, write_locked_bundle
 from ..reader import Reader, write_bundle
@@ -102,9 +102,7 @@ def whole_bundle_remedy(store: Store, mounts: list[File]) -> str:
     ]
     if fitting:
         return f"write it to {' or '.join(fitting)}"
-    return (
-        f"add a folder of tier {tier} to the destinations in {store.keyring.folder / POLICY_FILE}, and write it there"
-    )
+    return f"add a folder of tier {tier} to the destinations in {store.policy_place}, and write it there"
 
 
 def mount_names(mounts: list[File]) -> str:

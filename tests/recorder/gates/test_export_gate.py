@@ -83,7 +83,7 @@ def test_a_failure_takes_back_what_was_written(project, monkeypatch, nameless_fi
         export_files(open_store(), "vault", files)
     assert sorted(os.listdir(vault)) == ["blocked", "old"]
     assert (vault / "old").read_text() == "earlier"
-    assert [entry["decision"] for entry in entries(project)] == ["allowed", "failed"]
+    assert [entry["decision"] for entry in entries(project, "--action", "export")] == ["allowed", "failed"]
 
 
 def test_more_files_than_can_be_open_at_once(project, monkeypatch):
