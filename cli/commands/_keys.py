@@ -81,13 +81,14 @@ def list_(json: Json = False) -> None:
         print_json(
             [
                 {"serial": h.serial, "holder": h.name, "clearance": h.clearance, "state": h.state}
-                | {"issued_at": iso_time(h.issued_at), "issued_by": h.issued_by}
+                | {"issued_at": h.issued_at and iso_time(h.issued_at), "issued_by": h.issued_by}
                 for h in found
             ]
         )
     elif found:
         rows = [
-            [h.serial, h.name, h.clearance or "recorder", local_time(h.issued_at), h.issued_by, h.state] for h in found
+            [h.serial, h.name, h.clearance or "recorder", h.issued_at and local_time(h.issued_at), h.issued_by, h.state]
+            for h in found
         ]
         print_table(["serial", "holder", "clearance", "issued", "by", "state"], rows)
     else:
@@ -171,7 +172,7 @@ def revoke(
     for other in holders(store):
         if other.state == "rotated out" and other.serial in worked:
             say(f"Cannot be handed the new keys, and needs a new keyring: {_name(other)}.", "yellow")
-        elif other.state == "current" and other.issued_by in names:
+        elif other.state == "current" and other.issued_by and other.issued_by in names:
             say(f"Still works, and was issued by {other.issued_by}: {_name(other)}.", "yellow")
     say("Take away their access to the store's files too. What they have read or copied stays with them.")
     _report_damage(done)

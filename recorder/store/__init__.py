@@ -12,12 +12,13 @@ from ._cluster import map_store
 from ._fold import fold_journal
 from ._folder import STORE_FILE, Unreachable, write_file
 from ._journal import Journal, Row, Rows, frame, read_frames
-from ._keyring import POLICY_FILE, Keyring, read_policy, read_private
+from ._keyring import POLICY_FILE, Keyring, read_private
 from ._prompts import PromptHasher
 from ._protection import Lock, kms_lock, passphrase_lock
 from ._s3 import S3Client, s3_cause, s3_client, split_s3
 from ._sealing import DataKey, unpad
 from ._signing import keep_charter
+from ._standing import policy_without_store
 from ._store import Location, Store, init_store, log, named_keys, new_id, now, open_store, store_folder
 from ._subjects import SEALED_ONLY, subject_hash, tidy_subject
 from ._upkeep import compact_if_due

@@ -32,9 +32,11 @@ def _objection(
     if standing.revoked:
         return "a revoked keyring", "This keyring has been revoked, so nothing was done. Ask its issuer for a new one."
     if standing.rotated_out or lacks_a_key:
-        remedy = (
-            "Ask its issuer for a new one" if store.keyring.serial else "It is an old copy: use the current keyring"
-        )
+        remedy = "Ask its issuer for a new one"
+        if store.keyring.serial is None:
+            remedy = "It is an old copy: use the current keyring"
+            if standing.fault and not lacks_a_key:
+                remedy += f". If the store was restored with it, delete {store.follower.memory} on each host"
         return "a rotated-out keyring", f"This keyring has been rotated out, so nothing was done. {remedy}."
     if standing.fault and not (mending or standing.leads):
         return "an untrusted policy", (

@@ -126,13 +126,20 @@ def memory_path(folder: Folder, keyring: Keyring) -> Path:
     if folder.remote:
         return folder.root / f"{keyring.keyring_id}.policy"
     place = hashlib.sha256(os.fsencode(os.path.realpath(folder.root))).hexdigest()[:16]
-    return platformdirs.user_state_path("tracemask") / "policies" / f"{keyring.keyring_id}-{place}"
+    with contextlib.suppress(RuntimeError):  # A container's user may have no home.
+        if (state := platformdirs.user_state_path("tracemask")).is_absolute():
+            return state / "policies" / f"{keyring.keyring_id}-{place}"
+    return keyring.folder / f".policy-{place}"
+
+
+def issued_with(keyring: Keyring) -> Charter | None:
+    carried = keyring.data.get("charter")
+    return open_charter(carried.encode() if carried else None, keyring)
 
 
 def last_known(memory: Path, keyring: Keyring) -> Charter | None:
     """The newer of the charter that the keyring was issued with and the one that this host has seen."""
-    carried = keyring.data.get("charter")
-    known = open_charter(carried.encode() if carried else None, keyring)
+    known = issued_with(keyring)
     with contextlib.suppress(OSError):
         seen = open_charter(memory.read_bytes(), keyring, known)
         if seen and not (known and known.time >= seen.time):

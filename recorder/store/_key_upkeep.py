@@ -71,7 +71,7 @@ def issue_keyring(
         write_file(folder / POLICY_FILE, text.encode(), mode=0o600)
         save_keys(folder, data, lock)
         if own.is_first:
-            _enlist(own, {"serial": serial, "clearance": tier, "public": pair["public"]})
+            _enlist(own, {"serial": serial, "clearance": tier, "public": pair["public"], "holder": holder})
     return Keyring.load(folder)
 
 

@@ -92,6 +92,7 @@ class Issued(TypedDict):
     serial: str
     clearance: str | None
     public: str
+    holder: NotRequired[str | None]
 
 
 class _Secrets(TypedDict):

@@ -8,12 +8,24 @@ import threading
 import time
 from collections.abc import Hashable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...schemas import Policy, TracemaskError, closed, stricter
 from ._background import start
-from ._charter import CHARTERS, Charter, Stored, anchor, last_known, memory_path, newest_stored, open_charter, remember
+from ._charter import (
+    CHARTERS,
+    Charter,
+    Stored,
+    anchor,
+    issued_with,
+    last_known,
+    memory_path,
+    newest_stored,
+    open_charter,
+    remember,
+)
 from ._folder import Folder, Unreachable
-from ._keyring import KEYS_FILE, POLICY_FILE, Keyring
+from ._keyring import KEYS_FILE, POLICY_FILE, Keyring, read_policy
 
 _FRESH_SECONDS = 5.0
 """How long a process goes without asking a bucket for the charter."""
@@ -64,6 +76,14 @@ def work_out(keyring: Keyring, known: Charter | None, stored: Stored | None) -> 
     if revoked or (fault and not leads):
         policy = closed(policy)
     return Standing(policy, charter, stored, fault, revoked, rotated_out, leads, unsigned)
+
+
+def policy_without_store(keys: Path) -> Policy:
+    """The rules that a keyring's folder holds by itself."""
+    if not (keys / KEYS_FILE).exists():
+        return read_policy(keys / POLICY_FILE)
+    keyring = Keyring.load(keys)
+    return work_out(keyring, issued_with(keyring), None).policy
 
 
 def _trusted(keyring: Keyring, known: Charter | None, stored: Stored | None) -> tuple[Charter | None, str | None]:
@@ -145,7 +165,9 @@ class Follower:
             return _enquiry(self._folder).answer(wait=self.standing is None)
         try:
             stored = newest_stored(self._folder)
-        except Unreachable:
+        except Unreachable as error:
+            if not self._in_background:  # A recorder is told of the outage when its runs have to wait.
+                warn_once(f"the policy of {self._folder} cannot be read ({error.strerror}). The last one seen holds.")
             return None
         except OSError:
             return Stored(data=b"")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ....schemas import Policy
-from ...store import POLICY_FILE, STORE_FILE, Store, named_keys, open_store, read_policy, store_folder
+from ...store import STORE_FILE, Store, named_keys, open_store, policy_without_store, store_folder
 from .. import Admitted, Problem, Review, Workspace, audit_refusals, fetch, review_manifest
 from ._inspection import inspect_file
 
@@ -26,7 +26,7 @@ def check_manifest(path: Path) -> Check:
     """It makes no store. Without one it uses the policy that TRACEMASK_KEYS names, or else the default."""
     store: Store | None = open_store() if store_folder().exists(STORE_FILE) else None
     keys = named_keys(None)
-    policy = store.policy if store else read_policy(keys / POLICY_FILE) if keys else Policy()
+    policy = store.policy if store else policy_without_store(keys) if keys else Policy()
     review = review_manifest(path, policy)
     labels = [*review.tiers, *(mount.tier for mount in review.mounts)]
     check = Check(review, max(labels, key=policy.tiers.index, default=policy.tiers[-1]))

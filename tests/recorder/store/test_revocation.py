@@ -1,8 +1,10 @@
+import errno
+
 import pytest
 
-from support.perimeter import SECRET, entries, holding, issue, report_run
+from support.perimeter import SECRET, edit_table, entries, holding, issue, report_run
 from support.stores import outputs_of, record_run
-from tracemask.recorder.store import is_signed, open_store, sign
+from tracemask.recorder.store import _key_upkeep, is_signed, open_store, sign
 from tracemask.schemas import Refused
 
 
@@ -87,3 +89,31 @@ def test_a_rotation_shuts_out_a_keyring_before_any_run_uses_the_new_key(project)
         project.cli("purge", record_run(1), status=3)
     with holding(project, project.root / "backup"):
         assert "old copy" in project.cli("policy", "sign", status=3).err
+
+
+def test_a_holder_whom_the_audit_trail_has_lost_is_revoked_all_the_same(project):
+    run = record_run(1)
+    eve = issue(project, "eve", "--clearance", "internal", "--holder", "Eve")
+    edit_table("audit", lambda rows: [row.update(subject=None) for row in rows if row["action"] == "issue"])
+    assert "New keys: public, internal" in project.cli("keys", "revoke", "Eve").out
+    with holding(project, eve):
+        project.cli("show", run, status=3)
+
+
+def test_an_interrupted_revocation_is_finished_by_running_it_again(project, monkeypatch):
+    run = record_run(1)
+    eve, ben = (issue(project, name, "--clearance", "internal", "--holder", name) for name in ("Eve", "Ben"))
+    issue(project, "top", "--clearance", "restricted", "--holder", "Eve")
+
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_key_upkeep, "write_charter", full_disk)
+        project.cli("keys", "revoke", "Eve", status=2)
+    project.cli("keys", "revoke", "Eve")
+    with holding(project, eve):
+        project.cli("show", run, status=3)
+    with holding(project, ben):
+        assert outputs_of(project, run) == [1]
+    assert project.cli("verify", "--json").json["stale_keys"] == 0

@@ -76,6 +76,15 @@ def test_an_issued_top_keyring_signs_nothing(project, low):
     assert rules(top).reasoning == rules(low).reasoning == "outline"
 
 
+def test_a_manifest_is_checked_by_the_policy_where_there_is_only_a_keyring(project):
+    add_policy('people = ["Ben Tan"]')
+    keys = issue(project, "ci", "--recorder")
+    shutil.rmtree(project.store)
+    project.write("data/a.txt", "a")
+    with holding(project, keys):
+        assert "policy's people" in project.cli("check", project.manifest({"a.txt": "public"}), status=3).text
+
+
 def test_a_service_follows_a_change_without_a_restart(project, low):
     service = open_store(keys=low, create=True)
     assert service.policy.rules("internal").retention is None
