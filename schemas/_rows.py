@@ -75,7 +75,7 @@ class RunRow(RunFields, total=False):
     run_id: str
     tier: str
     written_at: int
-    held: bool | None
+    held: bool
     steps: int
     model_steps: int
     tool_steps: int

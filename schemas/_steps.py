@@ -177,6 +177,8 @@ class RunSkeleton:
     prompt_hash: str | None = None
     subject_hash: str | None = None
     """A keyed hash for each person whom the run is about, with spaces between."""
+    held: bool = False
+    """Under a legal hold. Once its expiry has passed, the reader gives such a run no `expires_at`."""
 
 
 STEP_FIELDS = tuple(f.name for f in fields(StepSkeleton))

@@ -67,6 +67,8 @@ SLOW_MODULES = """
     recorder/store/test_store_policy.py
     replay/audit/test_audit.py
     replay/bundles/test_*.py
+    replay/custody/test_erasure.py
+    replay/custody/test_relabel.py
     replay/display/test_folding.py
     replay/engine/test_*.py
     replay/export/notes/test_content.py

@@ -51,7 +51,7 @@ def run_status(run: RunSkeleton) -> Node:
 
 def run_flags(run: RunSkeleton) -> Child:
     lost = pill("incomplete", "warn", "Part of this run was not recorded") if run.incomplete else None
-    return [lost, pill("purged") if run.purged_at else None]
+    return [lost, pill("purged") if run.purged_at else None, pill("legal hold") if run.held else None]
 
 
 def step_name(step: Step) -> str:

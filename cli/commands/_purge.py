@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,8 +8,10 @@ from ..arguments import Json, command
 from ..terminal import count, local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from ...recorder.store import Snapshot
-    from ...schemas import RunRow
+    from ...replay.custody import Outcome
+
+_PERSON = "Erasure for one person"
+_LISTED = 10
 
 
 @command("Govern")
@@ -18,6 +21,36 @@ def purge(
         list[str] | None,
         typer.Option(metavar="SOURCE", help="Purge every run that mounted this: a mount's name, path or URL."),
     ] = None,
+    subject: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ID", help="Purge every run that was recorded with this subject.", rich_help_panel=_PERSON
+        ),
+    ] = None,
+    containing: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT",
+            help="Purge every run that has these words in its payload or files, in any case or accents. Repeatable.",
+            rich_help_panel=_PERSON,
+        ),
+    ] = None,
+    inside_words: Annotated[
+        bool,
+        typer.Option("--inside-words", help="Also where the text is part of a longer word.", rich_help_panel=_PERSON),
+    ] = False,
+    request: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NUMBER", help="The request's number, for the trail and the receipt.", rich_help_panel=_PERSON
+        ),
+    ] = None,
+    receipt: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where the signed receipt goes. By default, a new file here.", rich_help_panel=_PERSON
+        ),
+    ] = None,
     derived: Annotated[
         bool, typer.Option("--derived", help="Also the runs that used their artifacts or continued their sessions.")
     ] = False,
@@ -25,73 +58,113 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="At a terminal, do not ask first.")] = False,
     json: Json = False,
 ) -> None:
-    """Erase the data of expired or chosen runs.
+    """Erase the data of expired or chosen runs, or of one person.
 
-    Their keys, twins and files are destroyed. Skeletons and the audit trail stay.
+    Their keys, twins and files are destroyed. Skeletons and the audit trail stay, without the person's name. A run
+    under a legal hold is kept. The exit status is 1 if something could not be searched or destroyed.
     """
-    from ...recorder.gates import sweep
-    from ...recorder.store import Remains, check_may_purge, finish_purge, mark_purged, open_store, reading, remains
+    from ...recorder.store import check_may_purge
+    from ...replay.custody import Request, carry_out, plan_purge, receipt_path, write_receipt
+    from ...replay.reader import Reader
 
-    store = open_store()
-    chosen, reasons, left = reading(store, lambda snapshot: _runs_to_purge(snapshot, runs or [], mount or [], derived))
-    ids = [run["run_id"] for run in chosen]
-    check_may_purge(store, chosen, audited=not dry_run)
-    if chosen and not json:
+    asked = Request(
+        runs=tuple(runs or ()),
+        mounts=tuple(mount or ()),
+        subjects=tuple(subject or ()),
+        texts=tuple(containing or ()),
+        inside_words=inside_words,
+        derived=derived,
+        number=request,
+    )
+    reader = Reader.open()
+    gets_receipt = (asked.is_for_a_person or request or receipt) and not dry_run
+    place = receipt_path(reader.store, receipt, request) if gets_receipt else None
+    plan = plan_purge(reader, asked)
+    check_may_purge(reader.store, plan.runs, audited=not dry_run)
+    if plan.runs and not json:
         rows = [
-            [r["run_id"][:8], local_time(r["started_at"]), r["name"], r["tier"], reasons[r["run_id"]]] for r in chosen
+            [r["run_id"][:8], local_time(r["started_at"]), r["name"], r["tier"], plan.reasons[r["run_id"]]]
+            for r in plan.runs
         ]
         print_table(["run", "started", "name", "tier", "why"], rows)
-    if chosen and (runs or mount) and not (dry_run or yes or json) and sys.stdin.isatty():
-        typer.confirm("This cannot be undone. Purge them?", abort=True)
-    if dry_run:
-        found, after = reading(store, lambda snapshot: remains(snapshot, ids)), Remains()
-    else:
-        mark_purged(store, chosen, reasons)
-        found, after = finish_purge(store)
-        sweep()
-    complete = not (after.keys or after.twins or after.blobs or after.damaged)
-    counts = {"keys": found.keys, "twins": len(found.twins), "files": len(found.blobs)}
+    if (asked.is_for_a_person or (plan.runs and asked.chooses)) and not (dry_run or yes or json) and sys.stdin.isatty():
+        what = "Purge them?" if plan.runs else "No run is to be purged. Erase the name from the audit trail?"
+        typer.confirm(f"This cannot be undone. {what}", abort=True)
+    outcome = carry_out(reader, asked, plan, dry_run=dry_run)
+    signer = write_receipt(reader.store, outcome, place) if place else None
     if json:
-        print_json({"dry_run": dry_run, "runs": ids, **counts, "derived_runs_left": left, "complete": complete})
-    elif chosen or any(counts.values()):
-        parts = ", ".join(count(number, noun[:-1]) for noun, number in counts.items())
-        say(f"{'Would purge' if dry_run else 'Purged'} {count(len(ids), 'run')}: {parts}.")
-        if found.shared:
-            say(f"Kept, as other runs use the same content: {count(found.shared, 'file')}.")
+        print_json({"dry_run": dry_run, **outcome.account(), "receipt": place, "signed_by": signer})
     else:
-        say("Nothing to purge: " + ("those runs are purged already." if runs or mount else "no run has expired."))
-    if left and not json:
+        _say_what_went(outcome)
+        _say_what_stays(outcome)
+        if place:
+            say(f"Receipt: {place}\nSigned by {signer}")
+            say(f"Anyone can check it with `tracemask verify {place} --publisher FINGERPRINT`.", "dim")
+    if outcome.left.versions.obstacle:
         say(
-            f"Not purged: {count(len(left), 'later run')} that used their artifacts or sessions. Add --derived.",
+            f"The bucket's old versions could not all be deleted ({outcome.left.versions.obstacle}), and they hold "
+            "the keys. Allow s3:ListBucketVersions and s3:DeleteObjectVersion, lift any lock, and purge again.",
+            stderr=True,
+        )
+    elif not outcome.left.is_gone:
+        say("The purge may be incomplete. Run `tracemask verify`, mend what it names, and purge again.", stderr=True)
+    elif not outcome.is_complete:
+        say("The person may still be in the store: see what was not searched or not purged.", stderr=True)
+    raise typer.Exit(not outcome.is_complete)
+
+
+def _say_what_went(outcome: "Outcome") -> None:
+    asked, plan, gone, traces = outcome.request, outcome.plan, outcome.destroyed, outcome.traces
+    counts = {"key": gone.keys, "twin": len(gone.twins), "file": len(gone.blobs)}
+    if asked.texts:
+        say(f"Searched {count(plan.found.searched, 'run')}.")
+    if plan.runs or any(counts.values()):
+        parts = ", ".join(count(number, noun) for noun, number in counts.items())
+        say(f"{'Would purge' if outcome.dry_run else 'Purged'} {count(len(plan.runs), 'run')}: {parts}.")
+        if gone.shared:
+            say(f"Kept, as other runs use the same content: {count(gone.shared, 'file')}.")
+    elif plan.held:
+        say("Nothing to purge.")
+    elif asked.is_for_a_person:
+        say("Nothing to purge: the person was found in no run.")
+    else:
+        say("Nothing to purge: " + ("those runs are purged already." if asked.chooses else "no run has expired."))
+    if traces.names or traces.entries:
+        entries = f"{len(traces.entries):,} audit {'entry' if len(traces.entries) == 1 else 'entries'}"
+        verb = "Would erase" if outcome.dry_run else "Erased"
+        say(f"{verb} the name from {count(len(traces.names), 'skeleton')} and {entries}.")
+    if outcome.left.versions.deleted:
+        say(f"Deleted {count(outcome.left.versions.deleted, 'old version')} from the bucket.")
+    if asked.subjects and not asked.texts:
+        say("Runs that were recorded without this subject were not searched. Add --containing for those.", "dim")
+
+
+def _say_what_stays(outcome: "Outcome") -> None:
+    plan, found, traces = outcome.plan, outcome.plan.found, outcome.traces
+    _warn("Kept under a legal hold", plan.held, "See `tracemask hold`.")
+    _warn("Not purged, but they used those runs' artifacts or sessions", plan.derived_left, "Add --derived.")
+    _warn("Not purged, as the text is only part of a longer word", found.inside_words, "To purge, add --inside-words.")
+    _warn("Not purged, as the text is only in the source code", found.in_code, "Take it out, and purge them by id.")
+    for why in dict.fromkeys(found.unopened.values()):
+        _warn(f"Not searched, as {why}", [run_id for run_id, cause in found.unopened.items() if cause == why])
+    for unread in found.unread[:_LISTED]:
+        what = f"{unread.role} {unread.file_id}" if unread.file_id else "a value"
+        say(f"Not looked into: {what} of run {unread.run_id[:8]}. It, or a part of it, {unread.why}.", "yellow")
+    if len(found.unread) > _LISTED:
+        say(f"Not looked into: {len(found.unread) - _LISTED:,} more, which --json and the receipt list.", "yellow")
+    if traces.unsearched_entries:
+        say(
+            f"Not searched: {count(traces.unsearched_entries, 'text')} in the audit trail. "
+            "That takes a keyring of the top tier, and entries that `tracemask verify` accepts.",
             "yellow",
         )
-    if not complete:
-        say("The purge may be incomplete. Run `tracemask verify`, mend what it names, and purge again.", stderr=True)
-        raise typer.Exit(1)
+    if outcome.traces_left:
+        say("A run that is still going has the name in its skeleton. Repeat this when it has ended.", "yellow")
+    if traces.is_staff:
+        say("The name is also that of a user of this store or a mount's owner. It stays in those records.", "yellow")
 
 
-def _runs_to_purge(
-    snapshot: "Snapshot", references: list[str], mounts: list[str], derived: bool
-) -> tuple[list["RunRow"], dict[str, str], list[str]]:
-    """The runs to purge, why, and the runs that come from them and would stay."""
-    from ...recorder.store import expired_runs, unpurged_runs
-    from ...replay.audit import Lineage, runs_that_mounted
-    from ...replay.reader import find_run
-    from ...schemas import BadInput
-
-    if not references and not mounts:
-        if derived:
-            raise BadInput("--derived goes with a RUN or --mount. Give one.")
-        expired = expired_runs(snapshot)
-        return expired, {run["run_id"]: "expired" for run in expired}, []
-    reasons = {find_run(snapshot, reference).run_id: "on request" for reference in references}
-    for what in mounts:
-        using = runs_that_mounted(snapshot, what)
-        if not using:
-            raise BadInput(f'No run mounted {what!r}. See the names with `tracemask sql "FROM mounts"`.')
-        reasons |= dict.fromkeys(using, "erasure of a mount")
-    later = Lineage(snapshot).with_derived(reasons) - reasons.keys()
-    if derived:
-        reasons |= dict.fromkeys(later, "derived from a purged run")
-    left = [] if derived else [run["run_id"] for run in unpurged_runs(snapshot, sorted(later))]
-    return unpurged_runs(snapshot, sorted(reasons)), reasons, left
+def _warn(what: str, run_ids: list[str], advice: str = "") -> None:
+    if run_ids:
+        listed = ", ".join(run_id[:8] for run_id in run_ids[:_LISTED]) + ", ..." * (len(run_ids) > _LISTED)
+        say(f"{what}: {count(len(run_ids), 'run')} ({listed}). {advice}".strip(), "yellow")

@@ -43,7 +43,10 @@ def runs(
             local_time(run.started_at)[5:-3],
             run.name,
             run.tier,
-            Text("purged" if run.purged_at else run.status or "", "" if run.status == "ok" else "red"),
+            Text(
+                "purged" if run.purged_at else (run.status or "") + ", held" * run.held,
+                "" if run.status == "ok" else "red",
+            ),
             run.steps,
             Text(str(run.failed_steps or ""), "red"),
             tokens(run),

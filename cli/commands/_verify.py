@@ -9,14 +9,16 @@ from ..arguments import Cluster, Json, command
 from ..terminal import count, print_json, say
 from ._note import verify_note
 
+_MOST_OVERDUE = 10
+
 
 @command("Govern")
 def verify(
     path: Annotated[
         Path | None,
-        typer.Argument(metavar="[NOTE]", help="A lab note's folder or file, to check instead of the store."),
+        typer.Argument(metavar="[NOTE]", help="A lab note's folder or file, or a purge's receipt, to check instead."),
     ] = None,
-    publisher: Annotated[str | None, typer.Option(metavar="FINGERPRINT", help="Who must have signed the note.")] = None,
+    publisher: Annotated[str | None, typer.Option(metavar="FINGERPRINT", help="Who must have signed that.")] = None,
     digest: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="One that `verify` printed earlier. All it covered must be there."),
@@ -24,21 +26,23 @@ def verify(
     cluster: Cluster = None,
     json: Json = False,
 ) -> None:
-    """Check that the store or a lab note has not been altered.
+    """Check that the store, a lab note or a receipt has not been altered.
 
     For a store, it checks the audit trail, skeletons and seals, and prints a digest to keep elsewhere. The exit status
-    is 1 if any check fails.
+    is 1 if any check fails, or if an expired run has not been purged.
     """
     if path is not None and (digest is not None or cluster is not None):
         raise BadInput("--digest and --cluster are for a store. Leave them out to check a note.")
     if path is not None:
-        verify_note(path, publisher, json)
+        from ...replay.custody import is_receipt
+
+        (_verify_receipt if is_receipt(path) else verify_note)(path, publisher, json)
         return
     if publisher is not None:
         raise BadInput("--publisher is for a lab note. Give the note's folder too.")
 
     from ...recorder.store import open_store
-    from ...replay.audit import Digest, verify
+    from ...replay.audit import OVERDUE, Digest, verify
 
     earlier = None if digest is None else Digest.parse(digest)
     report = verify(open_store(), earlier, cluster=cluster)
@@ -48,7 +52,7 @@ def verify(
         print_json(
             {
                 "ok": ok,
-                "digest": str(report.digest) if ok else None,
+                "digest": str(report.digest) if report.is_intact else None,
                 "entries": report.digest.entries,
                 "runs_opened": report.opened_runs,
                 "files_opened": report.opened_files,
@@ -60,7 +64,8 @@ def verify(
             }
         )
         raise typer.Exit(not ok)
-    for finding in report.findings:
+    damage = [finding for finding in report.findings if finding.kind != OVERDUE]
+    for finding in [*damage, *[finding for finding in report.findings if finding.kind == OVERDUE][:_MOST_OVERDUE]]:
         say(finding.message, "red")
     opened = f"{count(report.opened_runs, 'run')} and {count(report.opened_files, 'file')}"
     entries = f"{report.digest.entries:,} audit {'entry' if report.digest.entries == 1 else 'entries'}"
@@ -71,18 +76,45 @@ def verify(
             "yellow",
         )
     if report.expired:
-        say(f"Expired and not yet destroyed: {count(report.expired, 'run')}. Run `tracemask purge`.", "yellow")
+        say(f"Expired and not yet destroyed: {count(report.expired, 'run')}. Run `tracemask purge`.", "red")
     if report.stale_keys:
         stale = count(report.stale_keys, "run key")
         say(
             f"Sealed to replaced keys: {stale}. Issue recorders new keyrings, and run `keys rotate --rewrap`.", "yellow"
         )
-    if not ok:
+    if damage:
         say(
-            f"{count(len(report.findings), 'problem')}. Keep the store as evidence, and compare it with a backup.",
+            f"{count(len(damage), 'problem')}. Keep the store as evidence, and compare it with a backup.",
             "red",
         )
         raise typer.Exit(1)
-    say("Nothing is wrong" + (", and all that the earlier digest covered is there." if earlier else "."), "green")
+    say(
+        ("Nothing is wrong" if ok else "Nothing has been altered")
+        + (", and all that the earlier digest covered is there." if earlier else "."),
+        "green",
+    )
     say(f"Digest: {report.digest}")
     say("Keep it outside the store. `tracemask verify --digest` with it shows if the trail is ever cut back.", "dim")
+    raise typer.Exit(not ok)
+
+
+def _verify_receipt(path: Path, publisher: str | None, json: bool) -> None:
+    from ...replay.custody import check_receipt
+
+    check = check_receipt(path, publisher)
+    if json:
+        findings = [{"message": check.problem}] if check.problem else []
+        about = {"publisher": check.publisher, "pinned": publisher is not None, "receipt": check.receipt}
+        print_json({"ok": not check.problem, **about, "findings": findings})
+    elif check.problem:
+        say(f"{check.problem} Do not rely on it.", "red")
+    else:
+        signer = check.publisher if publisher is None else "the signer that you named"
+        say(f"This receipt is unchanged since it was signed by {signer}.", "green")
+        if not check.receipt.get("complete"):
+            say("It says that not everything could be searched or destroyed.", "yellow")
+        if check.receipt.get("held_runs"):
+            say("It says that some runs were kept under a legal hold.", "yellow")
+        if publisher is None:
+            say("Anyone can sign one. Get the signer's fingerprint from them, and give it with --publisher.", "dim")
+    raise typer.Exit(bool(check.problem))

@@ -29,7 +29,9 @@ Store.keep_charter = keep_charter
 if TYPE_CHECKING:
     from ._authority import check_current, is_signed, policy_fault, sign
     from ._compaction import compact
+    from ._endorsing import ERASED, erased_entry, is_genuine, is_order, order
     from ._holders import Holder, find_holders, holders
+    from ._holds import held_runs, holds, lift_holds, place_holds
     from ._key_upkeep import (
         Rewrapped,
         back_up,
@@ -40,7 +42,17 @@ if TYPE_CHECKING:
         sign_policy,
     )
     from ._parts import DamagedPart, Wanted, find_rows, is_whole, plain_rows, to_table
-    from ._purge import Remains, check_may_purge, expired_runs, finish_purge, mark_purged, remains, unpurged_runs
+    from ._purge import (
+        Remains,
+        check_may_purge,
+        expired_runs,
+        finish_purge,
+        mark_purged,
+        note_relabel,
+        remains,
+        unpurged_runs,
+    )
+    from ._redaction import changing_rows, erase_names, replace_entries
     from ._snapshot import Snapshot, connect, literal, reading, runs_view
 else:
     # These need Arrow or DuckDB, which an agent that only records should not have to load.
@@ -49,7 +61,9 @@ else:
         submod_attrs={
             "_authority": ["check_current", "is_signed", "policy_fault", "sign"],
             "_compaction": ["compact"],
+            "_endorsing": ["ERASED", "erased_entry", "is_genuine", "is_order", "order"],
             "_holders": ["Holder", "find_holders", "holders"],
+            "_holds": ["held_runs", "holds", "lift_holds", "place_holds"],
             "_key_upkeep": [
                 "Rewrapped",
                 "back_up",
@@ -66,9 +80,11 @@ else:
                 "expired_runs",
                 "finish_purge",
                 "mark_purged",
+                "note_relabel",
                 "remains",
                 "unpurged_runs",
             ],
+            "_redaction": ["changing_rows", "erase_names", "replace_entries"],
             "_snapshot": ["Snapshot", "connect", "literal", "reading", "runs_view"],
         },
     )

@@ -21,7 +21,7 @@ import platformdirs
 
 from ...schemas import BadInput
 from ._background import Item, Result, side_by_side
-from ._folder import STORE_FILE, Folder, Unreachable, write_file
+from ._folder import STORE_FILE, Folder, OldVersions, Unreachable, write_file
 from ._s3 import S3Client, s3_error_code, shared_s3_client
 
 _MARKERS = ("sessions", "artifacts", "heads")
@@ -185,6 +185,36 @@ class Bucket(Folder):
             s3.delete_object(**self._at(name))
         for local in (name, f"cache/{name}"):
             self._spool.delete(local)
+
+    def delete_old_versions(self, unwanted: Callable[[list[str]], set[str]]) -> OldVersions:
+        """Delete markers stay. They hold nothing, and without one a version that could not be deleted would return."""
+        try:
+            with self._s3("") as s3:
+                pages = s3.get_paginator("list_object_versions").paginate(Bucket=self._bucket, Prefix=self._prefix)
+                listed = (entry for page in pages for entry in page.get("Versions", []) if not entry["IsLatest"])
+                old = [(entry["Key"].removeprefix(self._prefix), entry["VersionId"]) for entry in listed]
+        except Unreachable as error:
+            return OldVersions(obstacle=f"{error.strerror} when they were listed" if self._is_versioned() else None)
+
+        def delete(version: tuple[str, str]) -> str | None:
+            try:
+                with contextlib.suppress(FileNotFoundError), self._s3(version[0]) as s3:
+                    s3.delete_object(**self._at(version[0]), VersionId=version[1])
+            except Unreachable as error:
+                return error.strerror
+            return None
+
+        chosen = unwanted(sorted({name for name, _ in old})) if old else set()
+        outcomes = self.each(delete, [version for version in old if version[0] in chosen])
+        failed = [cause for cause in outcomes if cause]
+        obstacle = f"{failed[0]} for {len(failed):,} of them" if failed else None
+        return OldVersions(len(outcomes) - len(failed), obstacle)
+
+    def _is_versioned(self) -> bool:
+        """Asked of a recent object, which takes no permission beyond reading it."""
+        name = max(self.names("catalog"), default=STORE_FILE)
+        with self._s3(name) as s3:
+            return "VersionId" in s3.head_object(**self._at(name))
 
     def names(self, folder: str) -> list[str]:
         return list(self.stamps(folder))

@@ -96,6 +96,7 @@ def _merged(rows: list[Row], tiers: Tiers) -> Row:
     run |= {name: sum(given[name]) for name in _COUNTS}
     run |= {name: any(given[name]) for name in _FLAGS}
     run |= {name: sorted({n for names in given[name] for n in names if isinstance(n, str)}) for name in _NAMES}
+    run["held"] = bool(run.get("held"))
     run["subject_hash"] = " ".join(sorted({h for each in given["subject_hash"] for h in each.split()})) or None
     run["ended_at"] = max(given["ended_at"], default=None)
     run["name"] = next((name for name in reversed(given["name"]) if name != _UNNAMED), _UNNAMED)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,15 @@ _EMPTY_DRAFT_SECONDS = 3600
 
 class Unreachable(OSError):
     """The store does not answer or refuses us, which says nothing about the state of its files."""
+
+
+@dataclass(frozen=True)
+class OldVersions:
+    """What became of the earlier versions that a bucket kept of deleted and replaced files."""
+
+    deleted: int = 0
+    obstacle: str | None = None
+    """Why some are left, or may be."""
 
 
 def write_file(path: Path, data: bytes | Iterable[bytes], *, replace: bool = True, mode: int = 0o666) -> bool:
@@ -118,6 +128,10 @@ class Folder:
 
     def delete(self, name: str) -> None:
         (self.root / name).unlink(missing_ok=True)
+
+    def delete_old_versions(self, unwanted: Callable[[list[str]], set[str]]) -> OldVersions:
+        """`unwanted` gets the names that have earlier versions, and picks those whose earlier versions must go."""
+        return OldVersions()
 
     def names(self, folder: str) -> list[str]:
         """The finished files in a folder, sorted."""

@@ -1,12 +1,16 @@
 """Erases runs. Their skeletons and the audit trail stay.
 
-A run is marked first, and from then on no reader opens it. `finish` then works from the marks alone, for every run
-that was ever marked, so the next purge completes one that was killed at any point.
+A run is marked first, and from then on no reader opens it. `finish_purge` then works from the marks alone, for every
+run that was ever marked, so the next purge completes one that was killed at any point.
+
+A relabel leaves files behind in the same way. It lists them in `relabelling/` before it starts, and they are destroyed
+here if no run uses them.
 """
 
 import contextlib
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -16,9 +20,12 @@ from ...schemas import Refused, RunRow
 from ._audit import append_audit, audit, audit_entry
 from ._authority import check_current
 from ._blobs import file_chunks
-from ._compaction import compact
+from ._compaction import Rewrite, compact
+from ._folder import OldVersions
+from ._holds import held_runs, holds
+from ._redaction import changing_rows
 from ._snapshot import Snapshot, reading
-from ._store import Store, now
+from ._store import Store, new_id, now
 
 _AMONG = "run_id IN (SELECT unnest(?::VARCHAR[]))"
 
@@ -34,10 +41,24 @@ class Remains:
     shared: int = 0
     """Stored files that stay, as other runs use them."""
     damaged: list[str] = field(default_factory=list)
+    unused: set[str] = field(default_factory=set)
+    """`blobs`, and those that were deleted earlier, of which a bucket may still have versions."""
+    with_subjects: list[str] = field(default_factory=list)
+    """The runs whose skeleton still has a subject's hash."""
+    relabels: dict[str, list[str]] = field(default_factory=dict)
+    """Each list in `relabelling/`, with its blobs."""
+    versions: OldVersions = field(default_factory=OldVersions)
+
+    @property
+    def is_gone(self) -> bool:
+        return not (self.keys or self.twins or self.blobs or self.damaged or self.versions.obstacle)
 
 
 def expired_runs(snapshot: Snapshot) -> list[RunRow]:
-    return snapshot.runs("WHERE purged_at IS NULL AND epoch_us(expires_at) <= ? ORDER BY started_at", [now()])
+    """Those that are due to be purged. A run under a hold is not."""
+    held = held_runs(snapshot)
+    runs = snapshot.runs("WHERE purged_at IS NULL AND epoch_us(expires_at) <= ? ORDER BY started_at", [now()])
+    return [run for run in runs if run["run_id"] not in held]
 
 
 def unpurged_runs(snapshot: Snapshot, run_ids: Sequence[str]) -> list[RunRow]:
@@ -47,25 +68,52 @@ def unpurged_runs(snapshot: Snapshot, run_ids: Sequence[str]) -> list[RunRow]:
 def remains(snapshot: Snapshot, also: Sequence[str] = ()) -> Remains:
     """What the store still holds of the runs that are marked as purged, and of those in `also`."""
     folder = snapshot.store.folder
-    runs = {*also, *(row["run_id"] for row in snapshot.rows("SELECT run_id FROM runs WHERE purged_at IS NOT NULL"))}
-    twins = _unwanted_twins(snapshot, runs)
-    if not runs:
+    marked = snapshot.rows("SELECT run_id, subject_hash FROM runs WHERE purged_at IS NOT NULL")
+    runs = {*also, *(row["run_id"] for row in marked)}
+    # Another host can mark a run in the moment when it is put on hold.
+    runs -= holds(snapshot, runs).keys() if runs else set()
+    relabels = _relabels(snapshot.store)
+    twins = _unwanted_twins(snapshot, runs | set(map(_run_of, relabels)))
+    if not (runs or relabels):
         return Remains(twins=twins)
-    ids = sorted(runs)
+    ids, listed = sorted(runs), {blob for blobs in relabels.values() for blob in blobs}
     uses = snapshot.rows(
         f"""SELECT blob, bool_and(erased) AS unshared FROM (SELECT blob, {_AMONG} AS erased FROM stored_files)
-        WHERE blob IS NOT NULL GROUP BY blob HAVING bool_or(erased)""",
-        [ids],
+        WHERE blob IS NOT NULL GROUP BY blob HAVING bool_or(erased) OR blob IN (SELECT unnest(?::VARCHAR[]))""",
+        [ids, sorted(listed)],
     )
+    shared = {use["blob"] for use in uses if not use["unshared"]}
+    unused = {*listed, *(use["blob"] for use in uses)} - shared
     stored = {name.partition("/")[2] for kind in ("blobs", "purging") for name in folder.names(kind)}
     return Remains(
         runs=ids,
         keys=snapshot.rows(f"SELECT count(*) AS n FROM stored_keys WHERE {_AMONG}", [ids])[0]["n"],
         twins=twins,
-        blobs=[use["blob"] for use in uses if use["unshared"] and use["blob"] in stored],
-        shared=sum(not use["unshared"] for use in uses),
+        blobs=sorted(unused & stored),
+        shared=len(shared - listed),
         damaged=list(snapshot.damaged),
+        unused=unused,
+        with_subjects=[row["run_id"] for row in marked if row["subject_hash"] and row["run_id"] in runs],
+        relabels=relabels,
     )
+
+
+def note_relabel(store: Store, run_id: str, blobs: Iterable[str]) -> None:
+    """Have a run's twins destroyed, and whichever of these blobs ends up unused."""
+    store.folder.write(f"relabelling/{run_id}.{new_id(12)}", "\n".join(blobs).encode())
+
+
+def _relabels(store: Store) -> dict[str, list[str]]:
+    found = {}
+    for name in store.folder.names("relabelling"):
+        with contextlib.suppress(FileNotFoundError):
+            found[name] = re.findall("[0-9a-f]{32}", store.folder.read(name).decode("latin-1"))
+    return found
+
+
+def _run_of(name: str) -> str:
+    """Of a file that is named `FOLDER/RUN_ID.*`."""
+    return name.partition("/")[2].partition(".")[0]
 
 
 def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
@@ -78,31 +126,34 @@ def _unwanted_twins(snapshot: Snapshot, erased: set[str]) -> list[str]:
 
 
 def check_may_purge(store: Store, runs: Sequence[RunRow], *, audited: bool = True) -> None:
-    """Anyone may purge what has expired. Before that it takes a clearance for the run."""
+    """Anyone may purge what has expired. Before that it takes a clearance for the run. Nobody may under a hold."""
     check_current(store, "purge", audited=audited)
     if any((run["expires_at"] or 2**63) > now() for run in runs):
         store.keyring.unlock()  # Without its passphrase, a keyring is cleared for nothing.
-    clearance = store.keyring.clearance
+    clearance, held = store.keyring.clearance, reading(store, held_runs) if runs else set()
     for run in runs:
-        if (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, run["tier"]):
-            if audited:
-                audit(store, "purge", decision="refused", run_id=run["run_id"], tier=run["tier"], clearance=clearance)
-            raise Refused(
-                f"Nothing was purged. Run {run['run_id'][:8]} is {run['tier']} and has not expired, "
-                f"so only a {run['tier']} keyring can purge it. Ask its holder."
-            )
+        run_id, tier = run["run_id"], run["tier"]
+        if run_id in held:
+            why = "is under a legal hold. Leave it out, or lift the hold with `tracemask hold RUN --lift`."
+        elif (run["expires_at"] or 2**63) > now() and not store.tiers.covers(clearance, tier):
+            why = f"is {tier} and has not expired, so only a {tier} keyring can purge it. Ask its holder."
+        else:
+            continue
+        if audited:
+            subject = "under a hold" if run_id in held else None
+            audit(store, "purge", decision="refused", run_id=run_id, subject=subject, tier=tier, clearance=clearance)
+        raise Refused(f"Nothing was purged. Run {run_id[:8]} {why}")
 
 
 def mark_purged(store: Store, runs: Sequence[RunRow], reasons: dict[str, str]) -> None:
     """Mark all of these runs as purged or none of them, in one write with their audit entries."""
-    check_may_purge(store, runs)
-    at, clearance = now(), store.keyring.clearance
-    marks: list[RunRow] = [
-        {"run_id": run["run_id"], "tier": run["tier"], "purged_at": at, "written_at": at} for run in runs
-    ]
-    append_audit(
-        store,
-        [
+    with store.folder.lock("upkeep"):
+        check_may_purge(store, runs)
+        at, clearance = now(), store.keyring.clearance
+        marks: list[RunRow] = [
+            {"run_id": run["run_id"], "tier": run["tier"], "purged_at": at, "written_at": at} for run in runs
+        ]
+        entries = [
             audit_entry(
                 store,
                 "purge",
@@ -112,28 +163,61 @@ def mark_purged(store: Store, runs: Sequence[RunRow], reasons: dict[str, str]) -
                 tier=run["tier"],
             )
             for run in runs
-        ],
-        also=[("runs", mark) for mark in marks],
-    )
+        ]
+        append_audit(store, entries, also=[("runs", mark) for mark in marks])
 
 
-def finish_purge(store: Store) -> tuple[Remains, Remains]:
-    """Destroy what is left of the marked runs. Returns what there was, and what there still is."""
+def finish_purge(store: Store, *, rewritten: bool = False) -> tuple[Remains, Remains]:
+    """Destroy what is left of the marked runs. Returns what there was, and what there still is.
+
+    `rewritten` says that rows were changed, so that a bucket's old versions must go even if no run was ever purged.
+    """
     with store.folder.lock("upkeep"):
         store.folder.ship()
         before = reading(store, remains)
         for name in before.twins:
             store.folder.delete(name)
         if before.runs:
-            erased = pa.array(before.runs, pa.string())
-
-            def without(table: pa.Table) -> pa.Table:
-                return table.filter(pc.invert(pc.is_in(table["run_id"], value_set=erased)))
-
             # Also when no key is listed: a killed purge may have left the parts that its catalog replaced.
-            compact(store, rewrite={"keys": without, "chunks": without}, runs=before.runs)
+            compact(store, rewrite=_without(before), runs=before.runs)
         _erase_blobs(store, before)
-        return before, reading(store, remains)
+        after = reading(store, remains)
+        if (before.runs or before.relabels or rewritten) and not after.damaged:
+            after.versions = _erase_versions(store, after)
+        for name in before.relabels if after.is_gone else ():
+            store.folder.delete(name)
+        return before, after
+
+
+def _without(found: Remains) -> dict[str, Rewrite]:
+    erased = pa.array(found.runs, pa.string())
+
+    def without_rows(table: pa.Table) -> pa.Table:
+        return table.filter(pc.invert(pc.is_in(table["run_id"], value_set=erased)))
+
+    rewrite: dict[str, Rewrite] = {"keys": without_rows, "chunks": without_rows}
+    if found.with_subjects:
+        rewrite["runs"] = changing_rows("runs", "run_id", found.with_subjects, lambda row: row | {"subject_hash": None})
+    return rewrite
+
+
+def _erase_versions(store: Store, found: Remains) -> OldVersions:
+    """Only versions that are copies or hold erased data go. The others may be all that is left of a lost file."""
+    runs = {*found.runs, *map(_run_of, found.relabels)}
+    blobs = found.unused.union(*found.relabels.values())
+
+    def unwanted(names: list[str]) -> set[str]:
+        def copies(snapshot: Snapshot) -> list[str]:
+            folded = snapshot.lookup("folded", "journal", [name for name in names if name.startswith("journal/")])
+            return [*snapshot.catalog.replaced(names), *(row["journal"] for row in folded)]
+
+        return {
+            *reading(store, copies),
+            *(name for name in names if name.startswith("twins/") and _run_of(name) in runs),
+            *(name for name in names if name.removeprefix("blobs/") in blobs or name.startswith("purging/")),
+        }
+
+    return store.folder.delete_old_versions(unwanted)
 
 
 def _erase_blobs(store: Store, found: Remains) -> None:

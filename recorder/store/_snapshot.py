@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, cast, overload
 import duckdb
 import pyarrow as pa
 
-from ...schemas import ChunkRow, Damaged, FileRow, FoldedRow, KeyRow, RunRow, StepRow, Tiers
+from ...schemas import AuditRow, ChunkRow, Damaged, FileRow, FoldedRow, KeyRow, RunRow, StepRow, Tiers
 from ...schemas.tables import TABLES
 from ._catalog import Part, latest_number, read_catalog
 from ._fold import merge_runs
@@ -48,7 +48,8 @@ def connect() -> duckdb.DuckDBPyConnection:
 def runs_view(source: str, tiers: Tiers) -> str:
     """SQL for the runs as readers see them. A missing or unknown tier counts as the top one."""
     tier = f"CASE WHEN tier IN ({', '.join(map(literal, tiers.names))}) THEN tier ELSE {literal(tiers.top)} END"
-    return f"SELECT * EXCLUDE (written_at, prompt_at) REPLACE ({tier} AS tier) FROM {source}"
+    replaced = f"{tier} AS tier, coalesce(held, false) AS held"
+    return f"SELECT * EXCLUDE (written_at, prompt_at) REPLACE ({replaced}) FROM {source}"
 
 
 class Snapshot:
@@ -175,6 +176,8 @@ class Snapshot:
     def of_runs(self, table: Literal["files"], run_ids: Sequence[str]) -> dict[str, list[FileRow]]: ...
     @overload
     def of_runs(self, table: Literal["chunks"], run_ids: Sequence[str]) -> dict[str, list[ChunkRow]]: ...
+    @overload
+    def of_runs(self, table: Literal["audit"], run_ids: Sequence[str]) -> dict[str, list[AuditRow]]: ...
     @overload
     def of_runs(self, table: Literal["keys"], run_ids: Sequence[str]) -> dict[str, list[KeyRow]]: ...
     def of_runs(self, table: str, run_ids: Sequence[str]) -> dict[str, list[Any]]:

@@ -2,6 +2,7 @@
 
 # mypy: implicit-reexport
 from ._chain import Digest
+from ._labels import OVERDUE
 from ._lineage import Lineage, runs_that_mounted
 from ._trail import COLUMNS, TrailFilters, count_trail, makers_of, trail
 from ._verify import verify

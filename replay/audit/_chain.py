@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...recorder.store import Store, audit_signature
+from ...recorder.store import Store, is_genuine
 from ...schemas import AuditRow, BadInput
 from ..display import iso
 
@@ -64,7 +64,7 @@ class Chain:
             entry_id, previous = str(row["entry_id"]), row["previous"] or []
             if entry_id in self._ids:
                 self._note("repeated entry", row, "is in the trail twice")
-            if audit_signature(self._store, row) != entry_id:
+            if not is_genuine(self._store, row):
                 self._note("edited entry", row, "has been edited: it does not match its signature")
             elif sorted_by_time:
                 if latest and (latest["time"], latest["entry_id"]) > (row["time"], entry_id):

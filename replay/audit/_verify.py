@@ -14,10 +14,10 @@ from ...recorder.store import (
     append_audit,
     audit_entry,
     catalog_name,
+    expired_runs,
     fold_journal,
     is_whole,
     map_store,
-    now,
     plain_rows,
     policy_fault,
     reading,
@@ -28,6 +28,7 @@ from ...schemas import AuditRow, Damaged, Refused
 from ...schemas.tables import TABLES
 from ..reader import Reader
 from ._chain import Chain, Digest, Finding
+from ._labels import OVERDUE, altered_holds, lowered_tiers, overdue, unfinished_relabels
 
 _BATCH = 200
 _MOST_DIGEST_ENDS = 4
@@ -47,6 +48,11 @@ class Report:
     opened_runs: int = 0
     opened_files: int = 0
 
+    @property
+    def is_intact(self) -> bool:
+        """Nothing was altered or lost. A run that is overdue for its purge is neither."""
+        return all(finding.kind == OVERDUE for finding in self.findings)
+
 
 def verify(store: Store, earlier: Digest | None = None, *, cluster: str | None = None) -> Report:
     report = _check_structure(store, earlier)
@@ -60,13 +66,13 @@ def verify(store: Store, earlier: Digest | None = None, *, cluster: str | None =
         report.opened_runs += runs
         report.opened_files += files
         report.findings += findings
-    if not report.findings and len(report.digest.ends) > _MOST_DIGEST_ENDS:
+    if report.is_intact and len(report.digest.ends) > _MOST_DIGEST_ENDS:
         with contextlib.suppress(Refused):  # A read-only store cannot be added to, so its digest stays long.
             entry = audit_entry(store, "verify", subject="joins loose ends")
             entry["previous"] = list(report.digest.ends)
             append_audit(store, [entry])
             again = _check_structure(store, report.digest)
-            report.digest = report.digest if again.findings else again.digest
+            report.digest = again.digest if again.is_intact else report.digest
     return report
 
 
@@ -80,8 +86,10 @@ def _check_structure(store: Store, earlier: Digest | None) -> Report:
         if not snapshot.is_current():
             raise FileNotFoundError("a compaction has replaced the files")
         files = [*store.folder.names("blobs"), *store.folder.names("twins")]
-        findings = [*chain.findings(heads, earlier), *_lowered_tiers(snapshot), *_missing_files(snapshot, set(files))]
-        runs = snapshot.rows("SELECT run_id, expires_at FROM runs WHERE purged_at IS NULL ORDER BY run_id")
+        findings = [*chain.findings(heads, earlier), *lowered_tiers(snapshot), *_missing_files(snapshot, set(files))]
+        expired = expired_runs(snapshot)
+        findings += [*altered_holds(snapshot), *unfinished_relabels(store), *map(overdue, expired)]
+        runs = snapshot.rows("SELECT run_id FROM runs WHERE purged_at IS NULL ORDER BY run_id")
         keys = snapshot.rows("SELECT tier_key, count(*) AS n FROM stored_keys GROUP BY ALL")
         replaced = {pair["id"] for tier in store.keyring.keys.values() for pair in tier.pairs[:-1]}
         damaged = dict.fromkeys([*(part["file"] for part in broken), *snapshot.damaged, *_check_catalog_copy(snapshot)])
@@ -91,7 +99,7 @@ def _check_structure(store: Store, earlier: Digest | None) -> Report:
             [*(_describe_damage(store, name) for name in damaged), *findings],
             [run["run_id"] for run in runs],
             files,
-            expired=sum((run["expires_at"] or 2**63) <= now() for run in runs),
+            expired=len(expired),
             stale_keys=sum(row["n"] for row in keys if row["tier_key"] in replaced),
         )
 
@@ -151,32 +159,6 @@ def _describe_damage(store: Store, name: str) -> Finding:
     ids = sorted(str(run_id)[:8] for run_id in runs if run_id)
     holds = f" It holds rows of run {', '.join(ids[:5])}{f' and {len(ids) - 5:,} more' * (len(ids) > 5)}." * bool(ids)
     return Finding("damaged file", name, f"{name} is missing or does not match its checksum.{holds}")
-
-
-def _lowered_tiers(snapshot: Snapshot) -> Iterator[Finding]:
-    """Finds skeletons with a lower tier than the run's sealed keys or signed audit entries have."""
-    rows = snapshot.rows(
-        """WITH witnesses AS (
-            SELECT run_id, tier, 'its key' AS witness FROM stored_keys
-            UNION SELECT run_id, tier, 'the audit trail' FROM stored_audit
-            WHERE decision = 'allowed' AND action IN ('record', 'mount', 'source', 'rise', 'artifact', 'purge'))
-        SELECT run_id, runs.tier AS shown, arg_max(w.tier, list_position($1, w.tier)) AS sealed,
-            arg_max(witness, list_position($1, w.tier)) AS witness
-        FROM runs JOIN witnesses w USING (run_id) WHERE list_position($1, w.tier) > list_position($1, runs.tier)
-        GROUP BY run_id, shown ORDER BY run_id""",
-        [list(snapshot.store.tiers.names)],
-    )
-    for row in rows:
-        message = f"The tier of run {row['run_id']} was lowered: its skeleton says {row['shown']}, "
-        yield Finding("lowered tier", row["run_id"], message + f"and {row['witness']} says {row['sealed']}.")
-    for row in snapshot.rows(
-        """SELECT run_id, f.file_id, coalesce(f.name, f.file_id) AS name, f.tier AS shown, list(a.tier)[1] AS audited
-        FROM stored_files f JOIN stored_audit a USING (run_id)
-        WHERE a.action = f.role AND a.decision = 'allowed' AND a.subject = coalesce(f.name, f.file_id)
-        GROUP BY ALL HAVING NOT list_contains(list(a.tier), f.tier)"""
-    ):
-        message = f"The tier of {row['name']} in run {row['run_id']} was changed: its skeleton says {row['shown']}, "
-        yield Finding("lowered tier", row["file_id"], message + f"and the audit trail says {row['audited']}.")
 
 
 def _missing_files(snapshot: Snapshot, files: set[str]) -> Iterator[Finding]:

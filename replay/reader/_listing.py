@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...recorder.store import Row, Snapshot, runs_view, to_table
+from ...recorder.store import Row, Snapshot, holds, now, runs_view, to_table
 from ...schemas import (
     FILE_FIELDS,
     RUN_FIELDS,
@@ -62,8 +62,16 @@ def where(filters: Filters) -> tuple[str, list[Any]]:
     return " AND ".join(clauses) or "true", [value for _, value in given]
 
 
-def _run(row: Mapping[str, Value]) -> RunSkeleton:
-    return RunSkeleton(**{name: row[name] for name in RUN_FIELDS})
+def _runs(snapshot: Snapshot, rows: Iterable[Mapping[str, Value]]) -> list[RunSkeleton]:
+    """A hold keeps a run readable past its expiry, so it counts only if the audit trail has it signed."""
+    runs = [RunSkeleton(**{name: row[name] for name in RUN_FIELDS}) for row in rows]
+    flagged = {run.run_id for run in runs if run.held}
+    signed = holds(snapshot, flagged) if flagged else {}
+    for run in runs:
+        run.held = run.run_id in signed
+        if run.held and (run.expires_at or 0) <= now():
+            run.expires_at = None
+    return runs
 
 
 def _by_id(snapshot: Snapshot, filters: Filters) -> set[str] | None:
@@ -91,7 +99,7 @@ def list_runs(snapshot: Snapshot, filters: Filters, limit: int | None, offset: i
     """Newest first."""
     page = f"LIMIT {min(int(limit), 2**61)} " if limit is not None else ""
     rest = f"ORDER BY started_at DESC, run_id {page}OFFSET {int(offset)}"
-    return [_run(row) for row in _select(snapshot, filters, ", ".join(RUN_FIELDS), rest)]
+    return _runs(snapshot, _select(snapshot, filters, ", ".join(RUN_FIELDS), rest))
 
 
 def count_runs(snapshot: Snapshot, filters: Filters) -> int:
@@ -113,7 +121,7 @@ def find_run(snapshot: Snapshot, reference: str) -> RunSkeleton:
         raise BadInput(f"No run has an id that starts with {reference!r}. List them with `tracemask runs`.")
     if len(rows) > 1:
         raise BadInput(f"Several runs have an id that starts with {reference!r}. Give more of the id.")
-    return _run(rows[0] | {"tier": snapshot.store.tiers.highest([rows[0]["tier"]])})
+    return _runs(snapshot, [rows[0] | {"tier": snapshot.store.tiers.highest([rows[0]["tier"]])}])[0]
 
 
 def skeletons(snapshot: Snapshot, runs: list[RunSkeleton]) -> list[Recording]:

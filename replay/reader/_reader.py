@@ -19,11 +19,11 @@ from ...recorder.store import (
     reading,
     unsealed_chunks,
 )
-from ...schemas import AuditRow, ChunkRow, Damaged, KeyRow, Recording, Refused, RunSkeleton, barrier_to_reading
+from ...schemas import AuditRow, ChunkRow, Damaged, File, KeyRow, Recording, Refused, RunSkeleton, barrier_to_reading
 from . import _listing
 from ._bundle import read_bundle
 from ._listing import Filters
-from ._opening import find_loss, open_detail, open_run
+from ._opening import find_loss, open_chunks, open_detail, open_run
 from ._twin_files import store_twin, stored_twin
 
 T = TypeVar("T")
@@ -45,6 +45,18 @@ class Original:
 
     recording: Recording
     seed: bytes
+
+
+@dataclass(repr=False)
+class Unsealed:
+    """All that is stored of one run, also what no view shows. For erasure and relabelling, and never to be shown."""
+
+    run: RunSkeleton
+    files: list[File] = field(default_factory=list)
+    keys: list[KeyRow] = field(default_factory=list)
+    chunks: dict[tuple[str, int], bytes] = field(default_factory=dict)
+    obstacle: str | None = None
+    """Why it could not be opened."""
 
 
 class Reader:
@@ -153,6 +165,30 @@ class Reader:
             for sealed in batch:
                 open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)
                 yield sealed.skeleton
+
+    def unsealed(self, run_ids: list[str], purpose: str) -> Iterator[Unsealed]:
+        """Those of these runs that are not purged. Expired ones open too, since they must be found to be erased."""
+        for start in range(0, len(run_ids), _BATCH):
+            batch = self.query(functools.partial(self._load, run_ids[start : start + _BATCH]))
+            batch = [sealed for sealed in batch if not sealed.skeleton.run.purged_at]
+            runs = [sealed.skeleton.run for sealed in batch]
+            append_audit(self.store, [self._entry("read", r, subject=purpose) for r in runs if self.is_cleared(r)])
+            yield from map(self._unsealed, batch)
+
+    def _unsealed(self, sealed: Sealed) -> Unsealed:
+        run, files = sealed.skeleton.run, list(sealed.skeleton.files)
+        if not self.is_cleared(run):
+            return Unsealed(run, obstacle=f"it takes a {run.tier} keyring")
+        try:
+            open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks)  # Checks the labels, and fills `files`.
+        except Refused:
+            return Unsealed(run, obstacle="this keyring lacks its key")
+        except Damaged:
+            return Unsealed(run, obstacle="it is damaged")
+        for file in files:
+            if file.role == "state" and self.clearance:  # An interrupted relabel can leave it sealed above its label.
+                file.chunks = functools.partial(unsealed_chunks, self.store, f"blobs/{file.blob}", self.clearance)
+        return Unsealed(run, files, sealed.keys, open_chunks(self.store, run.run_id, sealed.keys, sealed.chunks))
 
     def open_details(self, entries: list[Row]) -> None:
         """Replace each audit entry's sealed `detail` with its value, or with None if it is above the clearance."""

@@ -1,5 +1,6 @@
 """Lab notes: signed accounts of runs that a stranger can check."""
 
 # mypy: implicit-reexport
-from ._checking import check_note
+from ._checking import check_note, parse_fingerprint
 from ._publishing import Draft, Published, publish_note
+from ._signing import fingerprint, is_signed, publisher_key

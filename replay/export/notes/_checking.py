@@ -49,7 +49,7 @@ class NoteCheck:
 
 def check_note(path: Path, publisher: str | None = None) -> NoteCheck:
     """`path` is a note's folder or one of its three forms. `publisher` is the fingerprint that must have signed it."""
-    pin = None if publisher is None else _parse_fingerprint(publisher)
+    pin = None if publisher is None else parse_fingerprint(publisher)
     check = NoteCheck(pinned=pin is not None)
     if path.is_dir():
         _folder(path, check)
@@ -60,7 +60,7 @@ def check_note(path: Path, publisher: str | None = None) -> NoteCheck:
     return check
 
 
-def _parse_fingerprint(text: str) -> str:
+def parse_fingerprint(text: str) -> str:
     digits = re.sub(r"^sha256|[\s:]", "", text.strip().lower())
     if not re.fullmatch(r"[0-9a-f]{64}", digits):
         raise BadInput("A publisher's fingerprint is 64 hexadecimal digits. Ask the publisher for the whole of it.")
