@@ -1,5 +1,5 @@
 """Records agent runs. Only the names in `__all__` are public."""
 
-from .api import Run, agent, export, join_session, mount, outputs, record, tool, workspace
+from .api import Run, agent, current_run, export, join_session, mount, outputs, record, tool, workspace
 
-__all__ = ["Run", "agent", "export", "join_session", "mount", "outputs", "record", "tool", "workspace"]
+__all__ = ["Run", "agent", "current_run", "export", "join_session", "mount", "outputs", "record", "tool", "workspace"]

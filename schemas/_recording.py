@@ -120,6 +120,11 @@ class Recording:
                     yield depth, step
                     stack.extend((depth + 1, child) for child in reversed(children[step.step_id]))
 
+    def late_steps(self) -> list[Step]:
+        """Those that a thread or task of a recorded run ended, or began, after the run's own end."""
+        end = self.steps[0].ended_at if self.steps and self.run.origin == "recorded" else None
+        return [step for step in self.steps if end and (step.ended_at or step.started_at) > end]
+
     def failures(self) -> list[Step]:
         """The steps where something went wrong.
 

@@ -40,6 +40,7 @@ SLOW_MODULES = """
     cli/test_demo.py
     cli/test_tutorial.py
     recorder/ambient/test_replay.py
+    recorder/api/test_late_work.py
     recorder/api/test_markers.py
     recorder/api/test_workers.py
     recorder/gates/test_export_gate.py

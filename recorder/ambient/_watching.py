@@ -46,7 +46,7 @@ def _note_listing() -> None:
 
 
 def _note_code_that_ran_before() -> None:
-    for module in list(sys.modules.values()):
+    for module in sys.modules.copy().values():
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
             unseen[file] = None
     frame: FrameType | None = sys._getframe()

@@ -7,7 +7,7 @@ from ..objects import describe_object
 from ..outside.databases import watch_databases
 from ._current_run import export, join_session, mount, outputs, workspace
 from ._decorators import agent, tool
-from ._record import Run, record
+from ._record import Run, current_run, record
 from ._script import run_as_main, run_script
 
 # Not when the first run starts: by then the code has read its settings and opened its connections.

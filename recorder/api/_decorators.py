@@ -119,7 +119,7 @@ def agent(
             labels = Labels(locate_manifest(manifest, entry), tier, subjects=subjects)
             return agent_step(run_name, named(args, kwargs), labels, entry)
 
-        wrapped: F = wrap(function, opening, Call.finish)
+        wrapped: F = wrap(function, opening, Call.finish, may_stream=True)
         setattr(wrapped, AGENT_MARK, entry)
         return wrapped
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from ..integrations import install
 from ..run import Labels, agent_step
-from ..seam import Handler
+from ..seam import Handler, current
 from ._manifests import ManifestLike, locate_manifest
 from ._subjects import Subject, subject_ids
 
 
 class Run:
-    """The run that `record` yields."""
+    """The run that `record` yields, or that `current_run` gives."""
 
     def __init__(self, handler: Handler) -> None:
         self._handler = handler
@@ -28,6 +28,12 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run(id={self.id!r}, tier={self.tier!r})"
+
+
+def current_run() -> Run | None:
+    """The run that this code is in, so that a service can log or return its id. None outside a run."""
+    scope = current()
+    return Run(scope.handler) if scope else None
 
 
 @contextlib.contextmanager

@@ -128,8 +128,11 @@ def read_manifest(path: Path) -> Document:
     return document
 
 
-def review_manifest(given: Manifest | Path, policy: Policy, content: bytes | None = None) -> Review:
-    """`content` stands in for the source of a lone mount that is already in memory."""
+def review_manifest(given: Manifest | Path, policy: Policy | None, content: bytes | None = None) -> Review:
+    """`content` stands in for the source of a lone mount that is already in memory.
+
+    With no policy, which an unrecorded run lacks, any tier will do.
+    """
     if isinstance(given, Manifest):
         check_format("The manifest", given.version, MANIFEST_FORMAT)
         review, document = Review(None, Path.cwd()), Document(given.model_dump())
@@ -144,7 +147,7 @@ def review_manifest(given: Manifest | Path, policy: Policy, content: bytes | Non
 class _Reviewer:
     review: Review
     document: Document
-    policy: Policy
+    policy: Policy | None
     content: bytes | None
     name: str | None = None
     place: Place = ()
@@ -190,7 +193,7 @@ class _Reviewer:
         return {key: value for key, value in data.items() if key in model.model_fields and key not in wrong}
 
     def _tier(self, label: str) -> str | None:
-        if tidy_tier(label) in self.policy.tiers:
+        if self.policy is None or tidy_tier(label) in self.policy.tiers:
             return tidy_tier(label)
         cause = f"there is no tier {label[:40]!r}" if label.strip() else "the tier is blank"
         self._note("tier", cause, f"Use one of: {', '.join(self.policy.tiers)}.")
@@ -210,7 +213,7 @@ class _Reviewer:
             retention_seconds(given["retention"] or "1d")
         except ValueError:
             self._note("retention", "the retention is no period", "Write it like 30d, 12h, P30D or 30 days.")
-        if given["owner"] and (cause := owner_problem(given["owner"], self.policy.people)):
+        if given["owner"] and (cause := owner_problem(given["owner"], self.policy.people if self.policy else ())):
             remedy = "Name the person who answers for it, as the policy's `people` has them if it lists any."
             self._note("owner", f"the owner {cause}", remedy, refused=True)
         return given, tier

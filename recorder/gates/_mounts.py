@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Required, TypedDict, Unpack
 
-from ...schemas import AuditRow, BadInput, File, FileRole, Manifest, Policy, Refused, retention_seconds, rounded_size
+from ...schemas import AuditRow, BadInput, File, FileRole, Manifest, Refused, retention_seconds, rounded_size
 from ..store import RunWriter, Store, append_audit, audit_entry, blob_id, log, new_id, now
 from ._data_sources import DataSource
 from ._inheritance import exported_label, known_artifacts
@@ -108,7 +108,7 @@ def source_hash(store: Store, tier: str, location: str) -> str | None:
 def admit(store: Store | None, given: Manifest | Path, run_id: str | None, content: bytes | None = None) -> Review:
     """The manifest, if all its labels are in order."""
     try:
-        review = review_manifest(given, store.policy if store else Policy(), content)
+        review = review_manifest(given, store.policy if store else None, content)
     except BadInput:
         audit_refusals(store, run_id, ["the manifest cannot be read"])
         raise

@@ -9,7 +9,8 @@ from ..outside import install_mcp, notice_network
 from ..outside.http import install_http
 from ..outside.processes import install_processes
 from ..patching import when_imported
-from ..seam import carry_runs_into_threads
+from ..run import is_disabled
+from ..seam import carry_runs_into_threads, watch_queues
 from ._workers import carry_runs_into_processes
 
 # The library, and the module or folder here whose `install(library)` patches it.
@@ -28,13 +29,15 @@ _installing = threading.Lock()
 def install() -> None:
     """Patch what has to be patched, once. Outside a run the patches pass every call on."""
     with _installing:
-        _install()
+        if not is_disabled():
+            _install()
 
 
 @functools.cache
 def _install() -> None:
     carry_runs_into_threads()
     carry_runs_into_processes()
+    watch_queues()
     install_http()
     install_processes()
     when_imported("mcp", install_mcp)

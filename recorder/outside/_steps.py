@@ -78,13 +78,8 @@ def _lists(listed: str, kind: StepKind, address: Address | None) -> bool:
 
 def begin_outside(scope: Scope, kind: StepKind, name: str, input: Value, meta: StepMeta | None = None) -> Call | None:
     """None if the step could not be recorded: pass the call on. `name` is skeleton, so only a verb or a driver."""
-    try:
-        return scope.begin(kind, name, input, meta=meta)
-    except Exception as fault:
-        if scope.handler.replaying:
-            raise
-        scope.handler.note_fault(fault)
-        return None
+    call = scope.begin(kind, name, input, meta=meta)
+    return None if call.ended else call
 
 
 def end_outside(

@@ -57,7 +57,7 @@ def patch(path: str, around: Around, takes: Iterable[str] = ()) -> None:
     if "." not in name:
         # The library's other modules may hold the function already, through `from module import name`.
         package = f"{module.partition('.')[0]}."
-        for other in [found for key, found in list(sys.modules.items()) if key.startswith(package)]:
+        for other in [found for key, found in sys.modules.copy().items() if key.startswith(package)]:
             if vars(other).get(name) is original:
                 setattr(other, name, patched)
 

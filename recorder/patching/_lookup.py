@@ -2,13 +2,15 @@
 
 import importlib
 import inspect
+import logging
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import wrapt
 
-from ...schemas import BadInput
+from ...schemas import BadInput, cause_of
+from ..seam import Call, at_run_start, current
 
 
 class UnsupportedVersion(BadInput):
@@ -27,8 +29,35 @@ def unsupported(module: str, missing: str) -> UnsupportedVersion:
 
 
 def when_imported(module: str, hook: Callable[[ModuleType], None]) -> None:
-    """Call `hook` with the module once the user's code has imported it, or now if it has already."""
-    wrapt.register_post_import_hook(hook, module)
+    """Call `hook` with the module once the user's code has imported it, or now if it has already.
+
+    A hook that fails must break neither that import nor a run, so runs are only marked as incomplete.
+    """
+
+    def guarded(imported: ModuleType) -> None:
+        try:
+            hook(imported)
+        except Exception as error:
+            library = module.partition(".")[0]
+            cause = f"it has no {error.missing}" if isinstance(error, UnsupportedVersion) else cause_of(error)
+            if library not in _unpatched:
+                _unpatched[library] = f"this version of {library} is not fully captured ({cause})"
+                logging.getLogger("tracemask").warning(
+                    "tracemask: %s. See the versions in the docs.", _unpatched[library]
+                )
+            if (scope := current()) and scope.call:
+                _note_unpatched(scope.call)
+
+    wrapt.register_post_import_hook(guarded, module)
+
+
+def _note_unpatched(call: Call) -> None:
+    for what in list(_unpatched.values()):
+        call.handler.note_gap(call.step_id, what, warn=False)
+
+
+_unpatched: dict[str, str] = {}
+at_run_start.append(_note_unpatched)
 
 
 def require_module(name: str) -> ModuleType:

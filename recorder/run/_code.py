@@ -51,7 +51,7 @@ def imports_random(source: bytes) -> bool:
 def _loaded(base: Path, package: str | None, modules: int) -> dict[Path, Path | None]:
     """The modules loaded from `base`, each with the folder that it can be imported from. `modules` keys the cache."""
     found = {}
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or not file.endswith(".py") or name in ("__main__", "__mp_main__"):
             continue

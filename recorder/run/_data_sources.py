@@ -2,15 +2,15 @@
 
 import threading
 
-from ...schemas import Address, Refused
+from ...schemas import Address, Policy, Refused
 from ..gates import DataSource, audit_refusals, source_entry, source_file
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
 
 
 class RunSources:
-    def __init__(self, log: RunLog, files: RunFiles) -> None:
-        self._log, self._files = log, files
+    def __init__(self, log: RunLog, files: RunFiles, policy: Policy) -> None:
+        self._log, self._files, self._policy = log, files, policy
         self.labelled: list[DataSource] = []
         self._used: set[Address] = set()
         self._refused: set[Address] = set()
@@ -40,7 +40,7 @@ class RunSources:
             is_mount = address.scheme == "sqlite" and self._files.is_mounted_from(address.database)
             if address in self._used or is_mount or self.is_labelled(address):
                 pass
-            elif self._log.store and self._log.store.policy.unlabelled_sources == "refuse":
+            elif self._policy.unlabelled_sources == "refuse":
                 self._refuse(address)
             else:
                 # Its address is payload: a host can be a customer's.

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +32,7 @@ def audit_in_run(log: RunLog, entries: list[AuditRow]) -> None:
             # The entries get a file of their own. Later entries chain to them, so everyone must be able to see them,
             # and this run's journal is either not in the bucket yet or has failed.
             append_audit(log.store, entries, recording=True)
-    except Refused as error:
+    except Exception as error:
         log.fault(error)
 
 
@@ -50,7 +51,7 @@ class RunFiles:
         """`mounts` and `artifacts` are keyed by path under the run's root."""
         self.torn_down = False
         self._as_mounted: Listing = {}
-        self._root_noted = False
+        self._root_noted = self._is_closed = False
         self._making = threading.Lock()
         self._sources: dict[str, str] | None = None
         self.code_files: set[str] = set()
@@ -62,7 +63,11 @@ class RunFiles:
         if self.torn_down:
             raise Refused("This run's workspace was removed when an export was refused. Start a new run.")
         with self._making:
-            self.workspace = self.workspace or Workspace()
+            if self.workspace is None:
+                self.workspace = Workspace()
+                if self._is_closed:
+                    # Work that outlives the run has asked for it, and nothing else will end.
+                    weakref.finalize(self, self.workspace.remove)
             if not self._root_noted:
                 self._root_noted, root = True, str(self.workspace.root)
                 self._log.write(lambda writer: writer.run({"root": root}))
@@ -78,7 +83,7 @@ class RunFiles:
         try:
             if self._log.store and file.blob and content:
                 put_blob(self._log.store, file.blob, file.tier, content())
-        except OSError as error:
+        except Exception as error:
             self._log.fault(error)
         return file
 
@@ -100,7 +105,7 @@ class RunFiles:
 
     def note_code(self) -> None:
         """Called at the start, and at the end for modules imported on the way."""
-        if self.entry is None or self.base is None:
+        if self.entry is None or self.base is None or self._log.store is None:
             return
         code, files = describe_code(self.entry, self.base, self.resources)
         if self._sources is None or not code.sources.keys() <= self._sources.keys():
@@ -203,6 +208,11 @@ class RunFiles:
     def scratch_path(self) -> Path:
         """A new path in the private folder that is neither in the workspace nor among the outputs."""
         return self.root() / new_id(16)
+
+    def close(self) -> None:
+        workspace, self.workspace, self._is_closed = self.workspace, None, True
+        if workspace:
+            workspace.remove()
 
     def tear_down(self) -> None:
         self.torn_down = True

@@ -5,6 +5,7 @@ import itertools
 import os
 import pickle
 import threading
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, cast
@@ -13,6 +14,7 @@ from ...schemas import (
     ROOT_ALIAS,
     Address,
     AuditRow,
+    BadInput,
     Failure,
     File,
     Manifest,
@@ -45,16 +47,20 @@ from ..gates import (
     stop_at_problems,
 )
 from ..seam import Call, Handler, describe_error
-from ..store import StepPayload, Store, audit_entry, compact_if_due, log, new_id, now, open_store, subject_hash
+from ..store import StepPayload, Store, audit_entry, compact_if_due, new_id, now, subject_hash
 from ._code import Entry, is_code, resource_paths
 from ._data_sources import RunSources
 from ._files import RunFiles, audit_in_run
 from ._log import RunLog
 from ._shared_labels import SharedLabels
 from ._spans import end_span, start_span, users_tracer
+from ._switches import is_required, not_recorded, store_for_run
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
+
+LATE_MINUTES = 10
+"""How long after its end a run still takes steps."""
 
 
 class _OpenStep:
@@ -78,30 +84,35 @@ class LiveRun(Handler):
         tier: str | None = None,
         session: str | None = None,
     ) -> None:
-        self._prepare(new_id(), _store_for_recording())
+        run_id = new_id()
+        self._prepare(run_id, store_for_run(run_id))
         review, fetched, workspace = self._gate_at_start(manifest)
         try:
-            labels = [self.tiers.parse(tier) if tier is not None else None, *review.tiers]
-            self.tier = self.tiers.highest([*labels, *(item.mount.tier for item in fetched)])
+            labels = [self.tiers.parse(tier) if tier is not None and self.store else None, *review.tiers]
+            labels += [item.mount.tier for item in fetched]
+            # With no policy, no label can be judged, and nothing of the run may count as fit to upload.
+            self.tier = self.tiers.highest(labels if self.store else [])
             self.log = RunLog(self.store, self.run_id, self.tier)
             self.files = RunFiles(self.log, entry, workspace)
-            self._sources = RunSources(self.log, self.files)
+            self._sources = RunSources(self.log, self.files, self.policy)
             if self.files.base:
                 self.files.resources = resource_paths(review.code, review.folder, self.files.base)
         except BaseException:
             if workspace:
                 workspace.remove()
             raise
-        who = self.store.who if self.store else None
         self.log.write(
-            lambda writer: writer.run(name=name, origin="recorded", started_at=self._started, recorded_by=who)
+            lambda writer: writer.run(
+                name=name, origin="recorded", started_at=self._started, recorded_by=writer.store.who
+            )
         )
         try:
             started = self.store and audit_entry(self.store, "record", run_id=self.run_id, subject=name, tier=self.tier)
             self._add_mounts(fetched, review.sources, [started] if started else [])
             if session:
                 self.join_session(session)
-            self.files.note_code()
+            with self.guard():
+                self.files.note_code()
             self._ambient = AmbientNotes(
                 self.scrubber,
                 self.files.code_files,
@@ -120,6 +131,10 @@ class LiveRun(Handler):
         self.run_id, self.store = run_id, store
         self.tiers = self.store.tiers if self.store else Tiers()
         self._pid, self._started = os.getpid(), now()
+        self._ended = 0.0
+        self._is_required = is_required()
+        self._policy = store.policy if store else Policy()
+        """As it was at the start, so that a policy that is damaged meanwhile stops no run."""
         self._order = itertools.count()
         self._running: set[Call] = set()
         self._tracer = users_tracer()
@@ -250,7 +265,7 @@ class LiveRun(Handler):
             if self.tier != before[0] or retention is not None:
                 self._shared.publish(self.tiers.rank(self.tier), retention)
             self._retention_declared |= retention is not None
-            if not self._retention_declared and self.store and (period := self.store.policy.rules(self.tier).retention):
+            if not self._retention_declared and self.store and (period := self.policy.rules(self.tier).retention):
                 retention = retention_seconds(period)
             if retention is not None and (self.retention is None or retention < self.retention):
                 self.retention = retention
@@ -290,7 +305,7 @@ class LiveRun(Handler):
             session = self._sessions.get((kind, name)) or Session(self.store, name, kind)
             try:
                 tier, retention = session.inherited(self.tier)
-            except OSError as error:
+            except (OSError, BadInput) as error:
                 self.log.warn(f"the label of its {kind} is unknown ({cause_of(error)}), so it gets the top tier")
                 tier, retention = self.tiers.top, None
             self.inherit(tier, retention, f"{kind} {session.id}")
@@ -349,7 +364,7 @@ class LiveRun(Handler):
 
     @property
     def policy(self) -> Policy:
-        return self.store.policy if self.store else super().policy
+        return self._policy
 
     def seal_and_tear_down(self) -> None:
         """After a refused export: seal what the run has made, and leave nothing of it readable on disk."""
@@ -367,8 +382,17 @@ class LiveRun(Handler):
         return describe_error(error, self.files.base)
 
     def begin(self, call: Call, input: Value, meta: StepMeta, skeleton: StepFields) -> None:
-        self.follow_workers()
         call.step_id = new_id(16)
+        if self.store is None:
+            call.ended = True
+            return
+        if not self.active and self.is_long_over:
+            call.ended = True
+            self.log.warn(f"work that it started went on for more than {LATE_MINUTES} minutes after its end")
+            self.log.write()
+            self.log.close()
+            return
+        self.follow_workers()
         parent = call.parent
         row: StepRow = {
             "step_id": call.step_id,
@@ -387,17 +411,25 @@ class LiveRun(Handler):
         self.log.write(lambda writer: writer.step_part(row, payload, model=model))
         span = None
         if self._tracer:
-            span = start_span(self._tracer, row, self.tier, parent.state.span if parent else None)
+            span = start_span(self._tracer, row, self.tier, parent and parent.state and parent.state.span)
         writes_files = call.kind in ("tool", "process") or (call.kind == "sandbox" and call.name in ("stop", "collect"))
         skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
         if parent is None:
             self._record_settings(call, row["started_at"])
+        if self._is_required and self.log.failure:
+            self._running.discard(call)
+            raise not_recorded(self.log.failure)
+
+    @property
+    def is_long_over(self) -> bool:
+        return bool(self._ended) and time.monotonic() > self._ended + 60 * LATE_MINUTES
 
     def end(self, call: Call, output: Value, error: Failure | None, meta: StepMeta, skeleton: StepFields) -> None:
-        state: _OpenStep = call.state
+        state: _OpenStep = call.state or _OpenStep(None, None)
         if state.pid != os.getpid():
             return  # A forked child is leaving a step that its parent began.
+        call.step_id = call.step_id or new_id(16)
         self.follow_workers()
         row: StepRow = {
             "step_id": call.step_id,
@@ -422,29 +454,25 @@ class LiveRun(Handler):
             self.log.close()
 
     def close(self, status: str) -> None:
-        """End the run. Steps still running in other threads are recorded when they end."""
+        """End the run. The threads and tasks that it started can still add steps."""
         if os.getpid() != self._pid:
             return
         try:
-            self.follow_workers()
-            self.files.note_code()
-            self.files.note_artifacts(self.retention_label)
+            for part in (self.follow_workers, self.files.note_code, self._note_artifacts):
+                with self.guard():
+                    part()
             status = "error" if self.files.torn_down else status
             self.log.write(lambda writer: writer.run(status=status, ended_at=now()))
         finally:
-            self.active = False
+            self.active, self._ended = False, time.monotonic()
             self._shared.end()
-            if self.files.workspace:
-                self.files.workspace.remove()
+            self.files.close()
             if not self._running:
                 self.log.close()
         if self.store:
-            compact_if_due(self.store)
+            with self.guard():
+                compact_if_due(self.store)
 
-
-def _store_for_recording() -> Store | None:
-    try:
-        return open_store(create=True)
-    except OSError as error:
-        log.warning("tracemask: this run is not recorded, as the store cannot be made (%s).", cause_of(error))
-        return None
+    def _note_artifacts(self) -> None:
+        if self.store:
+            self.files.note_artifacts(self.retention_label)

@@ -23,6 +23,8 @@ class RunLog:
     def __init__(self, store: Store | None, run_id: str, tier: str) -> None:
         self.store, self.run_id, self.tier = store, run_id, tier
         self.incomplete = False
+        self.failure: str | None = None
+        """Why a write failed, if one has."""
         self._stored_gaps = 0
         self._warned: set[str] = set()
         self._gaps: list[Gap] = []
@@ -68,6 +70,7 @@ class RunLog:
                     self._owe(rows)
                 if not isinstance(error, Exception):
                     raise
+                self.failure = cause_of(error)
                 self.fault(error)
 
     def _open(self, store: Store, writer: RunWriter) -> Journal:
@@ -118,7 +121,7 @@ class RunLog:
         return is_new
 
     def _warn_once(self, subject: str, cause: str) -> None:
-        if subject not in self._warned:
+        if subject not in self._warned and self.store:
             self._warned.add(subject)
             log.warning("tracemask: run %s is incomplete: %s.", self.run_id[:8], cause)
 

@@ -40,11 +40,17 @@ def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = No
     Use as `with agent_step(...) as call, call.inside():`.
     """
     scope, recorder = current(), None
+    earlier = None
+    if scope and not scope.handler.active:
+        earlier, scope = scope.handler, None
     if scope is None and _replay_scope:
         scope = _replay_scope(entry)
     if scope is None:
         recorder = Recorder(name, entry=entry, manifest=labels.manifest, tier=labels.tier, session=labels.session)
         scope = Scope(recorder)
+        # Work that outlived its run has called an agent, perhaps with that run's data.
+        if isinstance(earlier, Recorder) and not earlier.is_long_over:
+            recorder.inherit(earlier.tier, earlier.retention, f"run {earlier.run_id}")
     else:
         if labels.tier is not None:
             scope.handler.raise_tier(labels.tier, f"agent {name}")
@@ -57,12 +63,18 @@ def agent_step(name: str, input: Value, labels: Labels, entry: Entry | None = No
             scope.handler.note_subjects(labels.subjects())
         except Exception as error:
             scope.handler.note_gap("", f"its subject is unknown, as `subject=` failed with {type(error).__name__}")
-    call = scope.begin("agent", name, input)
+    try:
+        call = scope.begin("agent", name, input)
+    except BaseException:
+        if recorder:
+            recorder.close("error")
+        raise
     status = "ok"
     try:
         try:
             for hook in at_run_start if call.parent is None else ():
-                hook(call)
+                with scope.handler.guard():
+                    hook(call)
             yield call
         finally:
             if call.parent is None:

@@ -54,7 +54,7 @@ class Ticket:
 def share_run(scope: Scope) -> Ticket | None:
     """Get ready for a worker. None if there is nothing for it to join."""
     run, parent = scope.handler, scope.call
-    if not isinstance(run, LiveRun) or run.store is None or parent is None:
+    if not isinstance(run, LiveRun) or run.store is None or parent is None or not run.active:
         return None
     try:
         labels, inputs = run.files_for_workers()
@@ -92,7 +92,7 @@ class _WorkerRun(Recorder):
         self.log = RunLog(self.store, self.run_id, self.tier)
         self.files = RunFiles(self.log, None, Workspace.of_another_process(ticket.labels.parent))
         self.files.entry, self.files.base = ticket.entry, ticket.base
-        self._sources = RunSources(self.log, self.files)
+        self._sources = RunSources(self.log, self.files, self.policy)
         self._ambient = AmbientNotes(self.scrubber, (), functools.partial(is_code, ticket.entry), uses_random=False)
         self._inputs_read: Path | None = None
 

@@ -14,15 +14,16 @@ An integration is written once, for both recording and replay:
         return result
 """
 
+import contextlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Unpack
 
-from ...schemas import BadInput, Failure, Manifest, Step, StepFields, StepKind, StepMeta, Value
+from ...schemas import BadInput, Failure, Manifest, Refused, Step, StepFields, StepKind, StepMeta, Value
 from ..credentials import scrubber_for_run
 from ._operations import RunOperations
 
@@ -33,7 +34,7 @@ class Handler(RunOperations, ABC):
     replaying: bool
     tier: str
     active: bool = True
-    """False once the run has ended."""
+    """False once the run has ended. The threads and tasks that it started may still add steps."""
 
     def __init__(self) -> None:
         self.at_end: list[Callable[[], None]] = []
@@ -90,22 +91,39 @@ class Handler(RunOperations, ABC):
 
     def run_end_hooks(self) -> None:
         while self.at_end:
-            self.at_end.pop()()
+            with self.guard():
+                self.at_end.pop()()
+
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[None]:
+        """Around our own work inside the agent's."""
+        try:
+            yield
+        except Exception as error:
+            self.absorb(error)
+
+    def absorb(self, error: Exception) -> None:
+        """Only a refusal stops an agent. Any other error of ours marks its run incomplete."""
+        if self.replaying or isinstance(error, Refused):
+            raise error
+        self.note_fault(error)
 
 
 class Scope:
     """Where new steps go: under which step, and in which of its threads or tasks (its lane)."""
 
-    __slots__ = ("_branches", "call", "handler", "lane")
+    __slots__ = ("_branches", "call", "handler", "in_background", "lane")
 
-    def __init__(self, handler: Handler, call: "Call | None" = None, lane: str = "") -> None:
+    def __init__(self, handler: Handler, call: "Call | None" = None, lane: str = "", background: bool = False) -> None:
         self.handler, self.call, self.lane = handler, call, lane
+        self.in_background = background
+        """It is in a thread or task that the run started, and so can outlive the run."""
         self._branches: dict[str, int] = {}
 
     def branch(self, letter: str) -> "Scope":
         """The scope of a new thread or task. Lanes are numbered in the order the code starts them, as in a replay."""
         number = self._branches[letter] = self._branches.get(letter, 0) + 1
-        return Scope(self.handler, self.call, f"{self.lane}{letter}{number}"[-64:])
+        return Scope(self.handler, self.call, f"{self.lane}{letter}{number}"[-64:], True)
 
     def begin(
         self,
@@ -122,16 +140,31 @@ class Scope:
         if self.lane:
             meta["lane"] = self.lane
         scrubber = self.handler.scrubber
-        if kind in ("model", "request"):
-            input = scrubber.model_request(input)
-        self.handler.begin(call, scrubber.known_cut(input), meta, skeleton)
+        try:
+            if kind in ("model", "request"):
+                input = scrubber.model_request(input)
+            self.handler.begin(call, scrubber.known_cut(input), meta, skeleton)
+        except Exception as error:
+            self.handler.absorb(error)
         return call
 
 
 class Call:
     """A step in progress. Leaving `with call:` ends it."""
 
-    __slots__ = ("_inner", "answer", "changed", "ended", "handler", "kind", "name", "parent", "state", "step_id")
+    __slots__ = (
+        "_in_background",
+        "_inner",
+        "answer",
+        "changed",
+        "ended",
+        "handler",
+        "kind",
+        "name",
+        "parent",
+        "state",
+        "step_id",
+    )
 
     def __init__(self, scope: Scope, kind: StepKind, name: str) -> None:
         self.handler, self.parent, self.name = scope.handler, scope.call, name
@@ -142,6 +175,7 @@ class Call:
         """Arguments that a replay wants replaced before the call is executed."""
         self.ended = False
         self._inner: Scope | None = None
+        self._in_background = scope.in_background
         self.state: Any = None
         """Whatever the handler needs to remember between the step's begin and its end."""
 
@@ -156,8 +190,17 @@ class Call:
         if not self.ended:
             self.ended = True
             scrubber = self.handler.scrubber
-            error = error and scrubber.failure(error)
-            self.handler.end(self, scrubber.known_cut(output), error, scrubber.known_cut(meta or None) or {}, skeleton)
+            try:
+                error, meta = error and scrubber.failure(error), scrubber.known_cut(meta or None)
+                output = scrubber.known_cut(output)
+            except Exception as fault:
+                self.handler.absorb(fault)
+                # What could not be cleared of credentials is left out.
+                output, error, meta = None, error and Failure(type=error.type, message=""), None
+            try:
+                self.handler.end(self, output, error, meta or {}, skeleton)
+            except Exception as fault:
+                self.handler.absorb(fault)
 
     def fail(
         self, error: BaseException, output: Value = None, meta: StepMeta | None = None, **skeleton: Unpack[StepFields]
@@ -173,7 +216,10 @@ class Call:
             code = error.code if isinstance(error, SystemExit) else getattr(error, "returncode", None)
             if type(code) is int and abs(code) < 2**32:
                 skeleton["exit_code"] = code
-            self.finish(output, self.handler.failure(error), meta, **skeleton)
+            failure = Failure(type=type(error).__name__, module=type(error).__module__, message="")
+            with self.handler.guard():
+                failure = self.handler.failure(error)
+            self.finish(output, failure, meta, **skeleton)
 
     def take_answer(self) -> Step:
         """Wait for the answer's turn, and end the step."""
@@ -226,7 +272,7 @@ class Call:
     def scope(self) -> Scope:
         """Begins this step's children."""
         if self._inner is None:
-            self._inner = Scope(self.handler, self)
+            self._inner = Scope(self.handler, self, "", self._in_background)
         return self._inner
 
     def __enter__(self) -> "Call":
@@ -265,9 +311,16 @@ class entered:
 
 
 def current() -> Scope | None:
-    """The scope of the run in progress, if there is one."""
+    """The scope of the run in progress, or of the ended one that started this thread or task."""
     scope = _scope.get() or _process_scope
-    return scope if scope is not None and scope.handler.active else None
+    return scope if scope is not None and (scope.handler.active or scope.in_background) else None
+
+
+def leave_ended_run(unless: str | None) -> None:
+    """From here on, this thread or task is in no run, if its run has ended and is not the one with this id."""
+    scope = _scope.get()
+    if scope is not None and not scope.handler.active and scope.handler.run_id != unless:
+        _scope.set(None)
 
 
 def cover_process(scope: Scope | None) -> None:
@@ -290,4 +343,6 @@ def current_handler(needed_by: str) -> Handler:
     scope = current()
     if scope is None:
         raise BadInput(f"{needed_by} was called outside a run. Call it under an @agent function or `with record():`.")
+    if not scope.handler.active:
+        raise BadInput(f"{needed_by} was called after its run had ended. Have the agent wait for this work.")
     return scope.handler

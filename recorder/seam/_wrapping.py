@@ -3,14 +3,27 @@
 import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Generator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, aclosing
 from typing import Any
 
 from ._handler import Call
+from ._streams import Closing, ended_when_drained, stream_in, yielding, yielding_async
 
 Opening = Callable[[tuple[object, ...], dict[str, object]], AbstractContextManager[Call] | None]
 """Begins the step for a call's arguments; None outside a run. Leaving the block ends the step."""
-Closing = Callable[[Call, object], None]
+
+
+class _Movable(AbstractContextManager[Call]):
+    """A step's block, whose end can be taken out of `stack` and put off."""
+
+    def __init__(self, step: AbstractContextManager[Call]) -> None:
+        self._step, self.stack = step, ExitStack()
+
+    def __enter__(self) -> Call:
+        return self.stack.enter_context(self._step)
+
+    def __exit__(self, *exception: Any) -> None:
+        self.stack.__exit__(*exception)
 
 
 def argument_namer(
@@ -48,16 +61,28 @@ def with_arguments(
     return bound.args, bound.kwargs | {name: value for name, value in changed.items() if name not in named}
 
 
-def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> Any:
-    """A generator's output is the list of what it yielded."""
+def wrap(function: Callable[..., Any], opening: Opening, closing: Closing, *, may_stream: bool = False) -> Any:
+    """With `may_stream`, a step that returns a stream goes on until that is drained."""
 
     def start(call: Call, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         if call.changed:
             args, kwargs = with_arguments(function, args, kwargs, call.changed)
         return function(*args, **kwargs)
 
-    def plain(*args: object, **kwargs: object) -> Any:
+    def returned(call: Call, step: AbstractContextManager[Call], result: object) -> object:
+        if isinstance(step, _Movable) and stream_in(result):
+            return ended_when_drained(result, call, step.stack, closing)
+        closing(call, result)
+        return result
+
+    def opened(args: tuple[object, ...], kwargs: dict[str, object]) -> AbstractContextManager[Call] | None:
         step = opening(args, kwargs)
+        return step and _Movable(step)
+
+    begin = opened if may_stream else opening
+
+    def plain(*args: object, **kwargs: object) -> Any:
+        step = begin(args, kwargs)
         if step is None:
             return function(*args, **kwargs)
         with step as call:
@@ -65,11 +90,10 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 return call.result()
             with call.inside():
                 result = start(call, args, kwargs)
-            closing(call, result)
-            return result
+            return returned(call, step, result)
 
     async def coroutine(*args: object, **kwargs: object) -> Any:
-        step = opening(args, kwargs)
+        step = begin(args, kwargs)
         if step is None:
             return await function(*args, **kwargs)
         with step as call:
@@ -77,8 +101,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 return await call.result_async()
             with call.inside():
                 result = await start(call, args, kwargs)
-            closing(call, result)
-            return result
+            return returned(call, step, result)
 
     def generator(*args: object, **kwargs: object) -> Generator[Any, Any, Any]:
         step = opening(args, kwargs)
@@ -89,21 +112,7 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                 yield from call.handler.revive(call.take_answer().output) or ()
                 call.handler.result(call.answer)
                 return None
-            items: list[object] = []
-            source, sent = start(call, args, kwargs), None
-            try:
-                while True:
-                    with call.inside():
-                        items.append(source.send(sent))
-                    sent = yield items[-1]
-            except StopIteration as stop:
-                closing(call, items)
-                return stop.value
-            except BaseException as error:
-                with call.inside():
-                    source.close()
-                call.fail(error, output=items)
-                raise
+            return (yield from yielding(call, start(call, args, kwargs), closing))
 
     async def async_generator(*args: object, **kwargs: object) -> AsyncIterator[Any]:
         step = opening(args, kwargs)
@@ -117,20 +126,9 @@ def wrap(function: Callable[..., Any], opening: Opening, closing: Closing) -> An
                     yield item
                 call.handler.result(call.answer)
                 return
-            items: list[object] = []
-            source = start(call, args, kwargs)
-            try:
-                while True:
-                    with call.inside():
-                        items.append(await anext(source))
-                    yield items[-1]
-            except StopAsyncIteration:
-                closing(call, items)
-            except BaseException as error:
-                with call.inside():
-                    await source.aclose()
-                call.fail(error, output=items)
-                raise
+            async with aclosing(yielding_async(call, start(call, args, kwargs), closing)) as items:
+                async for item in items:
+                    yield item
 
     if inspect.isasyncgenfunction(function):
         return functools.wraps(function)(async_generator)

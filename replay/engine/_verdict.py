@@ -77,6 +77,9 @@ class Judge:
         self._titles = titles(self.recording)
         self._by_id = {step.step_id: step for step in self.recording.steps}
         self._failures = self.recording.failures()
+        late = (step.step_id for step in self.recording.late_steps())
+        self._cut_off = {step_id for step_id in late if step_id not in self.execution.ended}
+        """What outlived the run, and was not waited for."""
         self._wording = Wording(self.code.python)
         self._edited = bool(self.code.changed or self.options.tools)
         self._only_tools = bool(self.options.tools or self.execution.alone)
@@ -100,6 +103,8 @@ class Judge:
             reason += " A twin follows the run only up to its last failure, so the steps after that go their own way."
         if verdict == "fixed" and (afterwards := self._new_failure()):
             reason += f" Afterwards, {afterwards}"
+        if self._cut_off:
+            reason += f" Of the steps that outlived the run, {len(self._cut_off)} did not come in time to be replayed."
         if self.execution.alone:
             reason += f" The agent itself was not executed, as {self.execution.alone}."
         shown = {row.step.name: row.step for row in rows if row.verdict == "played"}
@@ -176,6 +181,8 @@ class Judge:
     def _judge(self, failure: Step, after_fix: bool) -> tuple[Verdict, str] | None:
         title, execution = self._titles[failure.step_id], self.execution
         replayed = execution.steps.get(failure.step_id)
+        if failure.step_id in self._cut_off and execution.stop == "done" and not self._detour(None):
+            return "played", f"{title} failed after the run's end; its recorded failure is shown."
         if failure.step_id not in execution.executed and (replayed or self._is_skipped(failure)):
             advice = how_to_execute(failure, self.code.python, self.options) if replayed else ""
             if self.recording.twin and failure.step_id in self.recording.twin.scripted:
@@ -297,7 +304,7 @@ class Judge:
     def _detour(self, failure: Step | None) -> str | None:
         """The first step before the failure that was left out, or that passed before and now fails."""
         for step in self.recording.steps:
-            if step.status == "unfinished" or step is failure:
+            if step.status == "unfinished" or step is failure or step.step_id in self._cut_off:
                 continue
             inside = failure is not None and step.parent_id == failure.step_id
             if failure and (inside or (step.ended_at or 0) > failure.started_at):
@@ -340,7 +347,11 @@ class Judge:
             if replayed is None and self._is_skipped(step):
                 row.replayed = step
             elif replayed is None:
-                row.difference = "the code did not come to it" if execution.stop == "done" else None
+                row.difference = (
+                    "the code did not come to it"
+                    if execution.stop == "done" and step.step_id not in self._cut_off
+                    else None
+                )
             elif step.step_id in execution.ended and step.status != "unfinished":
                 # An imported failure is text that a framework made of the exception, so the two never look alike.
                 alike = row.verdict == "reproduced" and self.recording.run.origin != "recorded"

@@ -22,7 +22,7 @@ def warn_of_older_connections() -> None:
     """Those in the globals of the user's modules."""
     if "sqlite3" not in sys.modules and "psycopg2" not in sys.modules:
         return
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         space = getattr(module, "__dict__", {})
         if "-packages/" not in str(space.get("__file__")) and name.partition(".")[0] not in sys.stdlib_module_names:
             for variable in [key for key, value in list(space.items()) if _driver_of(value)]:

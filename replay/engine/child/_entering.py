@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from ....recorder.api import run_as_main, run_script
 from ....recorder.run import Entry, Labels, replay_instead
-from ....recorder.seam import AGENT_MARK, TOOL_MARK, Scope, finish_tool, with_arguments
+from ....recorder.seam import AGENT_MARK, TOOL_MARK, Scope, finish_tool, stream_in, with_arguments
 from ....schemas import Code, Step, unstored
 from ._job import Job
 from ._player import Player
@@ -99,22 +99,30 @@ def _call_agent(player: Player, module: ModuleType, name: str, *, with_defaults:
         except Exception:
             return
     args, kwargs = with_arguments(function, (), {}, player.arguments())
-    _drive(function(*args, **kwargs))
+    _drive(function(*args, **kwargs), player)
 
 
 def _is_method(function: Any) -> bool:
     return next(iter(inspect.signature(function).parameters), None) == "self"
 
 
-def _drive(result: Any) -> Any:
-    async def drain() -> list[Any]:
-        return [item async for item in result]
+def _drive(result: Any, player: Player) -> Any:
+    """Does with a result what the code's caller did: awaits it, and drains its stream."""
 
-    if inspect.iscoroutine(result):
-        return asyncio.run(result)
-    if inspect.isasyncgen(result):
-        return asyncio.run(drain())
-    return list(result) if inspect.isgenerator(result) else result
+    async def in_loop() -> Any:
+        try:
+            value = await result if inspect.iscoroutine(result) else result
+            if inspect.isasyncgen(stream := stream_in(value)):
+                return [item async for item in stream]
+            return list(stream) if stream else value
+        finally:
+            if player.is_lingering:
+                await asyncio.Event().wait()  # The tasks that outlived the run need their loop.
+
+    stream = stream_in(result)
+    if inspect.iscoroutine(result) or inspect.isasyncgen(stream):
+        return asyncio.run(in_loop())
+    return list(stream) if stream else result
 
 
 def _functions_of(module: ModuleType, folder: Path) -> dict[str, Any]:
@@ -169,7 +177,7 @@ def _call_tools(player: Player, find: Callable[[Step], Any]) -> NoReturn:
                 args, kwargs = () if step.input is None else (player.revive(step.input),), {}
             args, kwargs = with_arguments(function, args, {}, kwargs | (call.changed or {}))
             with call.inside():
-                result = _drive(function(*args, **kwargs))
+                result = _drive(function(*args, **kwargs), player)
         except Exception as error:
             call.fail(error)
         else:

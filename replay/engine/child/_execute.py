@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -37,7 +38,11 @@ def execute(root: Path) -> NoReturn:
         stand_in_for_aws_settings()
         if job.guards:
             _guards.install(**job.guards)
-        enter(player, job, code, root / CODE)
+        try:
+            enter(player, job, code, root / CODE)
+        finally:
+            if player.is_lingering:
+                threading.Event().wait()  # The player stops the process.
         report.stop("no entry")
     except BaseException as error:
         report.stop(

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import re
 import shutil
+import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ....recorder.ambient import end_of, start_of
-from ....recorder.seam import Call, Handler, Scope, cover_process, describe_error
+from ....recorder.seam import Call, Handler, Scope, cover_process, describe_error, entered
 from ....schemas import (
     ROOT_ALIAS,
     Failure,
@@ -42,6 +43,8 @@ from ._reviving import client_for, revive_error
 from ._turns import Turns
 
 _LOOK_AHEAD = 100
+_LONGEST_WAIT = 10
+"""Seconds, for work that outlived the run."""
 
 
 @dataclasses.dataclass
@@ -78,6 +81,10 @@ class Player(Handler):
                 self._changes[file.step_id].append(number)
         self._debugger = Debugger(self.code_folder, recording.masked) if job.pdb else None
         self._failures = {step.step_id for step in recording.failures()}
+        self._late = {step.step_id for step in recording.late_steps() if step.ended_at}
+        """Those that have not ended again yet."""
+        self.is_lingering = False
+        """The agent has ended, and the work that outlived it is waited for."""
         self._has_changed = False
         """Whether the step that the user changed has begun."""
         first = next(iter(self._children[None]), recording.steps[0])
@@ -106,6 +113,8 @@ class Player(Handler):
             return
         input = replace_text(snapshot(input), self.aliases if call.kind == "model" else self._outward)
         with self.report.lock:
+            if self.is_lingering and call.kind == "agent" and not (call.parent and self.waiting(call.parent, "agent")):
+                self.report.stop("done")  # In the run, that was another run.
             if call.parent is None:
                 recorded: Step | None = self._children[None][0]
                 input = self._children[None][0].input
@@ -114,6 +123,8 @@ class Player(Handler):
                 cover_process(call.scope)
             else:
                 recorded = self._matcher.take(call.parent.step_id, call.kind, call.name, input, lane)
+            if recorded is None and self.is_lingering:
+                self.report.stop("done")
             if recorded is None:
                 parent = call.parent and call.parent.step_id
                 self._send_begin("miss", call, input, parent=parent)
@@ -205,8 +216,19 @@ class Player(Handler):
             self._chance.reach(end_of(call.step_id))
             status = "error" if error else "ok"
             is_astray = call.answer is None and self._job.expected.get(call.step_id, status) != status
-            if call.step_id == self._job.until or is_astray or (call.parent is None and not self._job.tools):
+            self._late.discard(call.step_id)
+            has_ended = self.is_lingering or (call.parent is None and not self._job.tools)
+            if call.step_id == self._job.until or is_astray or (has_ended and not self._late):
                 self.report.stop("done")
+            if has_ended and not self.is_lingering:
+                self._linger(recorded)
+
+    def _linger(self, root: Step) -> None:
+        last = max(step.ended_at or 0 for step in self._recording.steps)
+        seconds = min(_LONGEST_WAIT, 2 + (last - (root.ended_at or last)) / 1e6)
+        self.is_lingering = True
+        with entered(None):
+            threading.Timer(seconds, self.report.stop, ["done"]).start()
 
     def _apply_changes(self, step_id: str) -> None:
         for number in self._changes[step_id]:
