@@ -210,7 +210,7 @@ app.main()
     assert (offset.total_seconds(), tens) == (hours * 3600, 2)
     replays_exactly(project)
     project.write("app.py", CLOCK.replace("days=30", "days=30, seconds=5"))
-    assert "input.since" in project.cli("replay", "last", "--json").json["first_difference"]
+    assert "input.since" in project.cli("replay", "last", "--json", status=1).json["first_difference"]
 
 
 def test_random_numbers_and_uuids_are_the_runs_although_a_tool_that_drew_some_is_skipped(project):
