@@ -11,8 +11,9 @@ from support.project import CHECKOUT, Project
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
 
-# These are only ever imported in a sandbox, which cannot cache their bytecode.
-compileall.compile_dir(CHECKOUT / "replay/engine/child", quiet=2)
+# A sandbox cannot cache bytecode, and some machines turn that off. Compiling anew would double each process's start.
+for package in ("schemas", "recorder", "replay", "viewer", "cli"):
+    compileall.compile_dir(CHECKOUT / package, quiet=2)
 
 # No dependency may phone home or look for credentials.
 os.environ.update(
