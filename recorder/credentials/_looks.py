@@ -30,6 +30,7 @@ _LOOKS = [
     )
 ]
 """Each pattern comes after words in lower case, one of which a text must have for it to match."""
+LOOK_HINTS = (*(hint for hints, _ in _LOOKS for hint in hints), "private key")
 _NAMED = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -43,17 +44,18 @@ _NAMED = [
 _PRIVATE_KEY = re.compile(r"(?s)BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(.{0,20000}?)(?:-----|\Z)")
 # Source code may spell a key's line ends as `\n`, or put each line in its own quotes, so each line counts by itself.
 _KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/]{2,}=*)")
-_PROVIDER_PREFIXES = (b"sk-", b"gsk_", b"xai-", b"AIza")
-_PROVIDER_KEY = re.compile(rb"(?:sk-|gsk_|xai-)(?=[\w-]{0,200}\d)[\w-]{20,400}|AIza[\w-]{35}")
+# One pattern for each prefix, since a pattern that starts with fixed text is found many times faster.
+_PROVIDER_KEYS = [
+    *(re.compile(prefix + rb"(?=[\w-]{0,200}\d)[\w-]{20,400}") for prefix in (b"sk-", b"gsk_", b"xai-")),
+    re.compile(rb"AIza[\w-]{35}"),
+]
 # As in "task-". The letter of an escape does not count, nor does the length that MessagePack puts before a text.
 _LETTER_BEFORE = re.compile(rb"(?s)(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!\xd9.)(?<!\xda..)")
 
 
 def provider_keys(data: bytes) -> list[str]:
     """The keys of model providers, by their prefix. `data` may be packed values."""
-    if not any(prefix in data for prefix in _PROVIDER_PREFIXES):
-        return []
-    matches = _PROVIDER_KEY.finditer(data)
+    matches = (match for pattern in _PROVIDER_KEYS for match in pattern.finditer(data))
     return [match[0].decode() for match in matches if not _LETTER_BEFORE.match(data, match.start())]
 
 

@@ -13,14 +13,17 @@ from pathlib import Path, PurePath
 from urllib.parse import quote, quote_plus, unquote
 
 from ...schemas import Failure, Instance, Value, map_leaves, pack, unpack
-from ._looks import apart, provider_keys, spans_by_look
+from ._looks import LOOK_HINTS, apart, provider_keys, spans_by_look
 from ._named import Found, named_values, short_flag_values
-from ._names import is_credential, is_credential_header, looks_random, may_name_credential
+from ._names import NAME_PARTS, is_credential, is_credential_header, looks_random, may_name_credential
 
 REMOVED = "credential-removed"
 """Stands for a credential. Replayed code may send it on, so it is valid in a header, a URL, a cookie and a command."""
 
 _REMEMBERED = 64
+_ANY_HINT = re.compile("|".join(map(re.escape, (*NAME_PARTS, *LOOK_HINTS))))
+_SHORT = 128
+"""Up to this length, one pattern rules a text out sooner than a search for each hint does."""
 _PLAIN_WORD = re.compile(r"[a-z_-]{1,15}|\d{1,11}")
 _JWT = re.compile(r"(eyJ[\w-]+)\.(eyJ[\w-]+)\.[\w-]*", re.ASCII)
 # In an object under a name such as `credentials`, these fields describe the credential and are not it.
@@ -102,6 +105,8 @@ class Scrubber:
         """Without what is marked as a credential, by the name before it or by its look."""
         # Only this letter gets longer in lower case.
         lowered = text.replace("İ", "i").lower()
+        if len(text) <= _SHORT and not command and not _ANY_HINT.search(lowered):
+            return text
         found = named_values(text, lowered)
         looks = spans_by_look(text, lowered)
         if command:
@@ -166,7 +171,9 @@ class Scrubber:
 
     def request(self, body: dict[str, Value]) -> dict[str, Value]:
         """As `model_request`, for the body itself, or for a reply that repeats its settings."""
-        return {key: item if key in _NO_SETTINGS else self._setting(str(key), item) for key, item in body.items()}
+        return body | {
+            key: self._setting(str(key), item) for key, item in body.items() if item and key not in _NO_SETTINGS
+        }
 
     def _setting(self, name: str, value: Value) -> Value:
         if name == "tools":

@@ -9,6 +9,12 @@ from ...credentials import scrubber_for_run
 from ._decoding import structured
 from ._fields import Attributes, mapping
 
+# A model's raw reply is long. It can have a credential only in the hosted tools that it repeats, under one of these.
+_IN_A_HOSTED_TOOL = ("authorization", "headers", "secret", "server_url")
+_MOST_PLAIN = 10_000
+_plain: set[int] = set()
+"""Hashes of attributes that held no credential. Most come again in span after span."""
+
 
 class ImportScrubber:
     """One for each imported run. A credential that one step names is cut from those that come with it or after it."""
@@ -28,12 +34,18 @@ class ImportScrubber:
         for step in steps:
             self._cut_named(step)
         for step in steps:
-            if messages := messages_of(step.input) if step.kind == "model" else None:
-                step.input = self._cut(step.input | {"messages": []}) | {"messages": self._cut_prompt(messages)}
-            else:
-                step.input = self._cut(step.input)
-            step.output, step.meta = self._cut(step.output), self._cut(step.meta)
-            step.error = step.error and self._scrubber.failure(step.error)
+            self._cut_known(step)
+
+    def _cut_known(self, step: Step) -> None:
+        messages = messages_of(step.input) if step.kind == "model" else []
+        repeats = len(self._prompt) <= len(messages) and all(map(operator.is_, self._prompt, messages))
+        known = self._cleaned if repeats else []
+        rest = step.input | {"messages": []} if messages else step.input
+        step.input, added, step.output, step.meta = self._cut([rest, messages[len(known) :], step.output, step.meta])
+        if messages:
+            self._prompt, self._cleaned = messages, known + added
+            step.input["messages"] = self._cleaned
+        step.error = step.error and self._scrubber.failure(step.error)
 
     def _cut_named(self, step: Step) -> None:
         meta = step.meta
@@ -61,23 +73,25 @@ class ImportScrubber:
 
     def _attribute(self, key: str, value: Foreign) -> Foreign:
         # Text that a model is writing piece by piece has this name too.
-        if key == "token":
+        if key == "token" or type(value) in (int, float, bool):
             return value
-        parsed = structured(value) if isinstance(value, str) and value.startswith("{") else value
+        if not isinstance(value, str):
+            return self._scrubber.attribute(key, value)
+        if key == "output.value" and not any(map(value.__contains__, _IN_A_HOSTED_TOOL)):
+            return value
+        if (hashed := hash((key, value))) in _plain:
+            return value
+        parsed = structured(value) if value.startswith("{") else value
         cleaned = self._scrubber.attribute(key, parsed)
-        if parsed is value:
-            return cleaned
-        return value if cleaned == parsed else json.dumps(cleaned, ensure_ascii=False)
-
-    def _cut_prompt(self, messages: list[Message]) -> list[Message]:
-        repeats = len(self._prompt) <= len(messages) and all(map(operator.is_, self._prompt, messages))
-        known = self._cleaned if repeats else []
-        added: list[Message] = self._cut(messages[len(known) :])
-        self._prompt, self._cleaned = messages, [*known, *added]
-        return self._cleaned
+        if cleaned != parsed:
+            return cleaned if parsed is value else json.dumps(cleaned, ensure_ascii=False)
+        if len(_plain) >= _MOST_PLAIN:
+            _plain.clear()
+        _plain.add(hashed)
+        return value
 
     def _cut(self, value: Value) -> Value:
         """A trace does not say which key its client had, so whatever looks like a model provider's key counts."""
-        if value:
-            self._scrubber.remember_provider_keys(pack(value))
-        return self._scrubber.known_cut(value)
+        packed = pack(value)
+        self._scrubber.remember_provider_keys(packed)
+        return value if self._scrubber.known_cut(packed) is packed else self._scrubber.known_cut(value)

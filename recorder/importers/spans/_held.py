@@ -9,16 +9,17 @@ from ._span import Span
 _PREVIOUS = ("previous_response.id", "previous_response_id")
 _BODIES = ("llm.invocation_parameters", "input.value", "output.value", "request_data", "response_data")
 # A body may be cut short, so it is searched and not parsed. Inside a JSON string these quotes would be escaped.
-_PREVIOUS_IN_BODY = re.compile(r'"previous_response_id": ?"([^"\\]{1,200})"')
-_CONVERSATION_IN_BODY = re.compile(r'"conversation": ?(?:\{ ?"id": ?)?"(conv_[^"\\]{1,200})"')
+_PREVIOUS_IN_BODY = re.compile(r'"previous_response_id": ?"([\w.:/@+=-]{1,200})"', re.ASCII)
+_CONVERSATION_IN_BODY = re.compile(r'"conversation": ?(?:\{ ?"id": ?)?"(conv_[\w-]{1,200})"', re.ASCII)
 _RESPONSE = re.compile(r'\{ ?"id": ?"(resp_[^"\\]{1,200})"')
 
 
 def note_held(span: Span, held: Held) -> None:
     attributes = span.attributes
-    for key, value in attributes.items():
+    # One search of all the keys, since a long prompt has hundreds.
+    for key in attributes if "previous_response" in "".join(attributes) else ():
         if key.endswith(_PREVIOUS):
-            held.add(response=value)
+            held.add(response=attributes[key])
     if attributes.get("gen_ai.operation.name") == "fetch_response":
         held.add(response=attributes.get("gen_ai.response.id"))
     # OpenInference shows a response that was fetched as a call that sent nothing.
@@ -30,9 +31,9 @@ def note_held(span: Span, held: Held) -> None:
     if (conversation := text(attributes.get("gen_ai.conversation.id"))).startswith(CONVERSATION_PREFIXES):
         held.add(conversation=conversation)
     for key in _BODIES:
-        held.add_fields(attributes.get(key))
-        if body := text(attributes.get(key)):
-            for response in _PREVIOUS_IN_BODY.findall(body):
-                held.add(response=response)
-            for conversation in _CONVERSATION_IN_BODY.findall(body):
-                held.add(conversation=conversation)
+        body = attributes.get(key)
+        if isinstance(body, str):
+            held.responses.update(_PREVIOUS_IN_BODY.findall(body))
+            held.conversations.update(_CONVERSATION_IN_BODY.findall(body))
+        elif body:
+            held.add_fields(body)
