@@ -411,7 +411,7 @@ class LiveRun(Handler):
         self.log.write(lambda writer: writer.step_part(row, payload, model=model))
         span = None
         if self._tracer:
-            span = start_span(self._tracer, row, self.tier, parent and parent.state and parent.state.span)
+            span = start_span(self._tracer, row, self.tier, parent.state.span if parent and parent.state else None)
         writes_files = call.kind in ("tool", "process") or (call.kind == "sandbox" and call.name in ("stop", "collect"))
         skipped_in_replay = writes_files and not skeleton.get("rerun")
         call.state = _OpenStep(span, self.files.listing() if skipped_in_replay else None)
