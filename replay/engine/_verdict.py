@@ -346,6 +346,8 @@ class Judge:
             row.verdict = findings[step.step_id][0] if step.step_id in findings else None
             if replayed is None and self._is_skipped(step):
                 row.replayed = step
+            elif execution.miss and step.step_id == execution.missed_step:
+                row.difference = difference(step.input, execution.miss.input, "input")
             elif replayed is None:
                 row.difference = (
                     "the code did not come to it"
@@ -357,7 +359,7 @@ class Judge:
                 alike = row.verdict == "reproduced" and self.recording.run.origin != "recorded"
                 row.difference = None if alike else difference_of(step, replayed)
             yield row
-        if miss := execution.miss:
+        if (miss := execution.miss) and not execution.missed_step:
             words = f"{miss.kind} {miss.name} is not in the recording, so the replay ended"
             yield ReplayedStep(
                 recorded=None, replayed=miss, depth=depths.get(miss.parent_id or "", -1) + 1, difference=words
