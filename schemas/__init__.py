@@ -44,7 +44,7 @@ from ._packed_rows import packed_rows
 from ._packing import pack_recording, recorded_sources, recording_from, unpack_recording
 from ._policy import POLICY_FORMAT, ApprovedWording, Destination, Policy
 from ._reading import Barrier, barrier_to_reading
-from ._recording import ROOT_ALIAS, Code, Culprit, Recording, Twin, safe_path
+from ._recording import OUTLINES, ROOT_ALIAS, Code, Culprit, RealValue, Recording, Twin, safe_path
 from ._retention import retention_seconds, retention_text
 from ._rows import (
     TOKEN_FIELDS,

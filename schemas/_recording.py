@@ -40,12 +40,30 @@ class Culprit:
         return f"{self.where}: {self.what}"
 
 
+@dataclass(frozen=True, slots=True)
+class RealValue:
+    """A disclosed fact that is more than a format, an order or an equality."""
+
+    fact: str
+    """Its line in `disclosed`."""
+    fields: list[str]
+    """Where it stands, in words that are the same in an agent's other runs. Empty if there are no such words."""
+
+
+OUTLINES = "the outline of the model's replies"
+"""Among a `RealValue`'s fields, it stands for the replies and reasoning."""
+
+
 @dataclass(slots=True, kw_only=True)
 class Twin:
     """What is known about a twin's making."""
 
     clearance: str
     disclosed: list[str] = field(default_factory=list)
+    real_values: list[RealValue] | None = None
+    """None for a twin that does not tell them from its other facts."""
+    folded: bool = False
+    """It has replies of a model, and they are all filler."""
     searched: bool = False
     """False for a first draw that has not been executed."""
     verdict: str | None = None
@@ -66,6 +84,7 @@ class Twin:
     def restore(cls, data: dict[str, Value]) -> "Twin":
         twin = cls(**data)
         twin.cause = twin.cause and [Culprit(**culprit) for culprit in data["cause"]]
+        twin.real_values = twin.real_values and [RealValue(**value) for value in data["real_values"]]
         return twin
 
 
@@ -83,6 +102,8 @@ class Recording:
     twin: Twin | None = field(default=None, repr=False)
     notice: str | None = None
     """Why the reader gets less than the run, and what to do about it."""
+    pending: bool = False
+    """A twin that is not released. It may be shown to someone who is cleared for its run, and may go nowhere else."""
 
     @property
     def masked(self) -> bool:

@@ -32,6 +32,11 @@ class Tiers:
     def top(self) -> str:
         return self.names[-1]
 
+    @property
+    def upper_half(self) -> tuple[str, ...]:
+        """With the middle one, and never the lowest."""
+        return self.names[max(1, len(self.names) // 2) :]
+
     def parse(self, name: str) -> str:
         """The tier that a user typed."""
         tier = tidy_tier(name)

@@ -79,6 +79,8 @@ SLOW_MODULES = """
     replay/mocks/test_tau_bench.py
     replay/query/test_sql_selection.py
     replay/review/test_review.py
+    replay/review/test_story.py
+    replay/review/test_confirming.py
     replay/search/test_*.py
     support/test_selection.py
     viewer/test_alone.py

@@ -84,6 +84,7 @@ def banner(visit: Visit, recording: Recording, *, brief: bool = False) -> Node:
     elif recording.view == "twin":
         tone, symbol, title = "mock", "theater_comedy", "Mocks, not the real data."
         text = "Same steps, made-up values: the run's twin."
+        text += " It is not released, so its readers cannot open it." * recording.pending
     else:
         tone, symbol, title, text = "plain", "lock", "Skeleton only.", recording.notice or ""
     words = h("div", h("strong", title), " ", None if brief else with_code_spans(text))

@@ -173,6 +173,11 @@ def _footer(visit: Visit, replay: Replay) -> None:
         debug = section("Debug it in a terminal", command(f"tracemask replay {run.run_id[:8]} --pdb"))
         show("replay-footer", printed, debug, lower if below else None)
         return
+    if replay.recording.pending:
+        text = "This twin is pending. Its readers get it, and it has a bundle, once it is approved."
+        approve = command(f"tracemask review approve {run.run_id[:8]}")
+        show("replay-footer", printed, section("Release it", h("p.dim", text), approve))
+        return
     name = f"{run.run_id[:8]}-{visit.clearance.replace(' ', '-')}.tmbundle"
     text = "The bundle is this twin as one file. Run it in the folder with the agent's code; it needs no store or keys."
     show("replay-footer", printed, section("Take it with you", h("p.dim", text)))

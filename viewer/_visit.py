@@ -30,7 +30,7 @@ class Visit:
         self.params: dict[str, str] = st.query_params.to_dict()
         self.clearances = store.tiers.names[: store.tiers.rank(person.clearance) + 1]
         self.clearance = self.params["as"] if self.params.get("as") in self.clearances else person.clearance
-        self.reader = Reader(store, self.clearance, who=person.name)
+        self.reader = Reader(store, self.clearance, who=person.name, own_clearance=person.clearance)
         self.zone = _zone()
         self.offset = int((dt.datetime.now(self.zone).utcoffset() or dt.timedelta()).total_seconds()) * 1_000_000
         self.today = (now() + self.offset) // DAY
@@ -92,7 +92,8 @@ class Visit:
     def recording(self, reference: str, slot: str = "run") -> Recording:
         """A run as this reader may see it. Stepping through it does not open it, or audit it, on every click."""
         run = self.reader.find(reference[:64])
-        recording = self.remember(slot, state_of(run), lambda: self.reader.read(run.run_id))
+        state = state_of(run), self.reader.held_back(run)
+        recording = self.remember(slot, state, lambda: self.reader.read(run.run_id))
         if recording.view == "skeleton":
             self.forget(slot)
         return recording

@@ -15,5 +15,6 @@ from ._options import (
     RunArgument,
     TierFilter,
     ToolFilter,
+    Yes,
 )
 from ._replaying import BUDGET, MEMORY, TIMEOUT, Budget, Code, Memory, Rerun, Timeout, searching

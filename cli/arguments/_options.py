@@ -8,6 +8,7 @@ import typer
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or `last`.")]
 As = Annotated[str | None, typer.Option("--as", metavar="TIER", help="Read with a lower clearance than the keyring's.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first in a terminal.")]
 Failed = Annotated[bool, typer.Option("--failed", help="Only runs with a failed step.")]
 AgentFilter = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Only runs of this agent.")]
 ToolFilter = Annotated[str | None, typer.Option("--tool", metavar="NAME", help="Only runs that called this tool.")]

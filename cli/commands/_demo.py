@@ -37,7 +37,8 @@ def demo(
     say(f"Recorded {recorded} runs of a billing agent (real openai client, scripted model).")
     say("One failed on a cell of a Restricted file. Its code was run again, twice:", "bold")
     terminal.print(side_by_side(cleared, masked, terminal.width))
-    say(f"Real values in the twin: {'; '.join(masked.disclosed) or 'none'}. Isolation: {masked.isolation}.", "dim")
+    real = [value.fact for value in (masked.recording.twin and masked.recording.twin.real_values) or ()]
+    say(f"Real values in the twin: {'; '.join(real) or 'none'}. Isolation: {masked.isolation}.", "dim")
     say(f"Next: tracemask replay {run} --as internal --pdb")
     say(f"      fix {folder}/agent.py, and the same replay says `fixed`")
     if view is None and sys.stdin.isatty() and sys.stdout.isatty():

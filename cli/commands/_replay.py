@@ -1,7 +1,7 @@
 import dataclasses
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -26,7 +26,11 @@ from ..arguments import (
     command,
     searching,
 )
-from ..terminal import console, print_json
+from ..terminal import console, outcome_in_words, print_json, say, verdict_line
+
+if TYPE_CHECKING:
+    from ...replay.engine import Options
+    from ...replay.reader import Reader
 
 _WHAT_IF = "Change one step"
 
@@ -45,6 +49,12 @@ def replay(
         typer.Option(metavar="MODULE", help="Execute only the tool calls, with this module's functions."),
     ] = None,
     pdb: Annotated[bool, typer.Option("--pdb", help="Stop in the frame that fails.")] = False,
+    confirm: Annotated[
+        bool,
+        typer.Option(
+            "--confirm", help="Have a key holder execute your fix on the real run, and get the verdict alone."
+        ),
+    ] = False,
     start: Annotated[
         str | None,
         typer.Option("--from", metavar="STEP", help="The step's number in `show`.", rich_help_panel=_WHAT_IF),
@@ -76,6 +86,9 @@ def replay(
     clearance is below the run's tier, the values are mocks. The verdict is reproduced, fixed or played (exit status 0),
     or diverged, lost or unproven (1).
 
+    With --confirm, the exit status is 0 only for fixed, and 3 while the request waits or if it is denied. Run it again
+    with the same code to see the answer.
+
       tracemask replay last --as internal --pdb
       tracemask replay --all --failed
     """
@@ -94,6 +107,8 @@ def replay(
         raise BadInput("To change a step, give --from STEP and one of --input and --result.")
     if (every and (pdb or start)) or (pdb and json):
         raise BadInput("--pdb and --from work on one run, and --pdb prints no JSON. Leave one of the options out.")
+    if confirm and (run is None or names_a_bundle(run) or pdb or start or tools):
+        raise BadInput("--confirm is for one run in a store. Leave out --all, --pdb, --from and --tools.")
     with searching(code, rerun, shown=not every, tools=tools, budget=budget, timeout=timeout, memory=memory) as options:
         is_bundle = run is not None and names_a_bundle(run)
         reader = None if is_bundle else Reader.open(clearance=as_)
@@ -104,6 +119,8 @@ def replay(
             raise typer.Exit(
                 print_outcomes(runs, each_run(reader, runs, options, cluster, twin_only=False), "Replaying", json)
             )
+        if confirm and reader:
+            raise typer.Exit(_confirm(reader, run, options, json))
         recording = recording_to_replay(reader, run, options) if reader else open_bundle(Path(run), run, options.code)
     first = find_step(recording, start).step_id if start else None
     change = change_of(recording, start, input, result) if start and changing else None
@@ -120,3 +137,22 @@ def replay(
         terminal = console()
         terminal.print(replay_view(done, terminal.width, first, to_execute), crop=False)
     raise typer.Exit(done.exit_status)
+
+
+def _confirm(reader: "Reader", run: str, options: "Options", as_json: bool) -> int:
+    """Returns the exit status."""
+    from ...replay.review import ask_to_confirm
+    from ...schemas import Refused
+
+    filed = ask_to_confirm(reader, run, options)
+    verdict = str(filed.result) if filed.state == "done" else None
+    if as_json:
+        print_json(
+            {"run_id": filed.run.run_id, "state": filed.state, "verdict": verdict, "checked_on": verdict and "real"}
+        )
+    elif verdict:
+        console().print(verdict_line(verdict, "Checked on the run's real values. Only the verdict comes back."))
+    else:
+        again = " Run this again to see the answer." * (filed.state in ("waiting", "approved"))
+        say(f"The confirmation of this code on run {filed.run.run_id[:8]} is {outcome_in_words(filed)}.{again}")
+    return int(verdict != "fixed") if verdict else Refused.exit_status

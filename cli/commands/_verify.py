@@ -42,10 +42,11 @@ def verify(
         raise BadInput("--publisher is for a lab note. Give the note's folder too.")
 
     from ...recorder.store import open_store
-    from ...replay.audit import OVERDUE, Digest, verify
+    from ...replay.audit import OVERDUE, Digest, policy_advice, verify
 
     earlier = None if digest is None else Digest.parse(digest)
-    report = verify(open_store(), earlier, cluster=cluster)
+    store = open_store()
+    report, advice = verify(store, earlier, cluster=cluster), policy_advice(store)
     ok = not report.findings
     closed = len(report.runs) - report.opened_runs, len(report.files) - report.opened_files
     if json:
@@ -60,6 +61,7 @@ def verify(
                 "files_not_opened": closed[1],
                 "expired_runs": report.expired,
                 "stale_keys": report.stale_keys,
+                "advice": advice,
                 "findings": [asdict(finding) for finding in report.findings],
             }
         )
@@ -77,6 +79,8 @@ def verify(
         )
     if report.expired:
         say(f"Expired and not yet destroyed: {count(report.expired, 'run')}. Run `tracemask purge`.", "red")
+    for line in advice:
+        say(line, "yellow")
     if report.stale_keys:
         stale = count(report.stale_keys, "run key")
         say(

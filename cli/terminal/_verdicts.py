@@ -54,6 +54,7 @@ def replay_json(result: Replay) -> dict[str, object]:
         "isolation": result.isolation,
         "cause": cause_json(result.recording),
         "disclosed": result.disclosed,
+        "pending": result.recording.pending,
         "shapes": twin.shapes if twin else [],
         "first_difference": result.first_difference,
         "changed_files": result.changed_files,
@@ -166,7 +167,7 @@ def print_outcomes(runs: list[RunSkeleton], outcomes: Iterable[Outcome], doing: 
             [
                 run.run_id[:8],
                 run.name,
-                outcome.checked_on or "",
+                (outcome.checked_on or "") + ", pending" * outcome.pending,
                 Text(outcome.verdict or "not done", STYLES.get(outcome.verdict or "", "red")),
                 outcome.problem or ", ".join(f"{n} {word}" for word, n in outcome.failures.items() if n),
                 outcome.facts_disclosed if outcome.masked else "",
@@ -176,6 +177,8 @@ def print_outcomes(runs: list[RunSkeleton], outcomes: Iterable[Outcome], doing: 
         print_table(["run", "name", "values", "verdict", "failures", "disclosed"], rows, right=["disclosed"])
         words = [outcome.verdict or "not done" for outcome in done]
         say(f"{count(len(done), 'run')}: {', '.join(f'{words.count(word)} {word}' for word in dict.fromkeys(words))}.")
+        if pending := sum(outcome.pending for outcome in done):
+            say(f"Pending, and closed to their readers: {count(pending, 'twin')}. See `tracemask review`.", "yellow")
     else:
         say("No run matches.")
     return int(any(outcome.verdict in (None, "diverged", "lost", "unproven") for outcome in done))

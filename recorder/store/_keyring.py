@@ -8,6 +8,7 @@ import hmac
 import json
 import logging
 import os
+import re
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -60,7 +61,10 @@ tiers = {tiers}
 # [destinations.vault]
 # folder = "/srv/vault"
 # tier = {top}
-"""
+
+# Which twins reach lower readers with nobody's approval: "shape" for those with no real value, "all" or "none".
+# A tier's other rules go in its table too.
+{rules}"""
 _OWN_POLICY = """\
 # The store's policy holds for this keyring: `tracemask policy` shows it. A setting here can only make it stricter.
 version = {version}
@@ -314,7 +318,12 @@ class Keyring:
         """Make the first keyring, cleared for the top tier. A policy already in the folder is kept."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = [json.dumps(name, ensure_ascii=False) for name in (policy or Policy()).tiers]
-        text = _FIRST_POLICY.format(version=POLICY_FORMAT, tiers=f"[{', '.join(names)}]", top=names[-1])
+        tiers = Tiers((policy or Policy()).tiers)
+        keys = [
+            name if re.fullmatch(r"[\w-]+", name, re.ASCII) else names[tiers.rank(name)] for name in tiers.upper_half
+        ]
+        rules = "\n".join(f'[tier.{key}]\nrelease = "shape"\n' for key in keys)
+        text = _FIRST_POLICY.format(version=POLICY_FORMAT, tiers=f"[{', '.join(names)}]", top=names[-1], rules=rules)
         write_file(folder / POLICY_FILE, text.encode(), replace=False, mode=0o600)
         data: KeysFile = {
             "version": 1,

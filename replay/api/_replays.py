@@ -81,6 +81,8 @@ def twin(
 ) -> Result:
     """Find mocks that keep a run's failure and store its twin, as `tracemask twin` does.
 
+    Calling it with the run's key approves the twin, and releases it to its readers.
+
     Args:
         clearance: That of the twin's readers.
         output: A file to write the bundle to. What it had to leave out is given as a warning.
@@ -90,11 +92,12 @@ def twin(
 
     from ..engine import Options
     from ..export import save_bundle
-    from ..reader import Reader
+    from ..reader import Reader, approve_twin
     from ..runner import changed_files, make_twin, twin_verdict
 
     reader, options = Reader.open(store, keys, clearance), Options(code=(Path(code),), rerun=_names(rerun), check=check)
-    made = make_twin(reader, run, options)
+    made = make_twin(reader, run, options, outlines=True)
+    approve_twin(reader, made)
     for notice in save_bundle(reader, made, Path(output), options.code) if output else ():
         warnings.warn(notice, stacklevel=2)
     return _result(made, *twin_verdict(made), changed_files(made, options), None)

@@ -1,6 +1,7 @@
 """Answers questions from the audit trail, and verifies a store."""
 
 # mypy: implicit-reexport
+from ._advice import policy_advice
 from ._chain import Digest
 from ._labels import OVERDUE
 from ._lineage import Lineage, runs_that_mounted

@@ -48,6 +48,7 @@ def recording_json(recording: Recording) -> dict[str, object]:
         "masked": recording.masked,
         "view": recording.view,
         "notice": recording.notice,
+        "pending": recording.pending,
         "missing": missing_for_replay(recording),
         "cause": cause_json(recording),
         "disclosed": recording.twin.disclosed if recording.twin else [],
@@ -81,7 +82,8 @@ def banner(recording: Recording) -> str:
         return f"Real values. This run is {tier}."
     if recording.twin:
         twin = f"its twin for {recording.twin.clearance} readers"
-        return f"These values are mocks, not the real data. The run is {tier}; this is {twin}."
+        pending = " It is not released: see `tracemask review`." * recording.pending
+        return f"These values are mocks, not the real data. The run is {tier}; this is {twin}.{pending}"
     return f"Skeleton only. {recording.notice or ''}".strip()
 
 

@@ -12,7 +12,7 @@ from typing import IO
 
 from ...recorder.gates import LABEL_SUFFIX, Label, Outgoing, Target, export_files, find_target, pass_gate
 from ...recorder.store import Store, write_file
-from ...schemas import BadInput, File, Recording, retention_seconds
+from ...schemas import BadInput, File, Recording, Refused, retention_seconds
 from ..bundles import code_at_hand, cut_credentials, is_extended, write_locked_bundle
 from ..reader import Reader, write_bundle
 
@@ -57,6 +57,11 @@ def accepted_tier(store: Store, path: Path) -> str:
 
 def pack_bundle(store: Store, recording: Recording, accepted: str, code: Sequence[Path], target: IO[bytes]) -> Packed:
     """Writes the bundle for a place that accepts this tier. It has not passed the gate yet."""
+    if recording.pending:
+        raise Refused(
+            "This twin is pending, so it cannot leave as a bundle. Approve it with "
+            f"`tracemask review approve {recording.run.run_id[:8]}`."
+        )
     real = [mount for mount in recording.mounts if mount.sha256 or is_extended(mount)]
     held = [mount for mount in real if store.tiers.covers(accepted, mount.tier)]
     left_out = [mount for mount in real if not store.tiers.covers(accepted, mount.tier)]

@@ -11,7 +11,7 @@ from ...recorder.store import write_file
 from ...schemas import BadInput, Recording, Refused
 from ..bundles import is_extended, open_bundle
 from ..engine import Options
-from ..reader import Reader
+from ..reader import Reader, approve_twin
 from ..runner import make_twin, replay, seen_to_fail
 from ._bundling import Packed, accepted_tier, deliver_bundle, mount_names, pack_bundle, whole_bundle_remedy
 
@@ -54,11 +54,12 @@ def _recording_to_test(reader: Reader, run_id: str, tier: str, options: Options)
         files = [dataclasses.replace(file, source=None) for file in real.files if file.role not in ("code", "source")]
         recording = dataclasses.replace(real, files=files)
     else:
-        recording = make_twin(reader, run_id, options)
+        recording = make_twin(reader, run_id, options, outlines=True)
     if not recording.failures():
         raise BadInput(
             f"Run {run_id[:8]} has no failure to test for. List those that do with `tracemask runs --failed`."
         )
+    approve_twin(reader, recording)
     return recording
 
 

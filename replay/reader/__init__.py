@@ -1,8 +1,31 @@
-"""The one door: opens a run, its twin or its skeleton for a clearance, and audits that."""
+"""The one door: opens a run, its twin or its skeleton for a clearance, and audits that. It also releases twins."""
 
 # mypy: implicit-reexport
 from ._bundle import read_bundle, write_bundle
 from ._listing import Filters, count_runs, find_run, list_runs, skeletons
 from ._opening import FIRST_RELABEL_SEQ
 from ._reader import Original, Reader, Unsealed
-from ._twin_files import stored_twin
+from ._release import (
+    approve_always,
+    approve_twin,
+    audit_decision,
+    bar_twins,
+    check_may_decide,
+    real_cell,
+    release_if_allowed,
+    twin_digest,
+    withdraw_standing,
+)
+from ._standing import Kind, StandingApproval, standing_approvals
+from ._terms import Terms, with_wording
+from ._twin_files import (
+    PENDING,
+    TOLD,
+    bar_on,
+    beside_twins,
+    has_pending,
+    read_record,
+    stored_twin,
+    twin_name,
+    write_record,
+)

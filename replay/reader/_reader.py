@@ -1,7 +1,6 @@
 """The one door. Whatever shows a payload gets it here, after the clearance check and the audit entry."""
 
 import functools
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -19,12 +18,23 @@ from ...recorder.store import (
     reading,
     unsealed_chunks,
 )
-from ...schemas import AuditRow, ChunkRow, Damaged, File, KeyRow, Recording, Refused, RunSkeleton, barrier_to_reading
+from ...schemas import (
+    AuditRow,
+    ChunkRow,
+    Damaged,
+    File,
+    KeyRow,
+    Recording,
+    Refused,
+    RunSkeleton,
+    Value,
+    barrier_to_reading,
+)
 from . import _listing
-from ._bundle import read_bundle
 from ._listing import Filters
 from ._opening import find_loss, open_chunks, open_detail, open_run
-from ._twin_files import store_twin, stored_twin
+from ._terms import Terms
+from ._twin_files import bar_on, delete_twin, has_pending, load_twin, store_twin, stored_twin, twin_name
 
 T = TypeVar("T")
 _BATCH = 200
@@ -62,11 +72,15 @@ class Unsealed:
 class Reader:
     """Reads a store with one clearance: the keyring's, or a lower one.
 
-    `who` names the person in the audit trail, when the keyring is held on their behalf.
+    `who` names the person in the audit trail, when the keyring is held on their behalf. `own_clearance` is then
+    that person's, which decides what they may preview and approve.
     """
 
-    def __init__(self, store: Store, clearance: str | None = None, *, who: str | None = None) -> None:
+    def __init__(
+        self, store: Store, clearance: str | None = None, *, who: str | None = None, own_clearance: str | None = None
+    ) -> None:
         self.store, self.who = store, who
+        self.own_clearance = own_clearance or store.keyring.clearance
         try:
             self.clearance = store.tiers.lowered(store.keyring.clearance, clearance)
         except Refused:
@@ -76,6 +90,10 @@ class Reader:
     @classmethod
     def open(cls, store: Location = None, keys: Location = None, clearance: str | None = None) -> "Reader":
         return cls(open_store(store, keys), clearance)
+
+    def as_(self, clearance: str | None) -> "Reader":
+        """The same person, reading with another clearance."""
+        return Reader(self.store, clearance, who=self.who, own_clearance=self.own_clearance)
 
     def query(self, work: Callable[[Snapshot], T]) -> T:
         """For questions about skeletons."""
@@ -113,23 +131,71 @@ class Reader:
             open_run(self.store, skeleton, sealed.keys, sealed.chunks)
             return skeleton
         if skeleton.notice is None and self.clearance:
-            name, exact = stored_twin(self.store, run, self.clearance)
-            if name and (exact or not self.holds_key(run)):
-                self.audit("read", run, subject="twin")
-                twin = read_bundle(io.BytesIO(b"".join(unsealed_chunks(self.store, name, self.clearance))), name)
-                twin.run = run
+            if twin := self._twin(sealed, self.clearance):
                 return twin
-            if self.holds_key(run):
-                from ..mocks import first_draw
-
-                original = self._original(sealed, "first draw")
-                return first_draw(original.recording, original.seed, self.clearance, self.store.policy)
-            skeleton.notice = (
-                f"This run is {run.tier} and has no twin for you yet. Ask someone with a {run.tier} keyring to run "
-                f"`tracemask twin {run.run_id[:8]} --as {self.clearance}`."
-            )
+            skeleton.notice = self.why_no_twin(run)
         self.audit("read", run, subject="payload", decision="refused")
         return skeleton
+
+    def _twin(self, sealed: Sealed, clearance: str) -> Recording | None:
+        """A pending twin for someone who may approve it, or else a released one, or else a first draw."""
+        store, run = self.store, sealed.skeleton.run
+        if self.may_approve(run) and has_pending(store, run, clearance):
+            self.audit("read", run, subject="pending twin")
+            return load_twin(store, run, twin_name(run, clearance, pending=True), run.tier)
+        name, exact = stored_twin(store, run, clearance)
+        if not exact and self.may_draw(run):
+            from ..mocks import first_draw
+
+            terms, original = self.terms(run), self._original(sealed, "first draw")
+            twin = first_draw(original.recording, original.seed, clearance, terms.folding_policy)
+            twin.pending = not self.is_releasable(twin, terms)
+            if twin.pending and not self.may_approve(run):  # The policy or the owner has just closed it.
+                raise Refused(self.why_no_twin(run))
+            return twin
+        if name is None:
+            return None
+        self.audit("read", run, subject="twin")
+        return load_twin(store, run, name, clearance)
+
+    def held_back(self, run: RunSkeleton) -> str | None:
+        """`withdrawn`, `denied` or `pending`, if that is what last became of the run's twin for this clearance."""
+        if self.clearance is None or self.is_cleared(run):
+            return None
+        return bar_on(self.store, run) or ("pending" if has_pending(self.store, run, self.clearance) else None)
+
+    def why_no_twin(self, run: RunSkeleton) -> str:
+        short, state = run.run_id[:8], self.held_back(run)
+        ask = f"`tracemask review ask {short}`"
+        if state == "pending":
+            return (
+                f"This run is {run.tier}. Its twin is pending: someone cleared for {run.tier} must approve it, with "
+                f"`tracemask review approve {short}`."
+            )
+        if state:
+            return f"This run is {run.tier}, and its twin was {state}. To ask for one again, run {ask}."
+        return (
+            f"This run is {run.tier} and has no twin for you yet. Ask for one with {ask}, or have someone with a "
+            f"{run.tier} keyring run `tracemask twin {short} --as {self.clearance}`."
+        )
+
+    def may_approve(self, run: RunSkeleton) -> bool:
+        """Whether the person is cleared for the run, whatever the clearance in use."""
+        return self.holds_key(run) and self.store.tiers.covers(self.own_clearance, run.tier)
+
+    def may_draw(self, run: RunSkeleton) -> bool:
+        """Whether mocks may be made for this person now. With a key that is only held for them, not at any time."""
+        if self.may_approve(run) or not self.holds_key(run):
+            return self.may_approve(run)
+        return self.store.policy.rules(run.tier).release != "none" and not self.held_back(run)
+
+    def terms(self, run: RunSkeleton) -> Terms:
+        assert self.clearance
+        return Terms.of(self.store, run, self.clearance)
+
+    def is_releasable(self, twin: Recording, terms: Terms) -> bool:
+        assert twin.twin
+        return terms.allow(twin.twin) and not bar_on(self.store, twin.run)
 
     def holds_key(self, run: RunSkeleton) -> bool:
         """Whether the keyring could open the run, whatever the clearance in use. Only then can it make a twin."""
@@ -151,9 +217,22 @@ class Reader:
         self.audit("twin", sealed.skeleton.run, subject=how)
         return Original(sealed.skeleton, open_run(self.store, sealed.skeleton, sealed.keys, sealed.chunks))
 
-    def keep_twin(self, twin: Recording) -> None:
-        """Store a twin, unless its run was purged or rose while it was being made."""
-        store_twin(self.store, twin, lambda: self.find(twin.run.run_id))
+    def keep_twin(self, twin: Recording, cells: Value = None) -> None:
+        """Store a new twin as the policy says: released, or pending. `cells` are the real values behind its cause."""
+        twin.pending = not self.is_releasable(twin, self.terms(twin.run))
+        if not twin.pending:
+            self.audit("release", twin.run, subject=f"twin for {self.clearance}")
+        self.store_twin(twin, cells)
+
+    def store_twin(self, twin: Recording, cells: Value) -> None:
+        """It does not stay if its run was purged or rose meanwhile, or its release was barred."""
+        assert twin.twin
+        store, name = self.store, twin_name(twin.run, twin.twin.clearance, pending=twin.pending)
+        store_twin(store, twin, cells)
+        run = self.find(twin.run.run_id)
+        if run.purged_at or run.tier != twin.run.tier or (not twin.pending and bar_on(store, run)):
+            delete_twin(store, name)
+            twin.pending = True
 
     def cleared(self, runs: list[RunSkeleton], purpose: str) -> Iterator[Recording]:
         """The payloads of those runs that the reader is cleared for, for SQL and search. It never gives a twin."""

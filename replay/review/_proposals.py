@@ -1,6 +1,6 @@
 """Lists the wording that recurs across unrelated runs and is not yet approved.
 
-This only proposes. Nothing here changes a twin: only what the owner has put in the policy does.
+This only proposes. Nothing here changes a twin: only what the owner has approved does.
 """
 
 import collections
@@ -70,10 +70,12 @@ class _Sightings:
         return Proposal(text, len(self.runs), self.unrelated(), sorted(self.where))
 
 
-def propose_wording(reader: Reader, filters: Filters | None = None) -> Proposals:
+def propose_wording(
+    reader: Reader, filters: Filters | None = None, approved: ApprovedWording | None = None
+) -> Proposals:
     """From the runs that the reader is cleared for. Each is audited as a read."""
     runs = [survey(recording) for recording in reader.cleared(reader.runs(filters), "review")]
-    approved = reader.store.policy.wording
+    approved = approved or reader.store.policy.wording
     values = _recurring(_values(runs))
     errors = _errors(runs, approved, {value.text for value in values} | set(approved.values))
     return Proposals(

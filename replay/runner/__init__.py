@@ -3,5 +3,5 @@
 # mypy: implicit-reexport
 from ._batches import Outcome, each_run
 from ._code import changed_files
-from ._replays import audited_replay, names_a_bundle, replay, replay_bundle, replay_run, seen_to_fail
-from ._twins import make_twin, recording_to_replay, twin_verdict
+from ._replays import audited_replay, names_a_bundle, replay, replay_bundle, replay_real, replay_run, seen_to_fail
+from ._twins import check_tool_names, make_twin, recording_to_replay, twin_verdict

@@ -4,7 +4,16 @@ from pathlib import Path
 
 from ...schemas import BadInput, Recording, recorded_sources
 from ..bundles import open_bundle
-from ..engine import Options, Replay, Sandbox, execute_and_judge, played, with_failures_alone
+from ..engine import (
+    Options,
+    Replay,
+    Sandbox,
+    execute_and_judge,
+    played,
+    with_check,
+    with_failures_alone,
+    with_outcome_of_check,
+)
 from ..reader import Reader
 from ._code import runnable
 from ._twins import check_tool_names, recording_to_replay, secret_folders
@@ -41,13 +50,27 @@ def replay(recording: Recording, options: Options, secret: list[Path]) -> Replay
         return execute_and_judge(sandbox, recording)
 
 
-def seen_to_fail(reader: Reader, real: Recording, options: Options) -> Recording:
-    """For a bundle of real values. It will have no code to try, so the recorded code must fail on it now."""
+def replay_real(reader: Reader, real: Recording, options: Options) -> Replay:
+    """With a check among the options, the failure is the one that it has on the recorded code's result."""
+    secret = secret_folders(reader)
+    if options.check:
+        real = with_check(real, options.check, options.code[0])
+        with _recorded_code(real, options, secret) as sandbox:
+            real = with_outcome_of_check(real, sandbox.run(real))
+    return replay(real, options, secret)
+
+
+def _recorded_code(real: Recording, options: Options, secret: list[Path]) -> Sandbox:
     code, isolation = runnable(real, options)
     recorded = None if isinstance(code, str) else code.as_recorded(recorded_sources(real))
     if recorded is None:
         raise BadInput(f"The recorded code cannot be executed: {code if isinstance(code, str) else 'it is gone.'}")
-    with Sandbox(recorded, options, isolation, secret_folders(reader)) as sandbox:
+    return Sandbox(recorded, options, isolation, secret)
+
+
+def seen_to_fail(reader: Reader, real: Recording, options: Options) -> Recording:
+    """For a bundle of real values. It will have no code to try, so the recorded code must fail on it now."""
+    with _recorded_code(real, options, secret_folders(reader)) as sandbox:
         result = execute_and_judge(sandbox, real)
         if result.verdict != "reproduced":
             raise BadInput(

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from ...schemas import OUTSIDE_KINDS, Culprit, Value
+from ...schemas import OUTSIDE_KINDS, Culprit, RealValue, Value
 from ..engine import Execution, titles
 from ..mocks.drawing import Cell, Draw, Rule
 from ..mocks.formats import Lines
 from ..mocks.survey import Column, Fields, KeyAt, Rows, Spot, Wrapped
 from ..mocks.values import as_text, own_form
-from .building import Choices, Mocker, Unit
+from .building import Choices, Mocker, Unit, is_named
 from .trials import as_handled
 
 _LISTED = 3
@@ -84,6 +84,13 @@ class Places:
         name = "the key" if column.holds_keys else f"`{self.name(column)}`" if column.name else "each value"
         return f"{name} in {column.source.place}"
 
+    def fields(self, columns: Iterable[Column]) -> list[str]:
+        """For a standing approval. A column whose name is a mock has another in the next run, and so cannot get one."""
+        columns = list(columns)
+        if any(column.holds_keys or (column.name and not column.shown) for column in columns):
+            return []
+        return list(dict.fromkeys(map(self.column, columns)))
+
 
 class Account:
     def __init__(self, draw: Draw, mocker: Mocker, choices: Choices) -> None:
@@ -155,10 +162,17 @@ class Account:
         described = {unit.leader.spot for unit in self._choices if unit.leader.role == "value"}
         return [u for u in self._choices if not (u.leader.aspect == "type" and u.leader.spot in described)]
 
+    def _culprits(self) -> list[Unit]:
+        return sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
+
+    def real_cells(self) -> dict[str, Value]:
+        """The real value behind each line of the cause that is about one value. It is no part of the twin."""
+        cells = zip(self.cause(), (unit.leader for unit in self._culprits()), strict=False)
+        return {str(culprit): cell.original for culprit, cell in cells if cell.role == "value"}
+
     def cause(self) -> list[Culprit]:
         control, places = self._setting.cause.control, self._places
-        units = sorted(filter(self._is_cause, self._said()), key=lambda unit: not unit.blame)
-        found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in units]
+        found = [Culprit(places.where(unit.leader.spot), self._what(unit)) for unit in self._culprits()]
         if not found and not self._setting.has_control:
             found = self._cause_in_no_cell()
         if control and self._setting.has_control:
@@ -219,20 +233,49 @@ class Account:
             lines.append(f"{places.where(control.record)} is the {'last' if control.index else 'first'}, as in the run")
         if any(sum(cell.role == "value" for cell in group) > 1 for group in self._draw.joined.values()):
             lines.append("a name or an identifier that occurs in several steps or records on the way has one mock")
-        return list(dict.fromkeys([*lines, *self._tested(watched)]))
+        if tests := self._tested(watched):
+            lines.append(self._tests_in_words(tests))
+        return list(dict.fromkeys(lines))
 
-    def _tested(self, watched: Execution | None) -> Iterator[str]:
+    def real_values(self, watched: Execution | None) -> list[RealValue]:
+        """The facts of `disclosed` that are more than a format, an order or an equality."""
+        places, found = self._places, []
+        of_cause = dict(zip(self._culprits(), map(str, self.cause()), strict=False))
+        for unit in filter(self._keeps_value, self._said()):
+            fact = of_cause.get(unit) or f"{places.where(unit.leader.spot)}: {self._what(unit)}"
+            cells = [unit.leader, *(cell for cell in unit.cells if cell in self._given)]
+            is_named_field = all(cell.role != "name" for cell in cells)
+            found.append(RealValue(fact, places.fields(cell.spot.column for cell in cells) if is_named_field else []))
+        for rule in self._draw.layout.rules:
+            found += [] if rule.is_shape else [RealValue(str(self._rule(rule)), places.fields(rule.columns))]
+        tests = self._tested(watched)
+        if columns := [cell.spot.column for _, cell in tests if self._tells_its_value(cell)]:
+            found.append(RealValue(self._tests_in_words(tests), places.fields(columns)))
+        return found
+
+    def _keeps_value(self, unit: Unit) -> bool:
+        choice, cell = self._choices[unit], unit.leader
+        # Solving a comparison for equality arrives at the real number, whatever the property was.
+        return not choice.property.is_shape or (choice.solved is not None and choice.value == cell.original)
+
+    def _tells_its_value(self, cell: Cell) -> bool:
+        """A test of a number shows an order, and one that a made-up word passes shows an inequality."""
+        is_measure = cell.scalars is not None and cell.scalars.recipe.form.scale is not None
+        return cell.mock == cell.original or (not is_measure and is_named(cell.mock, self._draw.run))
+
+    def _tested(self, watched: Execution | None) -> list[tuple[str, Cell]]:
         """A mock can pass the code's test by luck. The twin's reader still learns that the real value passed it."""
         needed = {cell.key for unit in self._choices for cell in unit.cells}
         cells = [cell for cell in self._setting.cells if cell.key not in needed and _may_pass_by_luck(cell)]
         by_value = {as_handled(cell.mock): cell for cell in cells}
         comparisons = (comparison for seen in (watched.observed if watched else ()) for comparison in seen.comparisons)
         pairs = ((c.site, by_value.get(as_handled(operand))) for c in comparisons for operand in (c.left, c.right))
-        tests = [(site.partition("#")[0], cell.spot.column) for site, cell in pairs if cell]
-        if tests:
-            sites = ", ".join(dict.fromkeys(site for site, _ in tests))
-            columns = "; ".join(dict.fromkeys(self._places.column(column) for _, column in tests))
-            yield f"where a test at {sites} decided the way, the real value went the same way: {columns}"
+        return [(site.partition("#")[0], cell) for site, cell in pairs if cell]
+
+    def _tests_in_words(self, tests: list[tuple[str, Cell]]) -> str:
+        sites = ", ".join(dict.fromkeys(site for site, _ in tests))
+        columns = "; ".join(dict.fromkeys(self._places.column(cell.spot.column) for _, cell in tests))
+        return f"where a test at {sites} decided the way, the real value went the same way: {columns}"
 
 
 def _is_same_number(one: Value, other: Value) -> bool:

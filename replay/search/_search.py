@@ -9,10 +9,10 @@ import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...schemas import Culprit, Recording
+from ...schemas import Culprit, RealValue, Recording, Value
 from ..engine import (
     GUARDS,
     CodeFiles,
@@ -47,6 +47,8 @@ class _Found:
     execution: Execution
     cause: list[Culprit]
     disclosed: list[str]
+    real_values: list[RealValue] = field(default_factory=list)
+    real_cells: dict[str, Value] = field(default_factory=dict)
 
 
 def search(
@@ -56,8 +58,11 @@ def search(
     options: Options,
     isolation: str,
     secret: list[Path],
-) -> Recording:
-    """The twin that keeps the most of the run's failures. `code` must be the recorded code."""
+) -> tuple[Recording, dict[str, Value]]:
+    """The twin that keeps the most of the run's failures, and the real value behind each line of its cause.
+
+    `code` must be the recorded code.
+    """
     with Sandbox(code, options, isolation, secret) as cleared, Sandbox(code, options, isolation, secret) as clean:
         for sandbox in (cleared, clean):
             sandbox.warm_up()
@@ -70,8 +75,9 @@ def search(
         reference = cleared.run(real, watch="values" if is_small else None, scripted=sorted(run.outline.scripted))
         replay = Judge(real, reference, code, options, isolation).replay()
         searcher = _Search(Trials(cleared, real, reference, time.monotonic() - started), run, clean)
-        twin = _finished(searcher.keep(replay), searcher, replay, code, options, isolation)
-        return with_failures_alone(clean, twin) if searcher.kept else twin
+        found = searcher.keep(replay)
+        twin = _finished(found, searcher, replay, code, options, isolation)
+        return with_failures_alone(clean, twin) if searcher.kept else twin, found.real_cells
 
 
 class _Search:
@@ -191,7 +197,8 @@ class _Search:
                 setting.draw.twin(overrides), watch="comparisons", until=trials.course[-1], brief=True
             )
         account = Account(draw, mocker, choices)
-        return _Found(twin, execution, account.cause() if trials.failures else [], account.disclosed(watched))
+        cause, cells = (account.cause(), account.real_cells()) if trials.failures else ([], {})
+        return _Found(twin, execution, cause, account.disclosed(watched), account.real_values(watched), cells)
 
 
 def _shapes(setting: Setting, mocker: Mocker) -> list[str]:
@@ -210,6 +217,7 @@ def _finished(
     about = dataclasses.replace(twin.twin, searched=True, rerun=list(options.rerun), check=options.check)
     about.kept, about.cause = searcher.kept, found.cause
     about.disclosed = [*found.disclosed, *about.disclosed]
+    about.real_values = [*found.real_values, *(about.real_values or ())]
     reproducible = sum(row.verdict == "reproduced" for row in replay.steps)
     went_the_way = bool(trials.course) and trials.first_astray(execution) is None
     if replay.verdict in _ASTRAY:

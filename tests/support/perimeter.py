@@ -42,9 +42,15 @@ def report_run(project, tier="restricted", source="data/people.csv", report=None
 
 
 def add_policy(text):
-    """Settings go before the file's tables, and tables after its settings."""
+    """Settings go before the file's tables, and tables after its settings. A table that it has is added to."""
     path = open_store(create=True).keyring.folder / "policy.toml"
     old = path.read_text()
+    heading, _, settings = text.partition("\n")
+    if f"\n{heading}\n" in old:
+        before, _, table = old.partition(f"\n{heading}\n")
+        table = table.removeprefix('release = "shape"\n') if "release =" in settings else table
+        path.write_text(f"{before}\n{heading}\n{settings}\n{table}")
+        return path
     path.write_text(f"{old}\n{text}\n" if text.startswith("[") else f"{text}\n{old}")
     return path
 

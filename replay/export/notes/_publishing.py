@@ -129,8 +129,14 @@ def _open(
 
         # Always the first draw. A searched twin is for readers who have the code: it holds what the code computed,
         # such as a prompt written in it, and some facts of the data.
-        original = Reader(reader.store, twin_clearance, who=reader.who).original(run.run_id)
-        twin = first_draw(original.recording, original.seed, twin_clearance, reader.store.policy)
+        lower = reader.as_(twin_clearance)
+        if lower.holds_key(run) and not lower.may_draw(run):
+            lower.audit("twin", run, decision="refused")
+            raise Refused(f"Run {run.run_id[:8]} needs an approval. Ask someone cleared for {run.tier} to publish it.")
+        original, terms = lower.original(run.run_id), lower.terms(run)
+        # Someone who is cleared for the run approves the outline of its replies by publishing it.
+        policy = terms.policy if lower.may_approve(run) else terms.folding_policy
+        twin = first_draw(original.recording, original.seed, twin_clearance, policy)
         return twin, identity_remover(original.recording)
     recording = next(reader.cleared([run], "note"), None)
     if recording is None:

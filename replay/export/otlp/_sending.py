@@ -47,7 +47,9 @@ def send_runs(reader: Reader, runs: list[RunSkeleton], to: str, *, values: bool)
     def recordings(chosen: list[RunSkeleton]) -> Iterator[Recording]:
         for start in range(0, len(chosen), _PAGE):
             page = chosen[start : start + _PAGE]
+            # The reader may preview a pending twin, but nobody has approved that it leaves.
             read = (reader.read(run.run_id) for run in page)
+            read = (reader.skeleton(found.run.run_id) if found.pending else found for found in read)
             for recording in read if values else reader.query(functools.partial(skeletons, runs=page)):
                 views[recording.view] += 1
                 yield recording

@@ -12,7 +12,7 @@ from ..survey import Column, Document, Scalars, Spot
 from ..values import as_text, own_form, whole_words
 from ._background import Background, Invented
 from ._joins import joined_cells
-from ._kept import kept_as_it_is
+from ._kept import kept_as_it_is, real_wording
 from ._layout import Cell, Layout, Overrides
 from ._leaves import Leaves
 from ._plan import KeptRecord, Part, Planner, Writing
@@ -223,7 +223,13 @@ class Draw:
             code=copy.deepcopy(run.recording.code),
             root=ROOT_ALIAS if run.recording.root else None,
             meta=filled(run.outline.meta, fill, done),
-            twin=Twin(clearance=run.clearance, scripted=sorted(run.outline.scripted), disclosed=self.kept(writing)),
+            twin=Twin(
+                clearance=run.clearance,
+                scripted=sorted(run.outline.scripted),
+                disclosed=self.kept(writing),
+                real_values=real_wording(self._leaves.kept_wording),
+                folded="none" in self._leaves.kept_wording,
+            ),
         )
 
     def _file(self, file: File, writing: Writing) -> File:

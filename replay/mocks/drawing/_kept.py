@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 
-from ....schemas import CONFIGURATION
+from ....schemas import CONFIGURATION, OUTLINES, RealValue
 from ..survey import Document, Fields, FixedName
 from ._layout import Cell
 from ._run import SurveyedRun
@@ -17,6 +17,12 @@ _WORDING = {
     "http": "HTTP replies keep their status, content type and encoding",
     "approved": "values and prompts that the policy approves stay",
 }
+_REAL_WORDING = {"outline": OUTLINES, "intact": "the text of the model's replies"}
+"""A reply such as "Yes, you are" survives both. The other kinds are the program's wording, or the owner's choice."""
+
+
+def real_wording(wording: Collection[str]) -> list[RealValue]:
+    return [RealValue(_WORDING[kind], [field]) for kind, field in _REAL_WORDING.items() if kind in wording]
 
 
 def kept_as_it_is(

@@ -18,6 +18,8 @@ class Rule:
     columns: tuple[Column, ...]
     is_fault: bool = False
     """It is not what makes records healthy, but what can make a whole column fail."""
+    is_shape: bool = False
+    """Its words give a format, an order or an equality, and no real value."""
 
 
 @dataclass(frozen=True, repr=False)

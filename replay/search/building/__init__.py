@@ -4,4 +4,5 @@
 from ._background import BackgroundFinder
 from ._cells import Unit, needed_units
 from ._mocking import Choices, Mocker
+from ._rules import is_named
 from ._setting import Setting

@@ -108,7 +108,9 @@ class Mocker:
         for property in [property for property in tried if property.varies][:2]:
             for attempt in range(_REDRAWS):
                 if holds(value := self._drawn(unit, property, attempt)):
-                    return Choice(replace(property, words=property.words + _SOME), value)
+                    # Of a word or a code, that can say which few it is among.
+                    is_shape = property.is_shape and unit in self._measures
+                    return Choice(replace(property, words=property.words + _SOME, is_shape=is_shape), value)
         last = (Choice(property, self._drawn(unit, property)) for property in tried if property.is_last_resort)
         return next((choice for choice in last if holds(choice.value)), None)
 

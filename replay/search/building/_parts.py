@@ -29,3 +29,8 @@ def shared_parts(texts: Sequence[str], run: SurveyedRun) -> list[str]:
     texts = texts[:_LOOKED_AT]
     counts = Counter(part for text in texts for part in parts_in(text, run) if part != text)
     return sorted(part for part, count in counts.items() if count > 1 and count * 4 >= len(texts))
+
+
+def are_marks(parts: Sequence[str]) -> bool:
+    """Whether they are only punctuation, which is a format. A word or a digit is a piece of the value."""
+    return not any(char.isalnum() for part in parts for char in part)

@@ -29,12 +29,14 @@ from ..trials import as_handled, essence, minimal, point_of
 from ._bounds import Bounds, around, in_words, thresholds
 from ._calendar import Test, drawn_with, traits_of
 from ._cells import Unit
-from ._parts import parts_in, shared_parts
+from ._parts import are_marks, parts_in, shared_parts
 from ._respelling import respelled
 from ._rules import is_named
 from ._setting import Setting
 
 _MOST_WORDS_SHRUNK = 2000
+_FEWEST_IN_RANGE = 5
+"""Bounds that leave fewer values than this all but give the real one."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,10 +49,16 @@ class Property:
     probes: tuple[Value, ...] = ()
     """Other values that have it. Unless they all keep the failure too, the words would leave something out."""
     is_last_resort: bool = False
+    is_shape: bool = False
+    """It is a format, an order or an equality. Any other counts as a real value, whose twin needs an approval."""
 
 
-def _constant(words: str, value: Value, *, is_last_resort: bool = False) -> Property:
-    return Property(words, lambda _: value, varies=False, is_last_resort=is_last_resort)
+def _constant(words: str, value: Value, *, is_last_resort: bool = False, is_shape: bool = False) -> Property:
+    return Property(words, lambda _: value, varies=False, is_last_resort=is_last_resort, is_shape=is_shape)
+
+
+def _of_form(form: Form) -> Property:
+    return Property(f"is {form.words}", form.draw, is_shape=True)
 
 
 class Properties:
@@ -71,9 +79,11 @@ class Properties:
     def __iter__(self) -> Iterator[Property]:
         cell, form = self._cell, self._form
         if cell.role == "structure":
-            yield _constant(cell.words, True)
+            is_a_count = cell.aspect == "length" and len(cell.spot.items) > 1
+            yield _constant(cell.words, True, is_shape=not is_a_count)
         elif form.kind == "empty":
-            yield Property(f"is {form.words}", form.draw, varies=False)
+            is_a_sign = isinstance(self._value, str) and bool(self._value.strip())
+            yield Property(f"is {form.words}", form.draw, varies=False, is_shape=not is_a_sign)
         elif form.kind == "choice":
             yield _constant(f"is {self._text}", self._value)
         else:
@@ -89,12 +99,12 @@ class Properties:
         """For cells of which only the equality may matter."""
         cell = next((cell for cell in self._unit.cells if cell.scalars and cell.scalars.is_key), self._cell)
         mock = respelled(cell.mock, cell.original, self._value)
-        return _constant("is like the others of its column", mock) if mock != self._value else None
+        return _constant("is like the others of its column", mock, is_shape=True) if mock != self._value else None
 
     def _of_measure(self) -> Iterator[Property]:
         form, run, point = self._form, self._run, self._form.point(self._value)
         if point is None:
-            yield Property(f"is {form.words}", form.draw)
+            yield _of_form(form)
             return
         is_key = self._unit.picks_out_record
         if point == 0:
@@ -149,12 +159,14 @@ class Properties:
             draws = [drawn_between(form, low, high, pen) for _ in range(5)]
             return next((value for value in draws if not re.search(r"0\D*$", as_text(value) or "")), draws[0])
 
-        return Property(words, draw, probes=tuple(probes))
+        is_narrow = bool(where) and high - low < (_FEWEST_IN_RANGE - 1) * scale.unit
+        return Property(words, draw, probes=tuple(probes), is_shape=not is_narrow)
 
     def _of_moment(self, scale: MomentFormat, point: Decimal) -> Iterator[Property]:
         form = self._form
         if (other := scale.with_other_offset()) != scale:
-            yield Property(f"is {form.words}, with an offset of its own", replace(form, format=other).draw)
+            words = f"is {form.words}, with an offset of its own"
+            yield Property(words, replace(form, format=other).draw, is_shape=True)
 
         today = self._run.names.started.date()
         days = (moment_at(point).date() - today).days
@@ -185,11 +197,12 @@ class Properties:
         typed = self._form.typed
         if vocabulary.has(self._text):
             probes = tuple(typed(vocabulary.draw(self._pen.rng)) for _ in range(2))
-            yield Property(f"is {vocabulary.name}", lambda pen: typed(vocabulary.draw(pen.rng)), probes=probes)
+            words = f"is {vocabulary.name}"
+            yield Property(words, lambda pen: typed(vocabulary.draw(pen.rng)), probes=probes, is_shape=True)
             if not self._unit.picks_out_record or vocabulary.topic == "null":
                 yield _constant(f"is {self._text!r}, {vocabulary.name}", self._value, is_last_resort=True)
         elif miss := near_miss(self._text, vocabulary):
-            yield Property(f"is {miss.words}", lambda pen: typed(miss.draw(pen.rng)))
+            yield Property(f"is {miss.words}", lambda pen: typed(miss.draw(pen.rng)), is_shape=True)
 
     def _of_text(self) -> Iterator[Property]:
         cell, unit, run = self._cell, self._unit, self._run
@@ -203,10 +216,10 @@ class Properties:
             yield from self._of_vocabulary(vocabulary)
         yield from self._slip_of_a_member(cell)
         if not isinstance(self._value, str):
-            yield Property(f"is {self._form.words}", self._form.draw)
+            yield _of_form(self._form)
             return
         if self._setting.draw.is_worded(cell):
-            yield _constant("has the run's keywords and punctuation, with mocks for the rest", cell.mock)
+            yield _constant("has the run's keywords and punctuation, with mocks for the rest", cell.mock, is_shape=True)
         yield from self._piece_of_free_text()
         usual, every = self._parts()
         yield self._with_parts(usual)
@@ -220,7 +233,7 @@ class Properties:
 
     def _with_parts(self, parts: list[str]) -> Property:
         form = own_form(self._value, parts)
-        return Property(f"is {form.words}", form.draw)
+        return Property(f"is {form.words}", form.draw, is_shape=are_marks(parts))
 
     def _holds_with(self, parts: list[str]) -> bool:
         return self._holds(own_form(self._value, parts).draw(self._pen))
@@ -243,7 +256,7 @@ class Properties:
             usual = max(shape.values, key=lambda value: shape.values.count(value) if essence(value) == own else 0)
             if essence(usual) == own and usual != self._value:
                 mock = respelled(cell.background, usual, self._value)
-                yield _constant("is one of its column's values in another spelling", mock)
+                yield _constant("is one of its column's values in another spelling", mock, is_shape=True)
 
     def _piece_of_free_text(self) -> Iterator[Property]:
         """Of what someone wrote, a failure mostly needs a word or two."""
@@ -261,9 +274,14 @@ class Properties:
         piece = "".join(minimal(words, lambda kept: holds("".join(kept))))
         if piece.strip() and len(piece) * 2 < len(self._text):
             lead = piece[: len(piece) - len(piece.lstrip())] or " "
-            form = own_form(piece.strip(), parts_in(piece, self._run))
+            parts = parts_in(piece, self._run)
+            form = own_form(piece.strip(), parts)
             said = f"is free text that holds {form.words}" + f", after {lead!r}" * (lead != " ")
-            yield Property(said, lambda pen: type(self._value)(f"{cell.background}{lead}{form.draw(pen)}"))
+            yield Property(
+                said,
+                lambda pen: type(self._value)(f"{cell.background}{lead}{form.draw(pen)}"),
+                is_shape=are_marks(parts),
+            )
 
     def _of_length(self, form: Form, parts: list[str]) -> Iterator[Property]:
         text, size = self._text, Decimal(len(self._text))
@@ -275,7 +293,8 @@ class Properties:
                 mock, length = str(form.draw(pen)), pen.rng.randint(low, max(low, min(high, low * 5 // 4)))
                 return form.typed(" ".join([mock] * (length // len(mock) + 1))[:length].rstrip().ljust(length, "a"))
 
-            yield Property(f"is {form.words}, and has more than {low - 1:,} characters", sized)
+            words = f"is {form.words}, and has more than {low - 1:,} characters"
+            yield Property(words, sized, is_shape=are_marks(parts))
 
         def letter_for_letter(pen: Pen) -> Value:
             pieces = whole_words(parts).split(text) if parts else [text]

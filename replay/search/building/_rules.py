@@ -14,7 +14,7 @@ from ...mocks.survey import CROWD, Column, Recipe, Records, Scalars, Spot
 from ...mocks.values import Form, NumberFormat, Pen, as_text, commonest_form, generator, kind_of, own_form
 from ..cause import Cause
 from ._bounds import Bounds, around, in_words, thresholds
-from ._parts import shared_parts
+from ._parts import are_marks, shared_parts
 from ._setting import Setting
 
 _RECORDS = 120
@@ -47,7 +47,8 @@ def faults_of_columns(setting: Setting) -> Iterator[Rule]:
         if isinstance(shape, Scalars) and shape.recipe.form.scale and column.count >= CROWD:
             commonest = max(Counter(map(as_text, shape.values)).values())
             if commonest * 5 >= len(shape.values):
-                yield Rule("has the same value in many records", {column: _change(members=1)}, (column,), True)
+                words = "has the same value in many records"
+                yield Rule(words, {column: _change(members=1)}, (column,), is_fault=True, is_shape=True)
 
 
 def _healthy(collection: Spot, cause: Cause) -> Sequence[int]:
@@ -96,7 +97,7 @@ def _orders(rows: list[Row], columns: list[Column]) -> Iterator[Rule]:
     levels = 1 + max((rank(high) for _, high in pairs), default=0)
     for pair in pairs:
         words = "is never after" if _recipe(pair[0]).form.kind == "moment" else "is never above"
-        yield Rule(words, {column: _change(share=(rank(column), levels)) for column in pair}, pair)
+        yield Rule(words, {column: _change(share=(rank(column), levels)) for column in pair}, pair, is_shape=True)
 
 
 def _may_cross(low: Form, high: Form) -> bool:
@@ -112,16 +113,16 @@ class _ColumnRules:
         self._recipe = column.usual.recipe
         self._texts = [as_text(value) or "" for value in values]
 
-    def _rule(self, words: str, **changes: Value) -> Rule:
-        return Rule(words, {self._column: _change(**changes)}, (self._column,))
+    def _rule(self, words: str, *, is_shape: bool = False, **changes: Value) -> Rule:
+        return Rule(words, {self._column: _change(**changes)}, (self._column,), is_shape=is_shape)
 
     def found(self) -> Iterator[Rule]:
         recipe = self._recipe
         if recipe.form.kind == "empty":
-            yield self._rule("is filled", form=commonest_form(self._values))
+            yield self._rule("is filled", is_shape=True, form=commonest_form(self._values))
             return
         if not recipe.distinct and len(set(self._texts)) == len(self._texts) > 2:
-            yield self._rule("never repeats", distinct=True)
+            yield self._rule("never repeats", is_shape=True, distinct=True)
         if recipe.refers:
             return
         if recipe.form.scale:
@@ -139,25 +140,26 @@ class _ColumnRules:
         for side in (Bounds(low=bounds.low), Bounds(high=bounds.high)):
             if words := in_words(side, form, self._run):
                 limit = {name: value for name, value in vars(side).items() if value is not None}
-                yield self._rule(f"stays {words}", **limit)
+                yield self._rule(f"stays {words}", is_shape=True, **limit)
         for step, words in ((1, "rises"), (-1, "falls")):
             if len(set(points)) >= _FEWEST_IN_ORDER and points == sorted(points, reverse=step < 0):
-                yield self._rule(f"{words} from record to record", step=step)
+                yield self._rule(f"{words} from record to record", is_shape=True, step=step)
 
     def _of_texts(self) -> Iterator[Rule]:
         run, texts = self._run, self._texts
         if parts := shared_parts(texts, run):
             form = commonest_form(self._values, parts)
-            yield self._rule(f"holds {', '.join(map(repr, parts))}, which the code looks for", form=form)
+            words = f"holds {', '.join(map(repr, parts))}, which the code looks for"
+            yield self._rule(words, is_shape=are_marks(parts), form=form)
         pen = Pen(run.known, generator(run.seed, "probes"), remember=False)
         invented = [as_text(self._recipe.form.draw(pen)) or "" for _ in range(30)]
         for pattern in run.constraints.patterns:
             if all(matches(pattern, text) for text in texts) and not all(matches(pattern, text) for text in invented):
-                yield self._rule(f"matches the code's pattern {pattern.pattern}", pattern=pattern)
+                yield self._rule(f"matches the code's pattern {pattern.pattern}", is_shape=True, pattern=pattern)
         longest = max(map(len, texts))
         limit = around(Decimal(longest), Decimal(longest), run.constraints.numbers).high
         if limit is not None and limit < 2 * max(map(len, invented)):
-            yield self._rule(f"has at most {int(limit)} characters", longest=int(limit))
+            yield self._rule(f"has at most {int(limit)} characters", is_shape=True, longest=int(limit))
 
     def _members(self) -> Iterator[Rule]:
         """A key picks out its record, and so is never kept."""

@@ -46,6 +46,12 @@ def test_six_failures_are_reproduced_and_fixed_on_mocks_with_nothing_running(pro
         cleared = project.cli("show", run["run_id"], "--json").out
         assert PASSWORD not in cleared and "acct-7Qx2mV9pLw4Zr8Tb" not in cleared
     project.cli("twin", "--failed", "--as", "internal")
+    waiting = project.cli("review", "--json").json["waiting"]
+    facts = [value["fact"] for item in waiting for value in item["real_values"]]
+    for tool in ("invoice_total", "next_invoice_date"):
+        assert [fact for fact in facts if CAUSES[tool] in fact], tool
+    for item in waiting:
+        project.cli("review", "approve", item["run_id"])
 
     project.cli("keys", "issue", "--clearance", "internal", "-o", project.root / "ben")
     monkeypatch.setenv("TRACEMASK_KEYS", str(project.root / "ben"))

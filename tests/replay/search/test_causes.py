@@ -206,7 +206,8 @@ def test_a_flag_that_the_failure_needs_is_listed_whatever_was_first_drawn(projec
         """
     for _ in range(3):
         Bug(code, {"chart.json": dumped({"pregnant": True, "smoker": True})}).set_up(project)
-        assert [culprit["what"] for culprit in replayed(project)["cause"]] == ["`pregnant` is true"]
+        result = replayed(project)
+        assert ([culprit["what"] for culprit in result["cause"]], result["pending"]) == (["`pregnant` is true"], True)
 
 
 def test_a_number_that_the_failure_needs_exactly_is_not_found_out_by_trying(project):
