@@ -2,6 +2,7 @@ import json
 import re
 from collections import Counter
 
+from support.perimeter import add_policy
 from support.project import shared_data
 from tracemask.schemas._messages import text_of
 from tracemask.schemas._values import jsonable
@@ -25,6 +26,7 @@ def test_no_customer_shows_in_any_of_the_runs(project):
     }
     streets = {user["address"]["address1"] for user in users.values()}
     births = {person["dob"] for person in people}
+    add_policy('[tier.restricted]\nrelease = "all"')  # Otherwise the replies are filler, and there is less to leak.
     project.cli("import", shared_data("tau-bench/runs.json"), "--tier", "restricted")
     cleared, lower = project.reader(), project.reader("internal")
     secrets = equal_dates = words = readable = 0
