@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -48,9 +47,9 @@ def payments(megabytes):
 
 
 def busy_seconds():
-    """Of the finished children. A sandbox's processes are among them once it has been waited for."""
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    """Of the whole machine, which must be idle otherwise. A process's own count leaves out a sandbox that it killed."""
+    user, nice, system = Path("/proc/stat").read_text().split()[1:4]
+    return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(python, folder, home):

@@ -13,6 +13,8 @@ from ..values import DAY, Form, MomentFormat, NumberFormat, Pen, as_text, betwee
 _FRESH = 2000
 """Further values of a column repeat these, unless they must be distinct."""
 _TRIES = 12
+_MOST_DAYS = 20_000
+"""Days that are distinct in a sample cannot be so in a longer column. More would reach centuries that code rejects."""
 _FIRST_WORD = re.compile("[A-Za-z]+")
 
 
@@ -55,6 +57,7 @@ class Sampler:
     def __init__(self, recipe: Recipe, pen: Pen, taken: set[str], members: Sequence[Value] = ()) -> None:
         self._recipe, self._pen, self._taken, self._members = recipe, pen, taken, members
         self._span: tuple[Decimal, Decimal] | None = None
+        self._is_full = False
         if recipe.form.scale and (
             recipe.low is not None or recipe.high is not None or recipe.share[1] > 1 or recipe.step
         ):
@@ -87,11 +90,13 @@ class Sampler:
 
     def unused(self, seen: set[str]) -> Value:
         """One that is neither taken nor seen, if the form has one left."""
-        for attempt in itertools.count():
+        for attempt in itertools.count(_TRIES if self._is_full else 0):
             value = self.one() if attempt < _TRIES else self._beyond(len(seen) + attempt)
             text = (as_text(value) or "").lower()
             if (text not in seen and text not in self._taken) or attempt > 2 * _TRIES:
                 break
+        # Trying a form that is full again for each of a long column's values would take a dozen times as long.
+        self._is_full = attempt >= _TRIES and len(seen) >= _FRESH
         seen.add(text)
         return value
 
@@ -123,22 +128,31 @@ class Sampler:
             yield from self._pen.rng.choices(fresh, k=_FRESH)
 
     def _distinct(self) -> Iterator[Value]:
+        """Once the form has no value left, they repeat."""
         seen: set[str] = set()
         fresh = []
         for _ in range(_FRESH):
             fresh.append(self.unused(seen))
             yield fresh[-1]
-        yield from map(self._quickly(fresh, seen), itertools.count())
+        if quickly := self._quickly(fresh):
+            yield from map(quickly, itertools.count())
+        scale = self._recipe.form.scale
+        are_days = isinstance(scale, MomentFormat) and scale.unit == DAY
+        while len(seen) == len(fresh) and not (are_days and len(fresh) >= _MOST_DAYS):
+            fresh.append(self.unused(seen))
+            yield fresh[-1]
+        while True:
+            yield from self._pen.rng.choices(fresh, k=_FRESH)
 
-    def _quickly(self, fresh: list[Value], seen: set[str]) -> Callable[[int], Value]:
+    def _quickly(self, fresh: list[Value]) -> Callable[[int], Value] | None:
         """Drawing each of a million keys by the general way would take most of a search's time."""
         recipe, example = self._recipe, fresh[0]
         if type(example) is not str or recipe.pattern or recipe.longest or isinstance(recipe.form.format, NumberFormat):
-            return lambda _: self.unused(seen)
+            return None
         if recipe.form.kind in ("words", "text") or "@" in example:
             pieces = [_FIRST_WORD.split(value, 1) for value in fresh]
             if all(len(piece) == 2 for piece in pieces) and not example.isupper():
                 case = str.lower if example.islower() else str.capitalize
                 # No made-up word ends like this, so none of these has been drawn before.
                 return lambda n: f"{pieces[n % _FRESH][0]}{case(made_up(n))}x{pieces[n % _FRESH][1]}"
-        return lambda _: self.unused(seen)
+        return None

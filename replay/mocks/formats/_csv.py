@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ....schemas import Value
 from ._registry import Reading
@@ -16,6 +16,7 @@ _DECLARED = re.compile(r"sep=([^\w\s]|\t)(?:\r\n?|\n)")
 _LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_FIELD = 1 << 22
 _LOOKED_AT = 1 << 16
+_ROWS_AT_ONCE = 500
 
 
 class Quoted(str):
@@ -74,14 +75,28 @@ class _Dialect:
         text = field[1:-1].replace('""', '"')
         return text if self._needs_quotes(text) else Quoted(text)
 
-    def line(self, row: Value) -> str:
+    def lines(self, rows: Sequence[Value]) -> Iterator[str]:
+        """Most rows need no quotes, and that is much quicker to see for many at once."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            batch = rows[start : start + _ROWS_AT_ONCE]
+            kinds = set(map(type, batch))
+            if kinds == {str}:
+                yield from batch
+            elif str not in kinds and self._are_plain(list(itertools.chain.from_iterable(batch))):
+                yield from map(self.separator.join, batch)
+            else:
+                yield from map(self._line, batch)
+
+    def _are_plain(self, cells: Sequence[Value]) -> bool:
+        if set(map(type, cells)) != {str}:
+            return False
+        text = "".join(cells)
+        return not (self.separator in text or '"' in text or "\n" in text or "\r" in text)
+
+    def _line(self, row: Value) -> str:
         if isinstance(row, str):
             return row
-        if set(map(type, row)) == {str}:
-            line = self.separator.join(row)
-            if line.count(self.separator) < len(row) and '"' not in line and "\n" not in line and "\r" not in line:
-                return line
-        return self.separator.join(map(self._written, row))
+        return self.separator.join(row if self._are_plain(row) else map(self._written, row))
 
     def _written(self, cell: Value) -> str:
         text = "" if cell is None else str(cell)
@@ -105,7 +120,7 @@ def read_text(text: str, reading: Reading) -> Encoded | None:
     closed = text.endswith(("\r", "\n"))
 
     def write(table: Table) -> str:
-        return prefix + end.join(map(dialect.line, table.rows)) + end * (closed and bool(table.rows))
+        return prefix + end.join(dialect.lines(table.rows)) + end * (closed and bool(table.rows))
 
     return Encoded("CSV", Table(rows, parse=dialect.cells), write)
 

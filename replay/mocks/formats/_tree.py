@@ -37,12 +37,14 @@ class Table:
     """Rows of cells. A header, and any titles above it, are among the rows."""
 
     rows: Sequence[Value]
-    """Each is a list of cells, or else something that `parse` turns into one. A writer gets both kinds."""
+    """Each is a list or tuple of cells, or else something that `parse` turns into a list. A writer gets every kind."""
     has_header: bool | None = None
     """Whether the first row names the columns. None if the format does not say."""
     parse: Callable[[Value], list[Value]] | None = None
 
     def cells(self, row: Value) -> list[Value]:
+        if isinstance(row, tuple):
+            return list(row)
         return row if isinstance(row, list) or self.parse is None else self.parse(row)
 
 

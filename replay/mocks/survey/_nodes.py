@@ -57,8 +57,7 @@ def opened_table(table: Table, names: CodeNames) -> Encoded:
 
     def write(parts: Parts) -> Value:
         above = [*parts["titles"], *([] if at is None else [parts["header"]])]
-        rows = [list(row) if isinstance(row, tuple) else row for row in (*above, *parts["rows"])]
-        return dataclasses.replace(empty, rows=rows)
+        return dataclasses.replace(empty, rows=[*above, *parts["rows"]])
 
     rows = Rows(table, 0 if at is None else at + 1, header)
     return Encoded(f"table{hash(tuple(map(_text_of, header)))}", Parts(titles=titles, header=header, rows=rows), write)

@@ -172,3 +172,12 @@ def test_files_read_the_same_in_any_order():
     assert [f.read() for f in files[::-1]] == expected[::-1]
     mocks = [{row[0] for row in rows(data)} for data in expected]
     assert mocks[0] == mocks[1] and len(mocks[0]) == 901
+
+
+def test_a_long_columns_dates_stay_in_centuries_that_code_accepts():
+    rng, first = random.Random(0), dt.date(1930, 1, 1)
+    lines = [f"{100_000 + n},{first + dt.timedelta(rng.randrange(30_000))}\n" for n in range(150_000)]
+    mocks = rows(masked_file("people.csv", "".join(["id,dob\n", *lines])))[1:]
+    assert len(mocks) >= 100_000 and len({row[0] for row in mocks}) == len(mocks)
+    # pandas has long refused dates before 1677.
+    assert min(row[1] for row in mocks) > "1700"
