@@ -56,7 +56,6 @@ def masking(bench):
         f"masking a {large['megabytes']:.0f} MB CSV",
         texts[0],
         f"{texts[1]} on {small['megabytes']:.0f} MB",
-        "linear time and memory",
-        large["mb_per_s"] >= small["mb_per_s"] / 1.25
-        and large["peak_mb"] / large["megabytes"] <= small["peak_mb"] / small["megabytes"] * 1.25,
+        "linear time, bounded memory",
+        large["mb_per_s"] >= small["mb_per_s"] / 1.25 and large["peak_mb"] <= small["peak_mb"] * 1.5,
     )
