@@ -36,31 +36,43 @@ ALLOWED_SKIPS = {
     "the real traces are not beside the checkout": "they belong to third parties, and are not distributed",
 }
 
-# `pytest -m quick` leaves out these modules. Add one when it takes more than about five seconds.
+# `pytest -m quick` leaves out these modules. Add one when it takes more than about three seconds.
 SLOW_MODULES = """
     cli/test_demo.py
     cli/test_tutorial.py
     recorder/ambient/test_replay.py
+    recorder/api/test_capture.py
     recorder/api/test_late_work.py
     recorder/api/test_markers.py
     recorder/api/test_workers.py
+    recorder/gates/test_data_sources.py
     recorder/gates/test_export_gate.py
+    recorder/importers/test_any_input.py
     recorder/importers/test_collect.py
+    recorder/importers/test_files.py
     recorder/importers/test_instrumentations.py
+    recorder/importers/test_output.py
     recorder/importers/test_real_files.py
     recorder/integrations/*/test_replay.py
     recorder/integrations/langchain/test_calculator.py
+    recorder/integrations/langchain/test_sandboxes.py
+    recorder/integrations/openai_agents/test_loop.py
+    recorder/integrations/openai_agents/test_sandbox.py
     recorder/integrations/openai_agents/test_versions.py
+    recorder/integrations/sbx/test_gated_sandbox.py
     recorder/integrations/sbx/test_real_clis.py
     recorder/outside/databases/test_drivers.py
-    recorder/outside/test_service_example.py
+    recorder/outside/databases/test_statements.py
     recorder/outside/test_http.py
     recorder/outside/test_mcp.py
+    recorder/outside/test_service_example.py
     recorder/providers/test_clients.py
+    recorder/proxy/test_proxy.py
     recorder/store/test_cluster.py
     recorder/store/test_compaction.py
     recorder/store/test_crashes.py
     recorder/store/test_damage.py
+    recorder/store/test_keys.py
     recorder/store/test_processes.py
     recorder/store/test_protection.py
     recorder/store/test_retention.py
@@ -70,17 +82,21 @@ SLOW_MODULES = """
     replay/audit/test_audit.py
     replay/bundles/test_*.py
     replay/custody/test_erasure.py
+    replay/custody/test_holds.py
     replay/custody/test_relabel.py
     replay/display/test_folding.py
     replay/engine/test_*.py
     replay/export/notes/test_content.py
     replay/export/notes/test_gate.py
     replay/export/notes/test_pages.py
+    replay/export/notes/test_verify.py
+    replay/mocks/test_files.py
     replay/mocks/test_tau_bench.py
     replay/query/test_sql_selection.py
+    replay/review/test_confirming.py
+    replay/review/test_release.py
     replay/review/test_review.py
     replay/review/test_story.py
-    replay/review/test_confirming.py
     replay/search/test_*.py
     support/test_selection.py
     viewer/test_alone.py
