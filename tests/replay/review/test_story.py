@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -76,10 +77,14 @@ def test_from_a_failure_to_a_confirmed_fix_and_a_twin_that_needs_a_person(projec
                     "verdict": "fixed",
                     "checked_on": "real",
                 }
+                # The webhook is told at the end of the watcher's round.
+                deadline = time.monotonic() + 60
+                while "answer" not in [message["event"] for message in messages] and time.monotonic() < deadline:
+                    time.sleep(0.05)
             finally:
                 watcher.send_signal(signal.SIGTERM)
             assert "Stopped" in watcher.stdout.read() and watcher.wait() == 0
-    assert {("twin_released", plain), ("twin_pending", hard), ("request", plain)} <= {
+    assert {("twin_released", plain), ("twin_pending", hard), ("request", plain), ("answer", plain)} <= {
         (message["event"], message["run_id"]) for message in messages
     }
     assert "hardship" not in json.dumps(messages)
