@@ -133,6 +133,9 @@ def _say_what_went(outcome: "Outcome") -> None:
         entries = f"{len(traces.entries):,} audit {'entry' if len(traces.entries) == 1 else 'entries'}"
         verb = "Would erase" if outcome.dry_run else "Erased"
         say(f"{verb} the name from {count(len(traces.names), 'skeleton')} and {entries}.")
+    if traces.requests or traces.approvals:
+        reviews = f"{count(len(traces.requests), 'request')} and {count(len(traces.approvals), 'standing approval')}"
+        say(f"{'Would delete' if outcome.dry_run else 'Deleted'} {reviews} that had the name.")
     if outcome.left.versions.deleted:
         say(f"Deleted {count(outcome.left.versions.deleted, 'old version')} from the bucket.")
     if asked.subjects and not asked.texts:
@@ -160,6 +163,8 @@ def _say_what_stays(outcome: "Outcome") -> None:
         )
     if outcome.traces_left:
         say("A run that is still going has the name in its skeleton. Repeat this when it has ended.", "yellow")
+    if traces.in_policy:
+        say("The name is in the policy's [wording]. Take it out there, and repeat this.", "yellow")
     if traces.is_staff:
         say("The name is also that of a user of this store or a mount's owner. It stays in those records.", "yellow")
 

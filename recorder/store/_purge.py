@@ -28,6 +28,8 @@ from ._snapshot import Snapshot, reading
 from ._store import Store, new_id, now
 
 _AMONG = "run_id IN (SELECT unnest(?::VARCHAR[]))"
+_REVIEWS = re.compile(r"twins/(standing\.|.*\.request-)")
+"""An erasure can take a name out of these though no run is purged."""
 
 
 @dataclass
@@ -214,6 +216,7 @@ def _erase_versions(store: Store, found: Remains) -> OldVersions:
         return {
             *reading(store, copies),
             *(name for name in names if name.startswith("twins/") and _run_of(name) in runs),
+            *filter(_REVIEWS.match, names),
             *(name for name in names if name.removeprefix("blobs/") in blobs or name.startswith("purging/")),
         }
 

@@ -12,7 +12,8 @@ from ...recorder.store import (
     remains,
     replace_entries,
 )
-from ..reader import Reader
+from ..reader import Reader, withdraw_standing
+from ..review import delete_request
 from ._planning import Plan, Request
 from ._traces import Traces, find_traces
 
@@ -33,7 +34,7 @@ class Outcome:
         """All was looked into, and all that was found outside holds is gone."""
         found = self.plan.found
         missed = found.unopened or found.unread or found.in_code or self.traces.unsearched_entries or self.traces_left
-        return self.left.is_gone and not missed
+        return self.left.is_gone and not (missed or self.traces.in_policy)
 
     def account(self) -> dict[str, object]:
         """For `--json` and the receipt. It holds nothing of the person."""
@@ -61,6 +62,9 @@ class Outcome:
                 "skeletons_erased": sorted(self.traces.names),
                 "audit_entries_erased": [entry["entry_id"] for entry in self.traces.entries],
                 "audit_entries_not_searched": self.traces.unsearched_entries,
+                "requests_deleted": len(self.traces.requests),
+                "standing_approvals_withdrawn": [approval.id for approval in self.traces.approvals],
+                "in_policy": self.traces.in_policy,
                 "names_left_in_live_runs": self.traces_left,
                 "named_as_staff": self.traces.is_staff,
             }
@@ -82,6 +86,11 @@ def carry_out(reader: Reader, request: Request, plan: Plan, *, dry_run: bool = F
             erase_names(store, traces.names.keys(), set[str]().union(*traces.names.values()))
         if traces.entries:
             replace_entries(store, traces.entries)
+    for asked in traces.requests:
+        reader.audit("erase", asked.run, subject=filed + asked.subject)
+        delete_request(store, asked)
+    for approval in traces.approvals:
+        withdraw_standing(reader, approval)
     destroyed, left = finish_purge(store, rewritten=request.is_for_a_person)
     sweep()
     again = find_traces(reader, names, ()) if rewritten else Traces()

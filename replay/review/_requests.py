@@ -122,6 +122,13 @@ def ask_again(reader: Reader, filed: Filed) -> None:
     filed.state, filed.by = "waiting", None
 
 
+def delete_request(store: Store, filed: Filed) -> None:
+    """The request goes last, so that one that is half deleted is found again."""
+    for name in (filed.name("approval"), filed.name("answer"), filed.name()):
+        store.folder.delete(name + TOLD)
+        store.folder.delete(name)
+
+
 def requests(reader: Reader, names: Iterable[str] | None = None) -> list[Filed]:
     """Oldest first: those within the reader's clearance, of runs that can still be read. `names` are in `twins/`."""
     store, by_run = reader.store, defaultdict[str, list[tuple[str, str]]](list)

@@ -7,12 +7,13 @@ import time
 import openpyxl
 
 from support.leaks import files_holding
-from support.perimeter import edit_table, entries, holding, issue, labelled, manifest_of, report_run
+from support.perimeter import add_policy, edit_table, entries, holding, issue, labelled, manifest_of, report_run
+from support.release import edit, write_agent
 from support.stores import echo, record_run
 from support.viewer import write_run
-from tracemask.recorder import outputs, record
+from tracemask.recorder import outputs, record, tool
 from tracemask.recorder.seam import current_handler
-from tracemask.recorder.store import open_store, reading
+from tracemask.recorder.store import open_store, reading, unsealed_chunks
 from tracemask.recorder.store._endorsing import _check_value
 from tracemask.schemas import Step, pack, pack_recording, unpack
 
@@ -155,6 +156,38 @@ def test_a_name_in_the_source_code_is_reported_and_does_not_purge_every_run_of_i
     project.python("-c", "import agent; agent.main()")
     done = erase(project, "--containing", NAME, status=1)
     assert (done["runs"], len(done["only_in_code"])) == ([], 1)
+
+
+def test_a_name_goes_from_a_confirmations_code_and_from_approved_wording(project):
+    @tool
+    def page():
+        return {"error": "The quarlesworth ward is closed today"}
+
+    write_agent(project)
+    project.python("agent.py", "invoicing")
+    staying = project.cli("twin", "last", "--as", "internal", "--json").json["run_id"]
+    edit(project.folder, "def total():", f"def total():  # but for {NAME}")
+    with holding(project, issue(project, "ben", "--clearance", "internal")):
+        project.cli("replay", staying, "--confirm", status=3)
+    with record("clinic", tier="restricted") as going:
+        page()
+    wording = "The quarlesworth ward is closed today"
+    project.cli("review", "approve", going.id, "--as", "internal", "--always", "--wording", wording)
+
+    def in_reviews():
+        store = open_store()
+        opened = (b"".join(unsealed_chunks(store, name, "restricted")) for name in store.folder.names("twins"))
+        return sum(b"quarlesworth" in content.lower() for content in opened)
+
+    assert erase(project, "--containing", "quarlesworth", "--dry-run")["requests_deleted"] == 1
+    assert in_reviews() == 2
+    done = erase(project, "--containing", "quarlesworth")
+    assert (done["runs"], done["requests_deleted"], len(done["standing_approvals_withdrawn"])) == ([going.id], 1, 1)
+    assert done["complete"] and not in_reviews() and not all_that_the_top_key_opens(project)
+    project.cli("verify")
+
+    add_policy(f'[wording]\nerrors = ["{wording}"]')
+    assert erase(project, "--containing", "quarlesworth", status=1)["in_policy"]
 
 
 def test_an_erased_entry_cannot_be_edited_even_with_the_common_key(project):
