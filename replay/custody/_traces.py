@@ -7,7 +7,7 @@ from typing import cast
 from ...recorder.store import ERASED, Row, Snapshot, Store, erased_entry, held_runs, is_genuine, is_order
 from ...schemas import AuditRow, Value
 from ..reader import Reader, StandingApproval
-from ..review import Filed, all_standing, requests
+from ..review import Filed, all_standing, stored_requests
 from ._finding import matching_names
 from ._looking import Look
 from ._matching import Needles
@@ -50,7 +50,8 @@ def find_traces(reader: Reader, needles: Needles, about_to_go: Collection[str]) 
         return Traces(names, is_staff=is_staff), rows, staying, set(held)
 
     traces, rows, staying, held = reader.query(look)
-    asked = (filed for filed in requests(reader) if filed.run.run_id in staying and filed.run.run_id not in held)
+    unheld = staying - held
+    asked = (filed for filed in stored_requests(reader) if filed.run.run_id in unheld)
     traces.requests = [filed for filed in asked if _has_name(needles, [*filed.request.files.items()])]
     traces.approvals = [one for one in all_standing(reader) if _has_name(needles, [one.text, one.agent])]
     traces.in_policy = _has_name(needles, list(store.policy.wording.model_dump().values()))

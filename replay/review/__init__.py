@@ -18,7 +18,7 @@ from ._deciding import (
 )
 from ._proposals import FEWEST_RUNS, Proposal, Proposals, propose_wording
 from ._queue import Item, twin_item, waiting
-from ._requests import Filed, delete_request, requests
+from ._requests import Filed, delete_request, requests, stored_requests
 from ._toml import policy_section
 from ._watching import Watcher
 from ._webhook import Webhook

@@ -131,11 +131,16 @@ def delete_request(store: Store, filed: Filed) -> None:
 
 def requests(reader: Reader, names: Iterable[str] | None = None) -> list[Filed]:
     """Oldest first: those within the reader's clearance, of runs that can still be read. `names` are in `twins/`."""
+    return [filed for filed in stored_requests(reader, names) if not reader.withheld(filed.run)]
+
+
+def stored_requests(reader: Reader, names: Iterable[str] | None = None) -> list[Filed]:
+    """Also those of expired runs, which an erasure must find and nobody may be shown."""
     store, by_run = reader.store, defaultdict[str, list[tuple[str, str]]](list)
     for name in store.folder.names("twins") if names is None else names:
         if (match := _NAME.fullmatch(name)) and match[2] in store.tiers.names:
             by_run[match[1]] += [(name, match[2])] if store.tiers.covers(reader.clearance, match[2]) else []
-    runs = [run for run in reader.runs(Filters(run_ids=tuple(by_run))) if not reader.withheld(run)] if by_run else []
+    runs = reader.runs(Filters(run_ids=tuple(by_run))) if by_run else []
     found = (_open(store, run, name, clearance) for run in runs for name, clearance in by_run[run.run_id])
     return sorted(filter(None, found), key=lambda filed: filed.asked_at)
 

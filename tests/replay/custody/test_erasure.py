@@ -190,6 +190,19 @@ def test_a_name_goes_from_a_confirmations_code_and_from_approved_wording(project
     assert erase(project, "--containing", "quarlesworth", status=1)["in_policy"]
 
 
+def test_a_name_goes_from_the_confirmation_of_a_run_that_has_expired(project):
+    write_agent(project)
+    project.python("agent.py", "invoicing")
+    project.cli("twin", "last", "--as", "internal")
+    edit(project.folder, "def total():", f"def total():  # but for {NAME}")
+    with holding(project, issue(project, "ben", "--clearance", "internal")):
+        project.cli("replay", "last", "--confirm", status=3)
+    assert list(project.store.glob("twins/*.request-*"))
+    project.monkeypatch.setattr(time, "time_ns", lambda real=time.time_ns: real() + 31 * 86400 * 10**9)
+    assert erase(project, "--containing", NAME)["complete"]
+    assert not list(project.store.glob("twins/*.request-*"))
+
+
 def test_an_erased_entry_cannot_be_edited_even_with_the_common_key(project):
     record_run(1)
     project.cli("sql", f"SELECT '{NAME}'")
