@@ -42,7 +42,7 @@ def save(handler: Handler, session: str, saved: SavedSession, home: Path, patter
 
 
 def restore(handler: Handler, session: str, home: Path) -> SavedSession | None:
-    """None if no run in the store has saved this session. The run inherits the labels of the one that did."""
+    """None if no run in the store has saved that sandbox session. The run inherits the labels of the one that did."""
     token = handler.latest_state(session)
     if token is None:
         return None

@@ -14,7 +14,7 @@ _FRESH = 2000
 """Further values of a column repeat these, unless they must be distinct."""
 _TRIES = 12
 _MOST_DAYS = 20_000
-"""Days that are distinct in a sample cannot be so in a longer column. More would reach centuries that code rejects."""
+"""Days that are drawn at random repeat after this many. More would reach back to centuries that code rejects."""
 _FIRST_WORD = re.compile("[A-Za-z]+")
 
 
